@@ -17,6 +17,7 @@ from pairlab_tui.cli import (
     experiment,
     exporting,
     forking,
+    helping,
     importing,
     joining,
     judge,
@@ -34,10 +35,12 @@ from pairlab_tui.cli.output import complain, has_terminal
 app = typer.Typer(
     name="pairlab",
     help="Watch, join and replay coding agents as they work together. Start with: pairlab demo",
+    epilog="Each command has its own --help.",
+    cls=helping.Group,
     add_completion=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
     run.demo,
@@ -59,8 +62,8 @@ for command in (
     doctor.doctor,
     cleaning.clean,
 ):
-    app.command(short_help=(command.__doc__ or "").partition(". ")[0].rstrip(".") + ".")(command)
-app.command("import", short_help="Turn CooperBench's logs into sessions.")(importing.import_logs)
+    app.command(cls=helping.Command)(command)
+app.command("import", cls=helping.Command)(importing.import_logs)
 app.add_typer(tasks.app)
 app.add_typer(teammates.app)
 app.add_typer(study.app)

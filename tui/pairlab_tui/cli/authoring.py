@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 Repeat = Annotated[
     int,
     typer.Option(
-        metavar="N", min=1, max=100, help="How often to run the tests on the base and on each reference."
+        metavar="N",
+        min=1,
+        max=100,
+        help="How many times to run each feature's tests, on the base and on its reference.",
     ),
 ]
 ShowOutput = Annotated[bool, typer.Option("--output", help="Print the test output behind each defect.")]
@@ -32,7 +35,10 @@ def check(
     output: ShowOutput = False,
     json: options.Json = False,
 ) -> None:
-    """Check that a task's tests can be trusted. They must fail on the base and pass with the references."""
+    """Check that a task's tests can be trusted. They must fail on the base and pass with the references.
+
+    It exits 1 if it finds a defect.
+    """
     from pairlab.authoring.checking import check_task
     from pairlab.tasks.finding import find_task
     from pairlab_tui.cli.consent import with_a_sandbox
@@ -62,27 +68,36 @@ def new(
             metavar="CHANGE...", help="For each feature: a commit, a branch, or a range FROM..TO."
         ),
     ],
-    out: Annotated[str, typer.Option(metavar="DIR", help="The task's folder, which must not exist yet.")],
+    out: Annotated[str, typer.Option(metavar="DIR", help="The task's folder, which must be new.")],
     base: Annotated[
         str | None,
-        typer.Option(metavar="COMMIT", help="Where seats start.  [default: the last commit before them all]"),
+        typer.Option(
+            metavar="COMMIT",
+            help="The commit at which seats start.  [default: the last commit before them all]",
+        ),
     ] = None,
     name: Annotated[
-        str | None, typer.Option("--name", metavar="NAME", help="[default: the folder's]")
+        str | None, typer.Option("--name", metavar="NAME", help="The task's name.  [default: its folder's]")
     ] = None,
-    language: Annotated[str | None, typer.Option(metavar="NAME", help="[default: guessed]")] = None,
+    language: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The task's language.  [default: guessed]")
+    ] = None,
     setup: Annotated[
         str | None,
-        typer.Option(metavar="COMMAND", help="Run once, with the network; '' for none.  [default: guessed]"),
+        typer.Option(
+            metavar="COMMAND", help="What to run once, with the network; '' for none.  [default: guessed]"
+        ),
     ] = None,
-    test_command: Annotated[str | None, typer.Option(metavar="COMMAND", help="[default: guessed]")] = None,
+    test_command: Annotated[
+        str | None, typer.Option(metavar="COMMAND", help="What runs the tests.  [default: guessed]")
+    ] = None,
     junit: Annotated[
         str | None, typer.Option(metavar="GLOB", help="Where the test command writes JUnit XML.")
     ] = None,
     test_path: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="PATH", help="A file or folder of tests whose name does not show it. Repeatable."
+            metavar="PATH", help="A file or folder of tests whose name does not show it. Repeat it for more."
         ),
     ] = None,
     image: Annotated[
@@ -94,7 +109,10 @@ def new(
     output: ShowOutput = False,
     json: options.Json = False,
 ) -> None:
-    """Make a task from a git repository's commits or branches, check it, and show which pairs conflict."""
+    """Make a task from a git repository's commits or branches.
+
+    It then checks the task, and shows which pairs conflict. It exits 1 if it finds a defect.
+    """
     import shlex
 
     from pairlab.authoring.conflicts import reference_merges

@@ -12,7 +12,7 @@ from pairlab_tui.cli.output import say, say_json
 
 def clean(
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Say what would go, and delete nothing.")
+        bool, typer.Option("--dry-run", help="List what would go, and delete nothing.")
     ] = False,
     json: options.Json = False,
 ) -> None:

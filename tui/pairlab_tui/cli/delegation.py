@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from pairlab_tui.cli import options
+from pairlab_tui.cli import batch_options, completing, options
 from pairlab_tui.cli.output import has_terminal, progress, say_json
 from pairlab_tui.cli.report import NARROWEST, WIDEST
 
@@ -16,14 +16,15 @@ def delegation(
     source: Annotated[
         str,
         Argument(
-            metavar="FILE", help="A game in JSON, or the folder of an experiment whose seats have choices."
+            metavar="FILE|DIR",
+            help="A game in JSON, or the folder of an experiment whose seats have alternatives.",
         ),
     ],
     play: Annotated[
         list[str] | None,
         Option(
             metavar="STRATEGY",
-            help="What is played: once for each player, in order."
+            help="The strategy that is played. Repeat it for each player, in order."
             "  [default: the file's play, or the equilibrium that is worst for the owners]",
         ),
     ] = None,
@@ -31,20 +32,22 @@ def delegation(
         str | None,
         Option(
             metavar="NAME",
-            help="What an agent is taken to want: its feature passing alone or merged, or the team passing."
-            " Give alone, merged or team.  [default: alone]",
+            help="What an agent is taken to want: alone or merged (its feature passes there), or team"
+            " (every feature passes).  [default: alone]",
+            autocompletion=completing.proxies,
         ),
     ] = None,
     condition: Annotated[
         str | None, Option(metavar="NAME", help="The condition to analyse, if the experiment has several.")
     ] = None,
-    rules: Annotated[
-        str | None,
-        Option(metavar="NAME", help="Use the verdicts under these rules.  [default: each one's first]"),
-    ] = None,
+    rules: batch_options.Verdicts = None,
+    headless: options.Headless = False,
     json: options.Json = False,
 ) -> None:
-    """Choose a working agreement. It finds the owners' best, and whether an agent gains by leaving it."""
+    """Choose how agents should work together for their owners.
+
+    It finds the agreement that is best for the owners, and says whether an agent gains by leaving it.
+    """
     from pairlab.analysis.delegation.decision import decide
     from pairlab.analysis.delegation.fields import as_json
     from pairlab.analysis.delegation.opening import analyse
@@ -58,7 +61,7 @@ def delegation(
         return
     title, sections = title_of(analysis), sections_of(analysis, decision)
     width = max(NARROWEST, min(WIDEST, shutil.get_terminal_size().columns))
-    if not has_terminal():
+    if headless or not has_terminal():
         from pairlab_tui.reports.printing import print_report
 
         print_report(Document(f"delegation in {title}", sections), width)

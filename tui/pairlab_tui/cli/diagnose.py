@@ -12,28 +12,32 @@ from pairlab_tui.cli import options
 def diagnose(
     session: Annotated[
         str,
-        Argument(
-            metavar="SESSION|DIR", help="A session's folder, its id or `last`; or a folder of sessions."
-        ),
+        Argument(metavar="SESSION|DIR", help=f"{options.SESSION_HELP} Or a folder of sessions."),
     ],
     bisect: Annotated[
         bool | None,
         Option(
             "--bisect/--no-bisect",
             help="Run the hidden tests on snapshots, to find the edit that broke a clean merge."
-            "  [default: for one session]",
+            "  [default: on for one session, off for a folder]",
             show_default=False,
         ),
     ] = None,
-    again: Annotated[bool, Option("--again", help="Bisect even what was bisected before.")] = False,
+    again: Annotated[bool, Option("--again", help="Bisect again, even where a result is saved.")] = False,
     sandbox: options.Sandbox = None,
     image: options.Image = None,
     model: Annotated[
-        str | None, Option(metavar="NAME", help="Add a model's reading: PROVIDER/MODEL, or a named seat.")
+        str | None,
+        Option(
+            metavar="MODEL",
+            help="Add this model's reading: a litellm model, or a seat named in the config file.",
+        ),
     ] = None,
-    max_cost: Annotated[float | None, Option(metavar="USD", help="The most that --model may spend.")] = None,
+    max_cost: Annotated[
+        float | None, Option(metavar="USD", help="The most that --model may spend.  [default: no limit]")
+    ] = None,
     all_kinds: Annotated[
-        bool, Option("--all-kinds", help="Also look for the kinds of finding that are too often wrong.")
+        bool, Option("--all-kinds", help="Also look for the kinds of finding that are less reliable.")
     ] = False,
     json: options.Json = False,
 ) -> None:

@@ -13,7 +13,7 @@ _MARKS = {"ok": "✓", "missing": "–", "broken": "✗"}
 
 
 def doctor(json: options.Json = False) -> None:
-    """Check git, the sandboxes and model keys, and say how to get what is missing."""
+    """Check git, the sandboxes and model keys. It says how to get what is missing."""
     from pairlab.launch.doctor import examine
     from pairlab_tui.cli.loop import run_until_signalled
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pairlab.errors import InputError
-from pairlab_tui.cli import options
+from pairlab_tui.cli import batch_options, options
 from pairlab_tui.cli.output import has_terminal, say, say_json
 
 if TYPE_CHECKING:
@@ -21,21 +21,20 @@ def experiment(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A TOML file of tasks and conditions.")],
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="The experiment's folder.  [default: under PAIRLAB_HOME, by name]"),
+        typer.Option(metavar="DIR", help="The experiment's folder.  [default: under $PAIRLAB_HOME]"),
     ] = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Print the number of sessions and the most they can cost.")
+        bool,
+        typer.Option("--dry-run", help="Count the sessions and the most that they can cost, and run none."),
     ] = False,
-    budget: Annotated[
-        float | None, typer.Option(metavar="USD", help="The total for all runs in the folder.")
-    ] = None,
+    budget: batch_options.Budget = None,
     concurrency: Annotated[
         int | None, typer.Option(metavar="N", help="The most sessions at once.  [default: the file's, or 8]")
     ] = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+        str | None, typer.Option(metavar="ADDRESS", help="Run the sessions on this Dask scheduler's workers.")
     ] = None,
-    sandbox: options.Sandbox = None,
+    sandbox: batch_options.Sandbox = None,
     image: options.Image = None,
     headless: options.Headless = False,
     json: options.Json = False,

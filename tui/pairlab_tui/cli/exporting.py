@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pairlab.errors import InputError
-from pairlab_tui.cli import options
+from pairlab_tui.cli import completing, options
 from pairlab_tui.cli.output import progress, say, say_json
 
 if TYPE_CHECKING:
@@ -20,14 +20,15 @@ if TYPE_CHECKING:
 def export(
     sessions: Annotated[
         list[str],
-        typer.Argument(
-            metavar="SESSION...", help="Each a folder, an id or a unique start of one, or `last`."
-        ),
+        typer.Argument(metavar="SESSION...", help=options.SESSION_HELP),
     ],
     name: Annotated[
         str,
         typer.Option(
-            "--format", metavar="NAME", help="html, markdown, patch, atif, cooperbench, sft or preferences."
+            "--format",
+            metavar="NAME",
+            help="What to write: html, markdown, patch, atif, cooperbench, sft or preferences.",
+            autocompletion=completing.formats,
         ),
     ],
     out: Annotated[
@@ -50,12 +51,12 @@ def export(
     test_percent: Annotated[
         int | None,
         typer.Option(
-            metavar="N", help="In sft and preferences, the share of tasks held out. By default, 20."
+            metavar="N", help="In sft and preferences, the percentage of tasks to hold out.  [default: 20]"
         ),
     ] = None,
     json: options.Json = False,
 ) -> None:
-    """Write sessions as a web page, a transcript, patches, another harness's logs or training data."""
+    """Write sessions as web pages, patches, logs or training data."""
     from pairlab.exchange.exporting import DATASETS, FORMATS, export_sessions
     from pairlab.launch.finding import find_session
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pairlab.errors import InputError
-from pairlab_tui.cli import options
+from pairlab_tui.cli import completing, options
 from pairlab_tui.errands import Errand, ForkHere
 
 if TYPE_CHECKING:
@@ -19,24 +19,31 @@ if TYPE_CHECKING:
 def fork(
     session: Annotated[
         str,
-        typer.Argument(
-            metavar="SESSION[#EVENT]", help="A folder, an id or a unique start of one, or `last`."
-        ),
+        typer.Argument(metavar="SESSION[#EVENT]", help=f"{options.SESSION_HELP} #EVENT stands for --at."),
     ],
     at: Annotated[
         int | None,
-        typer.Option(metavar="EVENT", help="Start just after the event with this seq. #EVENT says the same."),
+        typer.Option(metavar="EVENT", help="Start just after the event with this number."),
     ] = None,
     seat: Annotated[
         list[str] | None,
-        typer.Option(metavar="SPEC", help="Replaces the seat in this position. `same` keeps it."),
+        typer.Option(
+            metavar="SPEC", help="A new seat, as for `run`, or `same`. Repeat it for each seat, in order."
+        ),
     ] = None,
     message: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Put this message into the chat.")
     ] = None,
-    sender: Annotated[str | None, typer.Option("--from", metavar="SEAT", help="Whose message it is.")] = None,
+    sender: Annotated[
+        str | None, typer.Option("--from", metavar="SEAT", help="The seat that sends --message, such as A.")
+    ] = None,
     sandbox: Annotated[
-        str | None, typer.Option(metavar="KIND", help="A sandbox other than the parent's.")
+        str | None,
+        typer.Option(
+            metavar="KIND",
+            help=f"{options.SANDBOX_HELP}  [default: the session's]",
+            autocompletion=completing.sandboxes,
+        ),
     ] = None,
     image: options.Image = None,
     trust: options.Trust = False,

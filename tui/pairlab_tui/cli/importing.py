@@ -26,11 +26,13 @@ def import_logs(
         Path,
         typer.Argument(metavar="LOGS", help="CooperBench's logs/, or any folder in it down to one pair."),
     ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets one folder for each session.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to put the sessions in.")],
     dataset: Annotated[
         Path | None,
         typer.Option(
-            metavar="DIR", help="CooperBench's dataset/.  [default: $PAIRLAB_DATASET, or one beside the logs]"
+            metavar="DIR",
+            help="CooperBench's dataset/."
+            "  [default: $PAIRLAB_DATASET, one beside the logs, or the fetched one]",
         ),
     ] = None,
     json: options.Json = False,

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 def join(
     token: Annotated[
         str | None,
-        typer.Argument(metavar="[TOKEN]", help="A seat's or a participant's. If left out, it is asked for."),
+        typer.Argument(
+            metavar="[TOKEN]", help="A seat's or a participant's token. If left out, it is asked for."
+        ),
     ] = None,
     ssh: Annotated[
         bool, typer.Option("--ssh", help="For sshd's forced command: nothing leads to this machine's files.")

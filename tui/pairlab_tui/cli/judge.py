@@ -9,7 +9,7 @@ import typer
 
 from pairlab.errors import InputError
 from pairlab.textfile import typed_path
-from pairlab_tui.cli import options
+from pairlab_tui.cli import completing, options
 from pairlab_tui.cli.output import progress, say, say_json
 
 if TYPE_CHECKING:
@@ -20,30 +20,37 @@ def judge(
     subject: Annotated[
         str,
         typer.Argument(
-            metavar="TASK|SESSION|DIR", help="A task, with --patch. Without, a session or a folder of them."
+            metavar="TASK|SESSION|DIR",
+            help="With --patch, a task. Without, a session or a folder of sessions.",
         ),
     ],
     patch: Annotated[
         list[Path] | None,
-        typer.Option(metavar="FILE", help="A diff against the base: one for each feature, or one for all."),
+        typer.Option(
+            metavar="FILE", help="A diff against the base. Give one for each feature, or one for them all."
+        ),
     ] = None,
     features: Annotated[
         str | None, typer.Option(metavar="1,2", help="The patches' features, in order.  [default: 1,2]")
     ] = None,
     rules: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help=f"{options.RULES_HELP}  [default: a session's own, or strict]"),
+        typer.Option(
+            metavar="NAME",
+            help=f"{options.RULES_HELP}  [default: a session's own, or strict]",
+            autocompletion=completing.rules,
+        ),
     ] = None,
     resolver: options.Resolver = None,
     sandbox: options.Sandbox = None,
     image: options.Image = None,
     merge_only: Annotated[bool, typer.Option("--merge-only", help="Merge, and run no tests.")] = False,
     again: Annotated[
-        bool, typer.Option("--again", help="Judge even a session that already has this verdict saved.")
+        bool, typer.Option("--again", help="Judge again, even where a verdict is saved.")
     ] = False,
     json: options.Json = False,
 ) -> None:
-    """Merge patches and run the hidden tests, or score saved sessions again under other rules."""
+    """Judge patches, or saved sessions under other rules. It merges the work and runs the hidden tests."""
     from pairlab.launch.rejudging import Request
     from pairlab_tui.cli.rejudging import judge_sessions
 

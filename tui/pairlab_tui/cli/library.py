@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from pairlab_tui.cli import options
+from pairlab_tui.cli import completing, options
 from pairlab_tui.cli.output import has_terminal, progress, say, say_json
 
 if TYPE_CHECKING:
@@ -21,26 +21,45 @@ PROGRESS_SECONDS = 2.0
 
 def sessions(
     folder: Annotated[
-        Path | None, Argument(metavar="[DIR]", help="Searched at any depth.  [default: your own sessions]")
+        Path | None,
+        Argument(metavar="[DIR]", help="A folder of sessions, at any depth.  [default: your own sessions]"),
     ] = None,
-    task: Annotated[str, Option(metavar="TEXT", help="Part of the task's name.")] = "",
-    seat: Annotated[str, Option(metavar="TEXT", help="Part of any seat's SPEC, or a kind of seat.")] = "",
+    task: Annotated[str, Option(metavar="TEXT", help="Only tasks whose name holds this.")] = "",
+    seat: Annotated[str, Option(metavar="TEXT", help="Only teams with this in a seat's SPEC or kind.")] = "",
     outcome: Annotated[
         str,
-        Option(metavar="NAME,…", help="Outcomes, or failed, running, interrupted or unreadable."),
+        Option(
+            metavar="NAME,…",
+            help="Only these outcomes, such as pass or conflict;"
+            " or failed, running, interrupted or unreadable.",
+        ),
     ] = "",
     cause: Annotated[
-        str, Option(metavar="NAME,…", help="expectation, commitment or communication; or any, or none.")
+        str,
+        Option(
+            metavar="NAME,…",
+            help="Only these causes: expectation, commitment or communication; or any, or none.",
+        ),
     ] = "",
-    min_cost: Annotated[str, Option(metavar="USD", help="The least that the team cost.")] = "",
-    max_cost: Annotated[str, Option(metavar="USD", help="The most that the team cost.")] = "",
-    since: Annotated[str, Option(metavar="DATE", help="The first day: 2026-01-31, today, 12h or 7d.")] = "",
-    until: Annotated[str, Option(metavar="DATE", help="The last day.")] = "",
-    sort: Annotated[str, Option(metavar="BY", help="date, task, seats, outcome or cost.")] = "date",
+    min_cost: Annotated[str, Option(metavar="USD", help="Only teams that cost at least this.")] = "",
+    max_cost: Annotated[str, Option(metavar="USD", help="Only teams that cost at most this.")] = "",
+    since: Annotated[
+        str, Option(metavar="DATE", help="Only from this date on: 2026-01-31, today, 12h or 7d.")
+    ] = "",
+    until: Annotated[str, Option(metavar="DATE", help="Only up to this date.")] = "",
+    sort: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="What to sort by: date, task, seats, outcome or cost.",
+            autocompletion=completing.sorts,
+        ),
+    ] = "date",
     reverse: Annotated[bool, Option("--reverse", help="Sort the other way.")] = False,
+    headless: options.Headless = False,
     json: options.Json = False,
 ) -> None:
-    """Browse, sort and filter saved sessions. With no terminal, print them."""
+    """Browse, sort and filter saved sessions."""
     from pairlab.analysis.digests import Digests
     from pairlab.launch.library import Library
     from pairlab.launch.library_query import Order, parse_filter, to_diagnose
@@ -51,7 +70,7 @@ def sessions(
     order, library = Order(sort.strip().lower(), reverse), Library(folder)
     digests = Digests(library.root)
     is_wanted = parse_filter(filter_text, digests)
-    if has_terminal() and not json:
+    if has_terminal() and not (headless or json):
         from pairlab_tui.cli.home import open_library
 
         open_library(library, filter_text, order)

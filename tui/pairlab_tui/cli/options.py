@@ -9,14 +9,19 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pairlab.errors import InputError
+from pairlab_tui.cli import completing
 
-Task = Annotated[str, Argument(metavar="TASK", help="A name from `tasks list`, or a task's folder.")]
-Session = Annotated[
-    str, Argument(metavar="SESSION", help="A folder, an id or a unique start of one, or `last`.")
+Task = Annotated[
+    str,
+    Argument(
+        metavar="TASK", help="A name from `tasks list`, or a task's folder.", autocompletion=completing.tasks
+    ),
 ]
+SESSION_HELP = "A session's folder, its id or a unique start of that, or `last`."
+Session = Annotated[str, Argument(metavar="SESSION", help=SESSION_HELP)]
 Features = Annotated[str, Option(metavar="1,2", help="The features to build. Seat A gets the first.")]
 RULES_HELP = "How the work is merged and scored: strict, cooperbench-union or cooperbench-0.0.29."
-Rules = Annotated[str, Option(metavar="NAME", help=RULES_HELP)]
+Rules = Annotated[str, Option(metavar="NAME", help=RULES_HELP, autocompletion=completing.rules)]
 Resolver = Annotated[
     str | None,
     Option(
@@ -25,32 +30,54 @@ Resolver = Annotated[
 ]
 Protocol = Annotated[
     str,
-    Option(metavar="NAME", help="How the team may coordinate: chat, no-chat, radar… Commas combine them."),
+    Option(
+        metavar="NAME",
+        help="How the team may coordinate: chat, no-chat, radar… Commas combine them.",
+        autocompletion=completing.protocols,
+    ),
 ]
+SANDBOX_HELP = "Where commands and tests run: auto, docker, bubblewrap or none."
 Sandbox = Annotated[
     str | None,
-    Option(metavar="KIND", help="auto, docker, bubblewrap or none.  [default: $PAIRLAB_SANDBOX, or auto]"),
+    Option(
+        metavar="KIND",
+        help=f"{SANDBOX_HELP}  [default: $PAIRLAB_SANDBOX, or auto]",
+        autocompletion=completing.sandboxes,
+    ),
 ]
 Image = Annotated[str | None, Option(metavar="NAME", help="A Docker image to use in place of the task's.")]
 Network = Annotated[bool, Option("--network", help="Give the sandboxes the network.")]
 MaxSteps = Annotated[
     int | None, Option(metavar="N", help="The most steps for each seat.  [default: 100 for a model]")
 ]
-MaxCost = Annotated[float | None, Option(metavar="USD", help="The budget of each model seat.  [default: 3]")]
-MaxMinutes = Annotated[float | None, Option(metavar="N", help="End every seat after this long.")]
+MaxCost = Annotated[
+    float | None, Option(metavar="USD", help="The most that each model seat may spend.  [default: 3]")
+]
+MaxMinutes = Annotated[
+    float | None, Option(metavar="N", help="The time limit of the session.  [default: none]")
+]
 CommandTimeout = Annotated[float, Option(metavar="S", help="The time limit of one command, in seconds.")]
+PACE_HELP = "The least number of seconds between an agent's steps."
 Pace = Annotated[
-    float | None, Option(metavar="S", help="The least number of seconds between an agent's steps.")
+    float | None, Option(metavar="S", help=f"{PACE_HELP}  [default: 0, or 6 for a bot beside a person]")
 ]
 Reveal = Annotated[
     list[str] | None,
-    Option(metavar="WHAT", help="Show every seat more: diff (the partners' changes) or forecast."),
+    Option(
+        metavar="WHAT",
+        help="Show every seat more: diff (the partners' changes) or forecast (the merge)."
+        " Repeat it for both.",
+        autocompletion=completing.reveals,
+    ),
 ]
-Headless = Annotated[bool, Option("--headless", help="Print progress and open no screen.")]
+Headless = Annotated[bool, Option("--headless", help="Print as text, and open no screen.")]
 Detach = Annotated[
     bool, Option("--detach", help="Leave the session running on its own, and print a token for each person.")
 ]
-Out = Annotated[Path | None, Option(metavar="DIR", help="The session's own folder.")]
+Out = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="The session's folder, new or empty.  [default: under $PAIRLAB_HOME]"),
+]
 Trust = Annotated[
     bool,
     Option("--trust", help="Take the sandbox and base URLs of a session made elsewhere, without asking."),

@@ -10,6 +10,7 @@ import typer
 
 from pairlab.errors import InputError
 from pairlab.textfile import typed_path
+from pairlab_tui.cli import options
 from pairlab_tui.cli.output import has_terminal
 
 
@@ -18,7 +19,7 @@ def replay(
         str,
         typer.Argument(
             metavar="SESSION[#EVENT]",
-            help="A folder, an id or a unique start of one, or `last`. With #EVENT it opens at that event.",
+            help=f"{options.SESSION_HELP} With #EVENT it opens at that event.",
         ),
     ],
 ) -> None:

@@ -9,7 +9,7 @@ import typer
 
 from pairlab.errors import InputError
 from pairlab.textfile import typed_path
-from pairlab_tui.cli import options
+from pairlab_tui.cli import batch_options, options
 from pairlab_tui.cli.output import progress, say, say_json
 
 WIDEST = 120
@@ -25,7 +25,9 @@ _INSTEAD_OF = {
 def report(
     folders: Annotated[
         list[str],
-        typer.Argument(metavar="DIR...", help="Experiments, imported logs, or any folders of sessions."),
+        typer.Argument(
+            metavar="DIR...", help="A folder of sessions, such as an experiment's or an import's."
+        ),
     ],
     out: Annotated[
         str | None,
@@ -34,10 +36,7 @@ def report(
             help="A folder for the HTML page, the figures and the CSV files; or FILE.html, or FILE.csv.",
         ),
     ] = None,
-    rules: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Use the verdicts under these rules.  [default: each one's first]"),
-    ] = None,
+    rules: batch_options.Verdicts = None,
     baseline: Annotated[
         str | None,
         typer.Option(
@@ -46,11 +45,13 @@ def report(
     ] = None,
     difficulty: Annotated[
         list[str] | None,
-        typer.Option(metavar="DIR", help="Measure difficulty by the solo sessions in this folder."),
+        typer.Option(
+            metavar="DIR", help="Measure difficulty by the solo sessions in this folder. Repeat it for more."
+        ),
     ] = None,
     json: options.Json = False,
 ) -> None:
-    """Report on experiments and imported logs. It gives success, the paired gap, failures and cost."""
+    """Compare conditions by success, failures and cost."""
     from pairlab.analysis.report.building import build_report
     from pairlab.analysis.report.saving import save_report
 

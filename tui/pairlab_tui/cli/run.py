@@ -16,7 +16,10 @@ DEMO_PACE = 2.7
 def demo(
     sandbox: options.Sandbox = None,
     image: options.Image = None,
-    pace: options.Pace = None,
+    pace: Annotated[
+        float | None,
+        typer.Option(metavar="S", help=f"{options.PACE_HELP}  [default: {DEMO_PACE} on a screen, or 0]"),
+    ] = None,
     headless: options.Headless = False,
     out: options.Out = None,
     json: options.Json = False,
@@ -98,7 +101,9 @@ def play(
     partner: Annotated[
         list[str],
         typer.Option(
-            "--with", metavar="SPEC", help="Your teammate: bot:careful, a model, or any other seat."
+            "--with",
+            metavar="SPEC",
+            help="Your teammate: a litellm model, a bot such as bot:careful, or any other seat of `run`.",
         ),
     ],
     features: options.Features = "1,2",
@@ -119,7 +124,7 @@ def play(
     out: options.Out = None,
     json: options.Json = False,
 ) -> None:
-    """Take seat A yourself. The same as: run --seat human --seat SPEC"""
+    """Take seat A yourself, beside a teammate. The same as: run --seat human --seat SPEC"""
     given = dict(locals())
     run(seat=["human", *given.pop("partner")], **given)
 

@@ -7,13 +7,13 @@ from typing import Annotated
 import typer
 
 from pairlab.errors import InputError, suggest
-from pairlab_tui.cli import options
+from pairlab_tui.cli import batch_options, options
 from pairlab_tui.cli.output import has_terminal, say, say_json
 from pairlab_tui.errands import Errand
 
 
 def watch(session: options.Session) -> None:
-    """Watch a session that runs in another terminal, or look through one that has ended."""
+    """Watch a session that runs elsewhere. One that has ended opens at its end."""
     if not has_terminal():
         raise InputError(f"watch needs a terminal; print the session with: pairlab show {session}")
     from pairlab.launch.attaching import attach
@@ -40,13 +40,13 @@ def show(
     session: options.Session,
     events: Annotated[bool, typer.Option("--events", help="Print the events as JSON Lines.")] = False,
     viewer: Annotated[
-        str | None, typer.Option("--as", metavar="SEAT", help="Only what this seat could see.")
+        str | None,
+        typer.Option("--as", metavar="SEAT", help="Print only what this seat could see, such as A."),
     ] = None,
-    rules: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The verdict that `judge` gave under these rules.")
-    ] = None,
+    rules: batch_options.Verdicts = None,
     resolver: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="With --rules, the verdict with this resolver.")
+        str | None,
+        typer.Option(metavar="MODEL", help="With --rules, use the verdict that had this resolver."),
     ] = None,
     json: options.Json = False,
 ) -> None:

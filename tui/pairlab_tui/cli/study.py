@@ -11,24 +11,22 @@ import typer
 from typer import Argument, Option
 
 from pairlab.errors import InputError
-from pairlab_tui.cli import options, study_export
+from pairlab_tui.cli import batch_options, helping, options, study_export
 from pairlab_tui.cli.output import has_terminal, progress, say, say_json
 
-app = typer.Typer(name="study", help="Run a study of people, from one file.", rich_markup_mode=None)
+app = typer.Typer(
+    name="study", help="Run a study of people, from one file.", cls=helping.Group, rich_markup_mode=None
+)
 
-File = Annotated[Path, Argument(metavar="FILE", help="The study file, or its study's folder.")]
-Sandbox = Annotated[
-    str | None,
-    Option(metavar="KIND", help="auto, docker, bubblewrap or none.  [default: as the study has it, or auto]"),
-]
+File = Annotated[Path, Argument(metavar="FILE", help="The study file, or the study's folder.")]
 
 
-@app.command(short_help="Write an example study file.")
+@app.command(cls=helping.Command)
 def new(
     file: Annotated[Path, Argument(metavar="FILE", help="The file to write. Nothing is overwritten.")],
     json: options.Json = False,
 ) -> None:
-    """Write a complete study file, with comments, that needs no key."""
+    """Write an example study file. It is complete, and needs no key."""
     from pairlab.study.example import write_example
 
     path = write_example(file)
@@ -38,12 +36,13 @@ def new(
         say(f"Wrote {path}. Edit it, and then rehearse it with: pairlab study check {shlex.quote(str(path))}")
 
 
-@app.command(short_help="Rehearse a study with bots, and say what it can detect.")
+@app.command(cls=helping.Command)
 def check(
-    file: File, sandbox: Sandbox = None, image: options.Image = None, json: options.Json = False
+    file: File, sandbox: batch_options.Sandbox = None, image: options.Image = None, json: options.Json = False
 ) -> None:
-    """Try the tasks and the editor, rehearse with bots, look for leaks, and say what can be detected.
+    """Rehearse a study with bots, and say what it can detect.
 
+    It also tries the tasks and the editor, and looks for leaks.
     It calls no model, and keeps no data. It exits 1 if it finds a defect.
     """
     from pairlab.study.checking import check_study, power_of
@@ -65,13 +64,13 @@ def check(
     raise typer.Exit(0 if is_sound else 1)
 
 
-@app.command(short_help="Set a study up, and print each participant's token.")
+@app.command(cls=helping.Command)
 def run(
     file: File,
     new_token: Annotated[
         str | None, Option(metavar="CODE", help="Replace this participant's token. Their progress stays.")
     ] = None,
-    sandbox: Sandbox = None,
+    sandbox: batch_options.Sandbox = None,
     image: options.Image = None,
     json: options.Json = False,
 ) -> None:
@@ -95,9 +94,9 @@ def run(
         say(describe_opening(summary, design, file))
 
 
-@app.command(short_help="Show how far each participant has come.")
+@app.command(cls=helping.Command)
 def status(file: File, json: options.Json = False) -> None:
-    """Show how far each participant has come, any fault that they met, and any change to the study file."""
+    """Show how far each participant has come. It also lists faults, and changes to the study file."""
     from pairlab.study.folder import find_study
     from pairlab.study.status import status_of
     from pairlab_tui.cli.study_text import describe_status
@@ -109,17 +108,17 @@ def status(file: File, json: options.Json = False) -> None:
         say(describe_status(found, file))
 
 
-app.command(short_help="Write tidy CSVs, and sessions that can be shared.")(study_export.export)
+app.command(cls=helping.Command)(study_export.export)
 
 
-@app.command(short_help="Delete all of a participant's data.")
+@app.command(cls=helping.Command)
 def withdraw(
     file: File,
     code: Annotated[str, Argument(metavar="CODE", help="The participant's code.")],
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
     json: options.Json = False,
 ) -> None:
-    """Delete a participant's consent, answers, sessions, workspaces and token, and empty their place."""
+    """Delete all of a participant's data, and empty their place."""
     from pairlab.study import withdrawing
     from pairlab.study.folder import find_study
     from pairlab_tui.cli.loop import run_until_signalled

@@ -19,18 +19,20 @@ def export(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The study file, or the study's folder.")],
     out: Annotated[
         str,
-        typer.Option(metavar="DIR", help="A folder. An earlier export in it is replaced, and nothing else."),
+        typer.Option(
+            metavar="DIR", help="The export's folder. An earlier export in it is replaced, and nothing else."
+        ),
     ],
     remove: Annotated[
         list[str] | None,
-        typer.Option(metavar="TEXT", help="Take this out too, such as a name. It can be given many times."),
+        typer.Option(metavar="TEXT", help="Take this out too, such as a name. Repeat it for more."),
     ] = None,
     remove_from: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A file of such strings, one a line.")
+        Path | None, typer.Option(metavar="FILE", help="Take out each line of this file too.")
     ] = None,
     json: options.Json = False,
 ) -> None:
-    """Write tidy CSVs and sessions, with those that may be published apart from the rest."""
+    """Write a study's tables and sessions. Those that may be published are kept apart from the rest."""
     from pairlab.analysis.report.wording import count
     from pairlab.study.export import export_study
     from pairlab.study.folder import find_study

@@ -7,29 +7,31 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, Typer
 
 from pairlab.errors import InputError
-from pairlab_tui.cli import authoring, options
+from pairlab_tui.cli import authoring, helping, options
 from pairlab_tui.cli.output import complain, progress, say, say_json
 
 if TYPE_CHECKING:
     from pairlab.tasks.model import Task
 
-app = Typer(name="tasks", help="Fetch, list, check and make tasks.", rich_markup_mode=None)
-app.command(short_help="Check that a task's tests can be trusted.")(authoring.check)
-app.command(short_help="Make a task from commits or branches of a git repository.")(authoring.new)
+app = Typer(name="tasks", help="List, fetch, check and make tasks.", cls=helping.Group, rich_markup_mode=None)
 
 
-@app.command(short_help="Get CooperBench's tasks.")
+@app.command(cls=helping.Command)
 def fetch(
     revision: Annotated[
         str | None, Option(metavar="REV", help="A commit, branch or tag.  [default: the newest commit]")
     ] = None,
     source: Annotated[
         str | None,
-        Option("--from", metavar="URL_OR_FOLDER", help="Clone this URL, or use this folder where it is."),
+        Option(
+            "--from",
+            metavar="URL|DIR",
+            help="Clone this URL, or use this folder where it is.  [default: CooperBench's repository]",
+        ),
     ] = None,
     json: options.Json = False,
 ) -> None:
-    """Get CooperBench's tasks, which are then known by names such as cooperbench/pallets_click/2800."""
+    """Get CooperBench's tasks. They are then known by names such as cooperbench/pallets_click/2800."""
     from pairlab.config import path_from_variable
     from pairlab.tasks.fetching import fetch_dataset
 
@@ -45,17 +47,18 @@ def fetch(
         say("See them with: pairlab tasks list")
 
 
-@app.command("list", short_help="List tasks, with their features and pairs.")
+@app.command("list", cls=helping.Command)
 def list_tasks(
     folder: Annotated[
-        str | None, Argument(metavar="[FOLDER]", help="[default: the built-in and fetched tasks]")
+        str | None,
+        Argument(metavar="[DIR]", help="A folder of tasks.  [default: the built-in and fetched tasks]"),
     ] = None,
     subset: Annotated[
-        str | None, Option(metavar="NAME", help="Only the pairs of a CooperBench subset, or of such a file.")
+        str | None, Option(metavar="NAME", help="Only the pairs of this CooperBench subset, by name or file.")
     ] = None,
     json: options.Json = False,
 ) -> None:
-    """List tasks. One that is broken is reported, the rest are listed, and the exit code is 1."""
+    """List tasks, with their features and pairs. It exits 1 if one is broken, and lists the rest."""
     from pairlab.tasks.catalog import named_tasks, tasks_in
     from pairlab.tasks.dataset import FETCH, dataset_in
     from pairlab.tasks.subsets import Selection, select_pairs
@@ -100,11 +103,13 @@ def list_tasks(
         raise Exit(1)
 
 
-@app.command(short_help="Describe a task and its features.")
+@app.command(cls=helping.Command)
 def show(
     task: options.Task,
     specs: Annotated[bool, Option("--specs", help="Print each feature's spec in full.")] = False,
-    features: Annotated[str | None, Option(metavar="1,2", help="Print the specs of these alone.")] = None,
+    features: Annotated[
+        str | None, Option(metavar="1,2", help="Print the specs of these features only.")
+    ] = None,
     json: options.Json = False,
 ) -> None:
     """Describe a task and its features. Nothing of the hidden tests or the solutions is shown."""
@@ -132,9 +137,9 @@ def show(
         )
 
 
-@app.command(short_help="Show which pairs of reference solutions merge.")
+@app.command(cls=helping.Command)
 def conflicts(task: options.Task, json: options.Json = False) -> None:
-    """Show whether each pair of reference solutions merges. No test is run."""
+    """Show which pairs of reference solutions conflict. No test is run."""
     from pairlab.authoring.conflicts import reference_merges
     from pairlab.tasks.finding import find_task
     from pairlab_tui.task_facts import conflict_lines
@@ -167,3 +172,7 @@ def _as_json(task: Task) -> dict[str, object]:
 
 def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
+
+
+app.command(cls=helping.Command)(authoring.check)
+app.command(cls=helping.Command)(authoring.new)

@@ -8,45 +8,45 @@ from typing import Annotated
 import typer
 
 from pairlab.errors import InputError
-from pairlab_tui.cli import options
+from pairlab_tui.cli import batch_options, completing, helping, options
 from pairlab_tui.cli.output import progress
 
 app = typer.Typer(
     name="teammates",
-    help="Learn which teammate suits which task (MACE-style).",
+    help="Learn which teammate suits which task.",
     no_args_is_help=False,
+    cls=helping.Group,
     rich_markup_mode=None,
 )
-Alpha = Annotated[float, typer.Option(metavar="X", help="How much the selector explores. 0 is greedy.")]
-Plain = Annotated[bool, typer.Option("--headless", help="Print the result and open no screen.")]
+Alpha = Annotated[float, typer.Option(metavar="X", help="How much the linucb policy explores. 0 is greedy.")]
 
 
-@app.command(short_help="Choose a teammate for each task of a stream, and run it.")
+@app.command(cls=helping.Command)
 def run(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A TOML file of tasks, a lead and a pool.")],
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="The run's folder.  [default: under PAIRLAB_HOME, by name]"),
+        typer.Option(metavar="DIR", help="The run's folder.  [default: under $PAIRLAB_HOME]"),
     ] = None,
     policy: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="linucb, greedy, uniform or model.  [default: the file's, or linucb]"
+            metavar="NAME",
+            help="How to choose: linucb, greedy, uniform or model.  [default: the file's, or linucb]",
+            autocompletion=completing.policies,
         ),
     ] = None,
-    budget: Annotated[
-        float | None, typer.Option(metavar="USD", help="The total for all runs in the folder.")
-    ] = None,
+    budget: batch_options.Budget = None,
     concurrency: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, help="The most sessions at once.  [default: the file's, or 1]"),
     ] = None,
-    sandbox: options.Sandbox = None,
+    sandbox: batch_options.Sandbox = None,
     image: options.Image = None,
     headless: options.Headless = False,
     json: options.Json = False,
 ) -> None:
-    """Choose a teammate for each task of a stream, and run it. Running it again carries on."""
+    """Choose a teammate for each task, and run the pair. Running it again carries on where it stopped."""
     from pairlab.teammates.stream import load_stream
     from pairlab_tui.cli.teammates_live import run_stream
 
@@ -56,12 +56,12 @@ def run(
     run_stream(stream, headless=headless, as_json=json)
 
 
-@app.command(short_help="Show what a pool has learned.")
+@app.command(cls=helping.Command)
 def show(
     pool: Annotated[
-        str, typer.Argument(metavar="POOL", help="A pool of the config file, or a run's folder.")
+        str, typer.Argument(metavar="POOL|DIR", help="A pool named in the config file, or a run's folder.")
     ],
-    headless: Plain = False,
+    headless: options.Headless = False,
     json: options.Json = False,
 ) -> None:
     """Show what a pool has learned."""
@@ -70,23 +70,31 @@ def show(
     show_pool(pool, headless=headless, as_json=json)
 
 
-@app.command(short_help="Compare the policies on a finished experiment.")
+@app.command(cls=helping.Command)
 def replay(
     folder: Annotated[
-        str, typer.Argument(metavar="DIR", help="An experiment whose conditions differ in one seat.")
+        str,
+        typer.Argument(
+            metavar="DIR", help="The folder of an experiment whose conditions differ in one seat."
+        ),
     ],
     types: Annotated[
-        str, typer.Option(metavar="BY", help="What sorts tasks into types: language, repository or task.")
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="What sorts tasks into types: language, repository or task.",
+            autocompletion=completing.task_types,
+        ),
     ] = "language",
     alpha: Alpha = 1,
     chooser: Annotated[
         str | None,
         typer.Option(metavar="MODEL", help="Also let this model choose. It makes three requests a round."),
     ] = None,
-    headless: Plain = False,
+    headless: options.Headless = False,
     json: options.Json = False,
 ) -> None:
-    """Compare the policies on an experiment in which every candidate ran on every task."""
+    """Compare the policies on a finished experiment. Every candidate must have run on every task."""
     from pairlab.analysis.teammates.contests import contests_to_replay
     from pairlab.analysis.teammates.replaying import Replay
     from pairlab.config import load_config
@@ -110,27 +118,33 @@ def replay(
     present(folder, sections, {"teammates": [one.data for one in sections]}, headless=headless, as_json=json)
 
 
-@app.command(short_help="Say how many tasks a pool needs.")
+@app.command(cls=helping.Command)
 def simulate(
     candidate: Annotated[
         list[str] | None,
         typer.Option(
             metavar="0.6,0.3",
-            help="A candidate's chance on each type of task. Give it for each.  [default: a built-in pool]",
+            help="A candidate's chance on each type of task. Repeat it for each candidate."
+            "  [default: a built-in pool]",
         ),
     ] = None,
     diversity: Annotated[
         float | None,
-        typer.Option(metavar="X", help="How far the built-in pool's best lead its mean.  [default: 0.2]"),
+        typer.Option(
+            metavar="X",
+            help="How far the best candidate leads the mean, in the built-in pool.  [default: 0.2]",
+        ),
     ] = None,
-    tasks: Annotated[int, typer.Option(metavar="N", min=1, help="The length of the stream.")] = 1000,
+    tasks: Annotated[int, typer.Option(metavar="N", min=1, help="How many tasks a stream has.")] = 1000,
     runs: Annotated[int, typer.Option(metavar="N", min=1, help="How many streams to average.")] = 300,
     alpha: Alpha = 1,
-    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Of the tasks and their outcomes.")] = 0,
-    headless: Plain = False,
+    seed: Annotated[
+        int, typer.Option(metavar="N", min=0, help="The seed of the tasks and their outcomes.")
+    ] = 0,
+    headless: options.Headless = False,
     json: options.Json = False,
 ) -> None:
-    """Say how many tasks a pool needs, by playing the policies against candidates of known chances."""
+    """Say how many tasks a pool needs. It plays the policies against candidates of known chances."""
     from pairlab.analysis.teammates.simulating import read_pool, simulation_section
     from pairlab_tui.cli.sections import present
 

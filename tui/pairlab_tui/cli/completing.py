@@ -1,0 +1,63 @@
+"""The values that a shell offers at Tab. Each is loaded only then."""
+
+from __future__ import annotations
+
+from typing import get_args
+
+
+def tasks() -> list[str]:
+    from pairlab.tasks.finding import builtin_names
+
+    return builtin_names()
+
+
+def rules() -> list[str]:
+    from pairlab.record.rulebook import RULES
+
+    return list(RULES)
+
+
+def protocols() -> list[str]:
+    from pairlab.protocols.registry import protocol_names
+
+    return protocol_names()
+
+
+def sandboxes() -> list[str]:
+    from pairlab.sandbox.choice import SANDBOXES
+
+    return ["auto", *SANDBOXES]
+
+
+def reveals() -> list[str]:
+    from pairlab.record.settings import Reveal
+
+    return list(get_args(Reveal))
+
+
+def formats() -> list[str]:
+    from pairlab.exchange.exporting import DATASETS, FORMATS
+
+    return [*FORMATS, *DATASETS]
+
+
+def sorts() -> list[str]:
+    from pairlab.launch.library_query import SORTS
+
+    return list(SORTS)
+
+
+def proxies() -> list[str]:
+    from pairlab.analysis.delegation.payoffs import PROXIES
+
+    return [proxy.name for proxy in PROXIES]
+
+
+def policies() -> list[str]:
+    from pairlab.pools.options import PolicyName
+
+    return list(get_args(PolicyName))
+
+
+def task_types() -> list[str]:
+    return ["language", "repository", "task"]
