@@ -17,8 +17,9 @@ from pydantic import (
 )
 
 from pairlab.data import Typed, validate
-from pairlab.textfile import read_toml, typed_path
+from pairlab.textfile import check_format, read_toml, typed_path
 
+FORMAT = 1
 _AGENT_KEYS = ("command", "network", "variables", "env", "folders")
 _SHARED_KEYS = ("model", "prompt", "instructions", "reply_timeout")
 _LONGEST_DUMMY_KEY = 15
@@ -161,6 +162,7 @@ class NamedSeat(ModelOptions):
 
 
 class Config(Typed):
+    format: int = Field(default=FORMAT, ge=1)
     seats: dict[str, NamedSeat] = {}
     pools: dict[str, dict[str, JsonValue]] = {}
     """Each is checked when it is used, by `pools.options`."""
@@ -173,4 +175,6 @@ def load_config() -> Config:
     path = config_file()
     if not path.exists() and not os.environ.get("PAIRLAB_CONFIG"):
         return Config()
-    return validate(Config, read_toml(path), str(path))
+    fields = read_toml(path)
+    check_format(path, fields, FORMAT)
+    return validate(Config, fields, str(path))

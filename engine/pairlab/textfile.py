@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import os
 import re
 import tomllib
@@ -83,6 +84,14 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} holds a number of thousands of digits; correct it") from None
     _check_values(path, "", fields, 0)
     return fields
+
+
+def check_format(path: Path, fields: dict[str, Any], known: int) -> None:
+    """Call this first, or a later format's new keys are reported as slips. It takes any spelling."""
+    for value in (value for key, value in fields.items() if key.strip().lower() == "format"):
+        with contextlib.suppress(TypeError, ValueError):
+            if (number := float(value)) > known:
+                raise InputError(f"{path} is in format {number:g}; upgrade pairlab to read it")
 
 
 def parse_toml(text: str) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, StringConstraints
 from pairlab.config import NamedSeat
 from pairlab.data import Typed, validate
 from pairlab.errors import InputError
-from pairlab.textfile import read_toml
+from pairlab.textfile import check_format, read_toml
 
 FORMAT = 1
 DEFAULT_CONCURRENCY = 8
@@ -91,8 +91,7 @@ class ExperimentFile(Typed):
 
 def read_file(path: Path) -> ExperimentFile:
     fields = read_toml(path)
-    if isinstance(fields.get("format"), int) and fields["format"] > FORMAT:
-        raise InputError(f"{path} is in format {fields['format']}; upgrade pairlab to read it")
+    check_format(path, fields, FORMAT)
     _check_places(path, fields)
     file = validate(ExperimentFile, fields, str(path))
     if not file.tasks and not file.subsets:

@@ -14,7 +14,7 @@ from pairlab.errors import InputError
 from pairlab.experiments.file import Amount, ConditionEntry, Count, ExperimentFile, TaskEntry, Word, Words
 from pairlab.record.settings import Reveal
 from pairlab.study.questions import Prose, Questionnaire, as_keyword
-from pairlab.textfile import read_text, read_toml
+from pairlab.textfile import check_format, read_text, read_toml
 
 FORMAT = 1
 MOST_PARTICIPANTS = 1000
@@ -147,8 +147,7 @@ def hash_of(path: Path) -> str:
 
 def read_file(path: Path) -> StudyFile:
     fields = read_toml(path)
-    if isinstance(fields.get("format"), int) and fields["format"] > FORMAT:
-        raise InputError(f"{path} is in format {fields['format']}; upgrade pairlab to read it")
+    check_format(path, fields, FORMAT)
     _check_places(path, fields)
     file = validate(StudyFile, fields, str(path))
     if problem := _problem_in(file):

@@ -12,7 +12,7 @@ from pydantic import Field, field_validator
 from pairlab.data import Typed, validate
 from pairlab.errors import InputError
 from pairlab.tasks.model import Task, Upstream, find_features
-from pairlab.textfile import read_toml
+from pairlab.textfile import check_format, read_toml
 
 MANIFEST = "task.toml"
 FORMAT = 1
@@ -65,8 +65,7 @@ class Manifest(Typed):
 def load_manifest(folder: Path) -> Task:
     path = folder / MANIFEST
     fields = read_toml(path)
-    if isinstance(fields.get("format"), int) and fields["format"] > FORMAT:
-        raise InputError(f"{path} is in format {fields['format']}; upgrade pairlab to read it")
+    check_format(path, fields, FORMAT)
     manifest = validate(Manifest, fields, str(path))
     return Task(
         name=manifest.name.strip(),

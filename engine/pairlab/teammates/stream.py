@@ -26,7 +26,7 @@ from pairlab.pools.options import PoolOptions
 from pairlab.sandbox.choice import SANDBOXES
 from pairlab.tasks.kinds import names_of
 from pairlab.tasks.model import Task
-from pairlab.textfile import read_toml, typed_path
+from pairlab.textfile import check_format, read_toml, typed_path
 
 
 class TeammatesFile(ExperimentFile):
@@ -99,8 +99,7 @@ def _read(path: Path, policy: str | None, given: Mapping[str, Any]) -> Teammates
     if not 0 <= given.get("budget", 0) < math.inf:
         raise InputError(f"--budget is {given['budget']:g}; give a number of US dollars")
     fields = read_toml(path)
-    if isinstance(fields.get("format"), int) and fields["format"] > FORMAT:
-        raise InputError(f"{path} is in format {fields['format']}; upgrade pairlab to read it")
+    check_format(path, fields, FORMAT)
     if "conditions" in map(str.lower, fields):
         raise InputError(f"{path} has conditions, as an experiment does; give it a lead and a [pool] instead")
     file = validate(TeammatesFile, fields, str(path))

@@ -18,7 +18,7 @@ from pairlab.errors import InputError
 from pairlab.launch.plan import seat_name
 from pairlab.stats.bootstrap import Floats
 from pairlab.stats.games import Game
-from pairlab.textfile import read_text
+from pairlab.textfile import check_format, read_text
 
 FORMAT = 1
 MOST_PLAYERS = 26
@@ -79,8 +79,7 @@ def _read_object(path: Path) -> dict[str, Any]:
         raise InputError(f'{path} is not a JSON object; write {{"agents": [...], "principals": [...]}}')
     if "conditions" in fields:
         raise InputError(f"{path} is not a game; for an experiment, name its folder")
-    if isinstance(fields.get("format"), float) and fields["format"] > FORMAT:
-        raise InputError(f"{path} is in format {fields['format']:g}; upgrade pairlab to read it")
+    check_format(path, fields, FORMAT)
     return fields
 
 
