@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,6 +18,7 @@ from pydantic import (
 )
 
 from pairlab.data import Typed, validate
+from pairlab.errors import InputError
 from pairlab.textfile import check_format, read_toml, typed_path
 
 FORMAT = 1
@@ -112,6 +114,9 @@ class NamedSeat(ModelOptions):
     folders: tuple[str, ...] = ()
     """Host folders that the agent may read."""
 
+    def model_options(self) -> ModelOptions:
+        return ModelOptions(**self.model_dump(include=set(ModelOptions.model_fields)))
+
     @model_validator(mode="before")
     @classmethod
     def _pair_command_with_model(cls, value: Any) -> Any:
@@ -169,6 +174,23 @@ class Config(Typed):
     theme: str | None = None
     keys: dict[str, str] = {}
     editor: str | None = None
+
+    def with_seats(self, seats: Mapping[str, NamedSeat]) -> Config:
+        """These come before its own."""
+        return self.model_copy(update={"seats": {**self.seats, **seats}})
+
+    def seat(self, spec: str) -> NamedSeat:
+        """The seat of this name in any case, or else the model of this name."""
+        named = {name.lower(): seat for name, seat in self.seats.items()}
+        return named.get(spec.lower()) or NamedSeat(model=spec)
+
+    def model(self, spec: str, option: str) -> ModelOptions:
+        """For an `option` that takes a model, and no other kind of seat."""
+        if spec.partition(":")[0].lower() in ("", "human", "bot", "script", "acp", "pool"):
+            raise InputError(f"{option} is {spec!r}; give PROVIDER/MODEL, or a seat named in the config file")
+        if (seat := self.seat(spec)).command is not None:
+            raise InputError(f"{option} is {spec!r}, which is an outside agent; name a model")
+        return seat.model_options()
 
 
 def load_config() -> Config:

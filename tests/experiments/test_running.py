@@ -53,6 +53,14 @@ def idle(task):
 
 
 @pytest.mark.slow
+async def test_a_resolver_may_be_a_seat_of_the_experiments_own_file(task, run, idle, serve):
+    serve()
+    await run(idle | {"rules": "cooperbench-union", "resolver": "steady"})
+    [folder] = trial_folders(task.parent / "out")
+    assert Saved(folder).state.origin.settings.resolver.price.input == 1000
+
+
+@pytest.mark.slow
 async def test_breaking_only_the_last_of_four_seats_fails_the_team(task):
     shapes = f"{SHAPES}\n\ndef four():\n    return None\n"
     test = "import unittest, shapes\nclass T(unittest.TestCase):\n def test(_): assert shapes.four() == 4\n"

@@ -163,7 +163,9 @@ def _settings(
     settings = {name: value for name, value in terms.items() if name != "also_judge"}
     settings["protocols"] = list(terms["protocols"])
     if len(occupants) > 1 and (guides := guides_to(terms["protocols"])):
-        settings["the protocols' guide"] = f"sha256:{digest(repr(guides))}"
+        # Without defaults, so that a field added by a later version does not look like a change.
+        told = "".join(guide.model_dump_json(exclude_defaults=True) for guide in guides)
+        settings["the protocols' guide"] = f"sha256:{digest(told)}"
     for position, occupant in enumerate(occupants):
         settings |= {f"seat {seat_name(position)}'s {key}": item for key, item in occupant.settings().items()}
     if resolver:

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, StringConstraints
 from pairlab.config import NamedSeat
 from pairlab.data import Typed, validate
 from pairlab.errors import InputError
+from pairlab.launch.plan import Plan
 from pairlab.textfile import check_format, read_toml
 
 FORMAT = 1
@@ -47,8 +48,8 @@ class TaskEntry(Typed):
 class Defaults(Typed):
     """What a condition has unless it says otherwise."""
 
-    protocol: Words = ("chat",)
-    rules: Word = "strict"
+    protocol: Words = tuple(Plan.protocols)
+    rules: Word = Plan.rules
     resolver: Word | None = None
     also_judge: Words = ()
     swap: bool = False
@@ -56,7 +57,7 @@ class Defaults(Typed):
     max_steps: Count | None = None
     max_cost: Amount | None = None
     max_minutes: Amount | None = None
-    command_timeout: Amount = 300
+    command_timeout: Amount = Plan.command_timeout
     pace: float = Field(default=0, ge=0)
 
 

@@ -21,27 +21,27 @@ class JobSeat(Data):
 
 
 class Job(Data):
-    """One session."""
+    """One session, with every term settled. Its fields go to the `Plan`'s of the same names."""
 
     task: PackedTask
     features: tuple[int, ...]
     seats: tuple[JobSeat, ...]
     """In the order in which they sit."""
-    rules: str = "strict"
-    also_judge: tuple[str, ...] = ()
-    resolver: JobSeat | None = None
-    protocols: tuple[str, ...] = ("chat",)
-    sandbox: str | None = None
+    resolver: JobSeat | None
+    also_judge: tuple[str, ...]
+    sandbox: str | None
     """None leaves the choice to the machine that runs it."""
-    image: str | None = None
-    network: bool = False
-    max_steps: int | None = None
-    max_cost: float | None = None
-    max_minutes: float | None = None
-    command_timeout: float = 300
-    pace: float = 0
+    rules: str
+    protocols: tuple[str, ...]
+    image: str | None
+    network: bool
+    max_steps: int | None
+    max_cost: float | None
+    max_minutes: float | None
+    command_timeout: float
+    pace: float
     trial: Trial
-    seed: int = 0
+    seed: int
 
     def portable(self) -> Job:
         return self.model_copy(update={"task": self.task.portable()})

@@ -7,7 +7,7 @@ import contextlib
 from collections.abc import Callable
 from pathlib import Path
 
-from pairlab.config import NamedSeat
+from pairlab.config import Config, NamedSeat
 from pairlab.errors import InputError
 from pairlab.experiments.attempts import cost_of, has_failed_seat
 from pairlab.experiments.job import Check, Checked, Job, JobSeat, Pulse
@@ -44,7 +44,9 @@ class LocalExecutor:
                     await in_thread(check_model, seat.named)
                 else:
                     variables_for(settle_agent(seat.named, Path.cwd()))
-        await in_thread(_vet_resolver, job)
+        if job.resolver and job.resolver.named:
+            config = Config(seats={job.resolver.spec: job.resolver.named})
+            await in_thread(settle_resolver, job.resolver.spec, find_rules(job.rules), config)
         try:
             task = await in_thread(lambda: find_task(job.task.locate()))
             trusted = all(is_trusted(seat.spec) for seat in job.seats)
@@ -78,24 +80,16 @@ def _ignore(_: object) -> None:
     """What is told of one session among hundreds is in its log, or was told by the reference check."""
 
 
-def _vet_resolver(job: Job) -> None:
-    if job.resolver is None or job.resolver.named is None:
-        return
-    wanted = job.resolver.named
-    found = settle_resolver(job.resolver.spec, find_rules(job.rules))
-    if found and (found.model.model, found.model.base_url) != (wanted.model, wanted.base_url):
-        raise InputError(f"the resolver {job.resolver.spec} must be a model, or a seat in the config file")
-
-
 async def _create(job: Job, folder: Path) -> None:
     # A kill may have left the store, and no log.
     await in_thread(remove_tree, folder)
     with scratch_folder() as scratch:
         seats = [_write_seat(seat, scratch / str(place)) for place, seat in enumerate(job.seats)]
+        resolver = [(job.resolver.spec, job.resolver.named)] if job.resolver else []
         plan = Plan(
             task=await in_thread(job.task.locate),
             seats=[spec for spec, _ in seats],
-            named_seats={spec: named for spec, named in seats if named},
+            named_seats={spec: named for spec, named in (*resolver, *seats) if named},
             resolver=job.resolver.spec if job.resolver else None,
             out=folder,
             **{key: value for key, value in job if key not in ("task", "seats", "resolver", "also_judge")},

@@ -141,8 +141,7 @@ def _settle(old: SeatSettings, spec: str | None, plan: ForkPlan, tell: Callable[
             check_model(old.model)
         return old
     asked = old.allowance if old.kind in ("model", "acp") else Allowance()
-    config = load_config()
-    config = config.model_copy(update={"seats": {**config.seats, **plan.named_seats}})
+    config = load_config().with_seats(plan.named_seats)
     new = settle_seat(old.name, spec, old.specs, Allowance(max_steps=asked.max_steps), config, tell)
     if new.kind not in ("model", "acp"):
         return new.model_copy(update={"allowance": Allowance()})

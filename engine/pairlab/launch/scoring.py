@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from pairlab.config import ModelOptions, load_config
+from pairlab.config import Config, ModelOptions, load_config
 from pairlab.data import Data
 from pairlab.errors import HarnessError, InputError
 from pairlab.judge.resolver import Resolver
@@ -28,7 +28,9 @@ class ResolverSettings(Data):
     model: ModelOptions
 
 
-def settle_resolver(spec: str | None, rules: Rules, *, merge_only: bool = False) -> ResolverSettings | None:
+def settle_resolver(
+    spec: str | None, rules: Rules, config: Config | None = None, *, merge_only: bool = False
+) -> ResolverSettings | None:
     """This blocks while litellm loads."""
     if spec is None:
         return None
@@ -40,16 +42,7 @@ def settle_resolver(spec: str | None, rules: Rules, *, merge_only: bool = False)
     if merge_only:
         raise InputError("a resolver is asked only after tests have failed; drop --resolver or --merge-only")
     spec = spec.strip()
-    if spec.partition(":")[0].lower() in ("", "human", "bot", "script", "acp"):
-        raise InputError(f"--resolver is {spec!r}; give PROVIDER/MODEL, or a seat named in the config file")
-    named = {name.lower(): seat for name, seat in load_config().seats.items()}.get(spec.lower())
-    if named and named.command is not None:
-        raise InputError(f"--resolver is {spec!r}, which is an outside agent; name a model")
-    given = (
-        ModelOptions(**named.model_dump(exclude={"prompt", "instructions"}))
-        if named
-        else ModelOptions(model=spec)
-    )
+    given = (config or load_config()).model(spec, "--resolver")
     check_model(given)
     model = given.model_copy(update={"sampling": given.sampling | {"temperature": 0}})
     try:

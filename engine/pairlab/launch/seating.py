@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -11,14 +12,10 @@ from pairlab.launch.agents import check_agents, seat_agent
 from pairlab.launch.plan import BOT_PACE_BESIDE_A_PERSON, DEFAULT_MAX_COST, DEFAULT_MAX_STEPS
 from pairlab.llm.catalog import check_model, has_price
 from pairlab.record.settings import Allowance, SeatKind, SeatSettings, Settings, Spec
-from pairlab.seats.acp.seat import AgentSeat
 from pairlab.seats.bot.chances import read_bot
 from pairlab.seats.bot.personas import PERSONAS
-from pairlab.seats.bot.seat import BotSeat
-from pairlab.seats.model import ModelSeat
-from pairlab.seats.person import PersonSeat
 from pairlab.seats.prompting import load_prompts, render
-from pairlab.seats.script import ScriptSeat, read_script
+from pairlab.seats.script import read_script
 from pairlab.session.desk import Desk
 from pairlab.session.seat import Seat
 from pairlab.tasks.finding import BUILTIN_FOLDER
@@ -27,14 +24,14 @@ from pairlab.tasks.solutions import solution_tree
 from pairlab.textfile import typed_path
 from pairlab.vcs.store import Store
 
-_SEATS: Mapping[SeatKind, type[Seat]] = {
-    "model": ModelSeat,
-    "script": ScriptSeat,
-    "human": PersonSeat,
-    "bot": BotSeat,
-    "acp": AgentSeat,
+_SEATS: Mapping[SeatKind, str] = {
+    "model": "pairlab.seats.model:ModelSeat",
+    "script": "pairlab.seats.script:ScriptSeat",
+    "human": "pairlab.seats.person:PersonSeat",
+    "bot": "pairlab.seats.bot.seat:BotSeat",
+    "acp": "pairlab.seats.acp.seat:AgentSeat",
 }
-
+"""A session imports only the kinds that it seats."""
 
 TRAINER = "trainer"
 
@@ -59,7 +56,8 @@ def refuse_trainers(seats: Sequence[SeatSettings]) -> None:
 
 
 def make_seat(desk: Desk) -> Seat:
-    return _SEATS[desk.settings.kind](desk)
+    shape: type[Seat] = pkgutil.resolve_name(_SEATS[desk.settings.kind])
+    return shape(desk)
 
 
 def is_trusted(spec: str) -> bool:
@@ -111,9 +109,7 @@ def settle_seat(
         raise InputError(
             f"{spec!r} is not a seat; give PROVIDER/MODEL, human, bot:PERSONA, script:FILE or acp:COMMAND"
         )
-    named = {key.lower(): seat for key, seat in config.seats.items()}.get(spec.lower()) or NamedSeat(
-        model=spec
-    )
+    named = config.seat(spec)
     if named.command is not None:
         return seat_agent(outside, named, config_file().parent, warn)
     if named.model.lower() in PERSONAS:
@@ -125,7 +121,7 @@ def settle_seat(
             f"{spec!r} is a seat only in pairlab.training; give a model, bot:PERSONA or script:FILE"
         )
     else:
-        model = ModelOptions(**named.model_dump(exclude={"prompt", "instructions"}))
+        model = named.model_options()
         check_model(model)
         allowance = _allowance(name, model, asked, warn)
     return SeatSettings(

@@ -17,12 +17,12 @@ from pairlab.analysis.reading.saved import Key, Reading, log_digest, save_readin
 from pairlab.analysis.reading.symptoms import INSTRUCTIONS
 from pairlab.config import ModelOptions, config_file, load_config
 from pairlab.errors import InputError, PairlabError
+from pairlab.launch.listing import read_state
 from pairlab.llm.catalog import check_model, context_size, has_price
 from pairlab.llm.client import ContextFull, ModelClient
 from pairlab.llm.cost import cost_of
 from pairlab.llm.library import load_litellm
 from pairlab.llm.route import find_route
-from pairlab.record.fold import fold_all
 from pairlab.record.log import open_store, read_events
 from pairlab.threads import in_thread
 
@@ -62,16 +62,9 @@ class Reader:
     ) -> Reader:
         """`spec` is PROVIDER/MODEL or a named seat. This blocks while litellm loads."""
         spec = spec.strip()
-        if spec.partition(":")[0].lower() in ("", "human", "bot", "script", "acp"):
-            raise InputError(f"--model is {spec!r}; give PROVIDER/MODEL, or a seat named in the config file")
+        options = load_config().model(spec, "--model")
         if max_cost is not None and not 0 <= max_cost < math.inf:
             raise InputError(f"--max-cost is {max_cost:g}; give dollars, such as 2.50")
-        seat = {name.lower(): seat for name, seat in load_config().seats.items()}.get(spec.lower())
-        if seat and seat.command is not None:
-            raise InputError(f"--model is {spec!r}, which is an outside agent; name a model")
-        options = ModelOptions(
-            **seat.model_dump(exclude={"prompt", "instructions"}) if seat else {"model": spec}
-        )
         check_model(options)
         if max_cost is not None and not has_price(options):
             raise InputError(
@@ -184,7 +177,7 @@ def _steadied(options: ModelOptions) -> ModelOptions:
 
 def _load(folder: Path) -> tuple[list[Passage], list[str]]:
     events = read_events(folder)
-    state = fold_all(events)
+    state = read_state(folder, events)
     return passages_of(events, state, open_store(folder)), list(state.seats)
 
 
