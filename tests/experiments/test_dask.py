@@ -19,6 +19,8 @@ from pairlab.launch.listing import read_state
 from pairlab.record.experiment import read_experiment, retried_folders, trial_folders
 from pairlab.record.later_verdicts import read_later_verdicts
 from pairlab.record.log import STORE_NAME, is_session
+from pairlab.scratch import scratch_folder
+from pairlab.session.workspaces import claim_folder, orphaned_workspaces
 from tests.support.dask_cluster import HOST, scheduler_here, worker_here
 from tests.support.experiments import COOP, MODELS, SOLO, coder, design_of, run_design
 from tests.support.model_server import Stall
@@ -132,13 +134,14 @@ async def test_what_a_lost_worker_spent_is_not_spent_again(task, scheduler, serv
 
 
 @pytest.mark.slow
-async def test_stopping_ends_a_remote_session_and_keeps_what_it_did(task, scheduler, serve, references):
+async def test_stopping_ends_a_remote_session_and_keeps_what_it_did(task, scheduler, serve, references, home):
     serve(steady=(model := Hanging()))
     design = one_model_session(task)
     async with worker_here(scheduler):
         async with start_experiment(design, scheduler=scheduler.address) as run:
             await until(lambda: run.progress.spent)
         assert not dask_worker._at_work
+        assert not [*home.glob("workspaces/*"), *home.glob("made-here/*")]
         [folder] = trial_folders(design.folder)
         assert read_state(folder).verdict is None
         model.is_hanging = False
@@ -225,3 +228,9 @@ async def test_only_a_whole_and_plain_session_is_unpacked(task, tmp_path):
     unpack_session(whole, folder, "here")
     assert read_state(folder).origin.settings.task_source == "here"
     assert read_state(folder).verdict == read_state(made).verdict
+
+
+def test_the_workspace_that_a_killed_worker_left_is_there_to_be_cleaned(home):
+    with scratch_folder() as scratch:
+        left = claim_folder(home / "workspaces" / "left-A", scratch / "session")
+    assert orphaned_workspaces() == [left]

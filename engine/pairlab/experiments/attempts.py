@@ -15,6 +15,7 @@ from pairlab.record.log import is_session
 from pairlab.record.settings import Trial
 from pairlab.record.state import State
 from pairlab.record.verdict import Outcome
+from pairlab.session.workspaces import remove_workspaces
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -78,6 +79,7 @@ def cost_of(state: State) -> float:
 
 def set_aside(folder: Path, attempt: Attempt) -> None:
     """Move DIR/sessions/CONDITION/TRIAL to DIR/retried/CONDITION/TRIAL.N."""
+    remove_workspaces(folder, read_state(folder).origin)
     shelf = folder.parents[2] / RETRIED_NAME / folder.parent.name
     shelf.mkdir(parents=True, exist_ok=True)
     places = (shelf / f"{folder.name}.{number}" for number in itertools.count(1))

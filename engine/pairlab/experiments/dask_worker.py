@@ -15,14 +15,17 @@ from distributed import Worker, get_worker
 from pairlab.config import sessions_folder
 from pairlab.data import Data
 from pairlab.errors import InputError, PairlabError
-from pairlab.experiments.attempts import read_attempt
 from pairlab.experiments.dask_parcel import pack_session
 from pairlab.experiments.job import Check, Checked, Job, Pulse
 from pairlab.experiments.local import LocalExecutor
 from pairlab.launch.isolation import sandbox_asked_for
+from pairlab.launch.listing import read_state
+from pairlab.launch.provenance import disown
 from pairlab.llm.keys import mask_secrets
+from pairlab.record.log import is_session
 from pairlab.sandbox.choice import bubblewrap_obstacle, docker_engine_obstacle
 from pairlab.scratch import scratch_folder
+from pairlab.session.workspaces import remove_workspaces
 from pairlab.threads import in_thread, to_completion
 
 _LOOK_SECONDS = 0.2
@@ -96,9 +99,12 @@ async def perform(order_json: str) -> tuple[str, bytes]:
         work = _at_work[order.key] = asyncio.create_task(_work(order, folder, send))
         try:
             await _while_wanted(work, worker, order.key)
-            parcel = await in_thread(_take_away, folder)
+            parcel = await in_thread(pack_session, folder) if is_session(folder) else b""
         finally:
-            del _at_work[order.key]
+            try:
+                await in_thread(_forget, folder)
+            finally:
+                del _at_work[order.key]
     if work.cancelled():
         reply = Reply(fault="it was interrupted", pulse=last_pulse)
     elif error := work.exception():
@@ -131,12 +137,13 @@ async def _while_wanted(work: asyncio.Task[Checked | None], worker: Worker, key:
         await to_completion(asyncio.wait([work]))
 
 
-def _take_away(folder: Path) -> bytes:
-    if (attempt := read_attempt(folder)) is None:
-        return b""
-    with contextlib.suppress(OSError):
-        (sessions_folder() / attempt.id).unlink()
-    return pack_session(folder)
+def _forget(folder: Path) -> None:
+    """What a session leaves outside its folder. It never goes on here, even if it was interrupted."""
+    with contextlib.suppress(OSError, InputError):
+        origin = read_state(folder).origin
+        remove_workspaces(folder, origin)
+        disown(origin)
+        (sessions_folder() / origin.id).unlink()
 
 
 def _describe(error: BaseException) -> str:

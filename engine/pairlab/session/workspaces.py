@@ -7,9 +7,10 @@ import hashlib
 import os
 from pathlib import Path
 
-from pairlab.config import data_folder
+from pairlab.config import cache_folder, data_folder
 from pairlab.record import events as ev
 from pairlab.record.log import is_session
+from pairlab.scratch import remove_tree
 
 _OWNER = "session"
 
@@ -25,12 +26,19 @@ def claim_folder(folder: Path, session: Path) -> Path:
     return folder
 
 
+def remove_workspaces(session: Path, origin: ev.Started | ev.Forked) -> None:
+    """For a session that will not go on in this folder."""
+    for seat in origin.settings.seats:
+        remove_tree(lasting_folder(session, origin, seat.name))
+
+
 def orphaned_workspaces() -> list[Path]:
     """Those of sessions that were moved or deleted. One on a disk that is not mounted is neither."""
     found = []
     for owner in sorted(data_folder().glob(f"workspaces/*/{_OWNER}")):
         with contextlib.suppress(OSError):
             session = Path(os.fsdecode(owner.read_bytes()))
-            if session.parent.is_dir() and not is_session(session):
+            is_mounted = session.parent.is_dir() or session.is_relative_to(cache_folder().resolve())
+            if is_mounted and not is_session(session):
                 found.append(owner.parent)
     return found
