@@ -7,10 +7,12 @@ import pytest
 
 from pairlab.analysis.report.building import build_report
 from pairlab.errors import InputError
+from pairlab.record import events as ev
 from pairlab.record.log import LOG_NAME
 from pairlab.stats.rates import wilson
 from pairlab_tui.reports.printing import lines_of
-from tests.support.results import result
+from tests.support.library import append
+from tests.support.results import result, verdict
 
 PARTNERS = {"model": "big", "bot": "bot:careful", "practice": "bot:careful", "together": "human"}
 
@@ -26,6 +28,7 @@ def sit(study, condition, outcome, *codes, position=1, version="1", **more):
         "factors": {"position": str(position), "study_hash": version},
     }
     (folder / LOG_NAME).write_text(f"{json.dumps(started)}\n{rest}")
+    return folder
 
 
 def rate(study, code, *points):
@@ -48,6 +51,21 @@ def text_of(document):
     return " ".join(
         str(block) for section in document.sections if section.title == "People" for block in section.blocks
     )
+
+
+def test_a_session_that_lost_a_seat_or_was_stopped_is_flagged_and_success_is_also_given_without_it(tmp_path):
+    sit(tmp_path, "model", "pass", "P1")
+    assert "broke down" not in text_of(build_report([tmp_path]))
+    carried_on, stopped = (sit(tmp_path, "model", None, code) for code in ("P2", "P3"))
+    ends = [ev.StatusChanged(seat="B", status="ended", end=end) for end in ("failed", "submitted", "stopped")]
+    lost = ev.Judged(verdict=verdict("conflict"))
+    append(carried_on, ends[0], ev.Judged(verdict=verdict("error")), ev.Reopened(at=""), ends[1], lost)
+    append(stopped, ends[2], lost)
+    document = build_report([tmp_path])
+    (whole,), (rest,) = document.data["people"], document.data["people_disturbed"]
+    assert (whole["judged"], whole["passed"]) == (3, 1)
+    assert [rest[key] for key in ("seat_failed", "stopped", "judged", "rate")] == [1, 1, 1, 1]
+    assert "broke down" in text_of(document)
 
 
 def test_conditions_are_paired_within_participants_and_a_pair_is_one_cluster(tmp_path):

@@ -5,17 +5,20 @@ from __future__ import annotations
 import hashlib
 import json
 import math
+from collections.abc import Iterable
 from pathlib import Path
 
 from pairlab.analysis.loading.sole_work import sole_worker
 from pairlab.data import Data
 from pairlab.errors import InputError
 from pairlab.launch.listing import read_state
-from pairlab.record.events import End
+from pairlab.record.events import End, Event, StatusChanged
 from pairlab.record.later_verdicts import read_later_verdicts
+from pairlab.record.log import read_events
 from pairlab.record.settings import Member, SeatSettings, Trial
 from pairlab.record.state import SeatState, State
 from pairlab.record.verdict import FeatureResult, MergeStatus, Outcome, Verdict, Way
+from pairlab.tasks.kinds import repository_of
 
 Setup = dict[str, str]
 
@@ -61,6 +64,7 @@ class Facts(Data):
     """Only an imported session has one."""
     parent: str | None
     messages: int
+    seat_failed: bool
     seconds: float | None
     setup: Setup
     """The terms that hold for the whole team, in words."""
@@ -77,9 +81,11 @@ class Facts(Data):
 
     @property
     def repository(self) -> str:
-        """A task that is not CooperBench's stands for its own."""
-        parts = self.task.split("/")
-        return parts[1] if len(parts) == 3 and parts[0] == "cooperbench" else self.task
+        return repository_of(self.task)
+
+    @property
+    def stopped(self) -> bool:
+        return any(seat.end == "stopped" for seat in self.seats)
 
     @property
     def steps(self) -> int | None:
@@ -100,8 +106,14 @@ class Facts(Data):
         return any(seat.kind == "human" for seat in self.seats)
 
 
+def lost_a_seat(log: Iterable[Event]) -> bool:
+    """Even if it was carried on, since the others worked without that seat while the clock ran."""
+    return any(isinstance(event, StatusChanged) and event.end == "failed" for event in log)
+
+
 def read_facts(folder: Path) -> Facts:
-    state = read_state(folder)
+    log = read_events(folder)
+    state = read_state(folder, log)
     assert state.started
     settings, imported = state.origin.settings, state.started.imported
     terms, problem = settings.terms, None
@@ -123,6 +135,7 @@ def read_facts(folder: Path) -> Facts:
         run_name=imported.run_name if imported else None,
         parent=state.forked.parent if state.forked else None,
         messages=state.messages,
+        seat_failed=lost_a_seat(log),
         seconds=state.time if math.isfinite(state.time) and (state.time or not imported) else None,
         setup={} if imported else _team_setup(state),
         origins=_origins(state),

@@ -7,17 +7,13 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from pairlab.analysis.loading.facts import lost_a_seat
 from pairlab.analysis.report.wording import listed
 from pairlab.record import events as ev
 from pairlab.record.settings import Settings
 from pairlab.study.stored import HASH_FACTOR
 
 _OF_ONE_SESSION = {"name", "specs", "solution"}
-
-
-def lost_a_seat(log: Sequence[ev.Event]) -> bool:
-    """Even if it was carried on, since the others worked without that seat while the clock ran."""
-    return any(isinstance(event, ev.StatusChanged) and event.end == "failed" for event in log)
 
 
 def doubts_about(logs: Mapping[Path, Sequence[ev.Event]]) -> Iterator[str]:

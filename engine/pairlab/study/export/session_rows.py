@@ -12,7 +12,6 @@ from pairlab.analysis.loading.people import team_kind
 from pairlab.analysis.metrics import measure
 from pairlab.analysis.report.document import Row
 from pairlab.record import events as ev
-from pairlab.study.export.doubts import lost_a_seat
 from pairlab.study.export.pauses import Pause, pauses_in
 from pairlab.study.export.versions import version_fields
 from pairlab.study.file import PRACTICE
@@ -54,7 +53,7 @@ def session_rows(
         "sandbox": terms.sandbox,
         "outcome": session.ruling.outcome,
         "passed": session.passed if session.is_judged else None,
-        "seat_failed": lost_a_seat(log),
+        "seat_failed": facts.seat_failed,
         "merge": session.ruling.merge,
         "seconds": facts.seconds,
         "messages": facts.messages,

@@ -37,8 +37,10 @@ def build(subject: Subject) -> Section | None:
     besides = [found for one in people.conditions for other in others if (found := people.beside(one, other))]
     within = list(people.within(success))
     scales, scale_gaps, scale_blocks = _scales(people)
+    disturbed, disturbed_blocks = _disturbed(people)
     tables = {
         "people": [_condition_row(people, condition) for condition in people.conditions],
+        "people_disturbed": disturbed,
         "people_within": _within_rows(within),
         "people_beside": [_beside_row(found) for found in besides],
         "scales": scales,
@@ -51,7 +53,7 @@ def build(subject: Subject) -> Section | None:
     )
     if corpus.practice:
         unit += f" Practice is in no section ({count(len(corpus.practice), 'session')})."
-    blocks: list[Block] = [Note(unit), *_success(people)]
+    blocks: list[Block] = [Note(unit), *_success(people), *disturbed_blocks]
     if within:
         cells = [
             [_versus(found), *_gap_cells(row, "share", "points")]
@@ -96,6 +98,32 @@ def _success(people: People) -> Iterator[Block]:
         "Participants' sessions in which every feature passed, with 95% intervals clustered by participant."
     )
     yield Bars(name="people", caption=caption, axis="Success", bars=bars)
+
+
+def _disturbed(people: People) -> tuple[Rows, list[Block]]:
+    """Verdicts that may be no fault of the team's. Whether to leave them out is the researcher's choice."""
+    rows: Rows = []
+    cells = []
+    for condition in people.conditions:
+        every = [session.facts for session in condition.judged]
+        failed, stopped = sum(facts.seat_failed for facts in every), sum(facts.stopped for facts in every)
+        if failed or stopped:
+            rate = people.rate(
+                [one for one in condition.judged if not (one.facts.seat_failed or one.facts.stopped)]
+            )
+            counts = {"seat_failed": failed, "stopped": stopped, "judged": rate.trials, "passed": rate.hits}
+            rows.append(condition.heading() | counts | rate_fields(rate))
+            figures = [fraction(rate), amount(rate.value), span(rate.interval)]
+            cells.append([condition.label, str(failed), str(stopped), *figures])
+    warning = (
+        "Some sessions were carried on after a seat broke down, or were stopped and judged as they stood."
+        " Their verdicts may be no fault of the team's. They count in every figure but the next table's."
+    )
+    columns = ["Condition", "Broke down", "Stopped", "Passed", "Success", "95% interval"]
+    return rows, [
+        Note(warning, "warning"),
+        Table(columns, cells, "Success without those sessions."),
+    ] if rows else []
 
 
 def _versus(found: Within) -> str:
