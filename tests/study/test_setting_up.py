@@ -143,7 +143,11 @@ async def test_a_study_is_found_even_when_its_file_is_broken_and_is_never_shared
     with pytest.raises(InputError, match="another name"):
         await set_up(write_study(tmp_path / "two"))
     path.write_text("participants = ")
-    assert {find_study(way).folder for way in (path, path.parent, study.folder)} == {study.folder}
+    assert {find_study(way).folder for way in (path, path.parent, study.folder, Path("trial"))} == {
+        study.folder
+    }
+    with pytest.raises(InputError, match="did you mean trial"):
+        find_study(Path("trail"))
 
 
 def test_a_study_in_the_first_format_opens(tmp_path):

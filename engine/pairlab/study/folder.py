@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from pairlab.config import data_folder
 from pairlab.data import Data
-from pairlab.errors import InputError
+from pairlab.errors import InputError, suggest
 from pairlab.experiments.design import folder_name
 from pairlab.record.log import is_session
 from pairlab.record.side_file import SideFile
@@ -101,13 +101,20 @@ def study_named(name: str) -> Study:
     return Study(data_folder() / "studies" / folder_name(name))
 
 
+def _set_up_study(path: Path) -> Study | None:
+    """By its folder, or by its name where no file or folder has that name."""
+    place = typed_path(path)
+    study = Study(place) if place.exists() or len(place.parts) != 1 else study_named(place.name)
+    return study if study.exists else None
+
+
 def find_file(path: Path) -> Path:
     """The study file that `path` is, that its study was set up from, or that lies alone in it."""
+    if study := _set_up_study(path):
+        return Path(study.roster().source)
     path = typed_path(path).resolve()
     if not path.is_dir():
         return path
-    if Study(path).exists:
-        return Path(Study(path).roster().source)
     if len(files := list(path.glob("*.toml"))) != 1:
         raise InputError(
             f"{path} is no study's folder, and holds {len(files)} TOML files; name the study file"
@@ -127,17 +134,21 @@ def study_of(file: Path, name: str | None) -> Study:
 
 
 def find_study(path: Path) -> Study:
-    """A study that was set up, by its file or its folder. A file that is broken or gone still finds it."""
-    if Study(typed_path(path)).exists:
-        return Study(typed_path(path))
+    """A study that was set up, by its file, folder or name. A file that is broken or gone still finds it."""
+    if study := _set_up_study(path):
+        return study
     file = find_file(path)
     try:
         name = {as_keyword(key): value for key, value in read_toml(file).items()}.get("name")
     except InputError:
         studies = (Study(roster.parent) for roster in data_folder().glob(f"studies/*/{ROSTER_NAME}"))
-        if len(found := [study for study in studies if study.roster().source == str(file)]) != 1:
-            raise
-        return found[0]
+        rosters = {study: study.roster() for study in studies}
+        if len(found := [study for study, roster in rosters.items() if roster.source == str(file)]) == 1:
+            return found[0]
+        if rosters and not file.exists():
+            fix = suggest(str(path), sorted(roster.name for roster in rosters.values()))
+            raise InputError(f"{path} is no file, folder or name of a study; {fix}") from None
+        raise
     study = study_of(file, name.strip() if isinstance(name, str) else None)
     if not study.exists:
         raise InputError(f"{path} has not been set up; do that with: pairlab study run {path}")

@@ -18,7 +18,7 @@ app = typer.Typer(
     name="study", help="Run a study of people, from one file.", cls=helping.Group, rich_markup_mode=None
 )
 
-File = Annotated[Path, Argument(metavar="FILE", help="The study file, or the study's folder.")]
+File = Annotated[Path, Argument(metavar="FILE", help="The study file, or the study's folder or name.")]
 
 
 @app.command(cls=helping.Command)
