@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 
 from pairlab.vcs import merge
@@ -84,3 +86,27 @@ def test_a_union_still_conflicts_where_there_are_no_lines_to_keep(merged):
         "f",
         "new",
     )
+
+
+@pytest.mark.parametrize("version", [(2, 39), (2, 38)])
+def test_pairs_merged_together_come_out_as_each_does_alone(store, tmp_path, monkeypatch, version):
+    if git_version() < version:
+        pytest.skip("this git is too old")
+    monkeypatch.setattr(merge, "git_version", lambda: version)
+    folder = {"old/one": LINES.upper(), "old/two": LINES.title()}
+    split = {"left/one": folder["old/one"], "right/two": folder["old/two"]}
+    sides = [
+        {"f": LINES, **folder},
+        {**changed((5, "a\n")), **folder, "x": "a\n", "odd\nname": "a\n"},
+        {**changed((5, "b\n")), **folder, "x/y": "b\n", "odd\nname": "b\n"},
+        {"f": LINES, **split},
+        {"f": LINES, **folder, "old/three": "new\n"},
+    ]
+    trees = [tree_of(store, tmp_path, files) for files in sides]
+    pairs = list(itertools.combinations_with_replacement(trees, 2))
+    together = merge.merge_pairs(store, trees[0], pairs)
+    assert together == [merge.merge_trees(store, trees[0], pair) for pair in pairs]
+    assert [merged.conflicts for merged in together if merged.conflicts] == [
+        ("f", "odd\nname", "x"),
+        ("old",),
+    ]

@@ -101,3 +101,11 @@ def test_a_store_that_leads_elsewhere_is_refused(store, tmp_path, link):
     (store.folder / link).symlink_to(tmp_path)
     with pytest.raises(InputError, match="whole copy"):
         refuse_links(store.folder)
+
+
+def test_patches_applied_in_turn_each_meet_the_untouched_tree(store, tmp_path):
+    base = tree_of(store, tmp_path, {"f": "old\n"})
+    first, second = (f"--- a/f\n+++ b/f\n@@ -1 +1 @@\n-old\n+{word}\n".encode() for word in ("one", "two"))
+    with store.applying(base) as apply:
+        trees = [apply(first), apply(b"\n"), apply(second)]
+    assert [store.read(tree, "f") for tree in trees] == [b"one\n", b"old\n", b"two\n"]

@@ -16,10 +16,10 @@ from pairlab.data import Data
 from pairlab.scratch import scratch_folder
 from pairlab.tasks.base import add_base, add_local_base
 from pairlab.tasks.model import Task, Upstream
-from pairlab.tasks.solutions import apply_patch_file
+from pairlab.tasks.solutions import apply_patch_files
 from pairlab.textfile import read_bytes
 from pairlab.vcs.git import git_version
-from pairlab.vcs.merge import merge_trees
+from pairlab.vcs.merge import merge_pairs
 from pairlab.vcs.store import Store
 
 _CACHE_VERSION = 1
@@ -56,11 +56,7 @@ def _merges(task: Task, add_upstream: Callable[[Store], str | None]) -> list[Pai
         base = add_upstream(store) if isinstance(task.repo, Upstream) else origin
         if base is None:
             return None
-        trees = {
-            feature.id: apply_patch_file(store, base, feature.reference_file)
-            for feature in task.features.values()
-        }
-        merges = [_merge(store, base, pair, [trees[feature] for feature in pair]) for pair in task.pairs]
+        merges = _merge_references(task, store, base)
     with contextlib.suppress(OSError):
         cache.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=cache.parent, delete=False) as draft:
@@ -69,10 +65,21 @@ def _merges(task: Task, add_upstream: Callable[[Store], str | None]) -> list[Pai
     return merges
 
 
-def _merge(store: Store, base: str, features: tuple[int, int], trees: list[str]) -> PairMerge:
-    if trees[0] == trees[1] != base:
-        return PairMerge(features=features, status="identical")
-    files = merge_trees(store, base, trees).conflicts
+def _merge_references(task: Task, store: Store, base: str) -> list[PairMerge]:
+    references = apply_patch_files(
+        store, base, (feature.reference_file for feature in task.features.values())
+    )
+    trees = dict(zip(task.features, references, strict=True))
+    merges = merge_pairs(store, base, [(trees[first], trees[second]) for first, second in task.pairs])
+    return [
+        PairMerge(features=(first, second), status="identical")
+        if trees[first] == trees[second] != base
+        else _outcome((first, second), merged.conflicts)
+        for (first, second), merged in zip(task.pairs, merges, strict=True)
+    ]
+
+
+def _outcome(features: tuple[int, int], files: tuple[str, ...]) -> PairMerge:
     return PairMerge(features=features, status="conflict" if files else "clean", files=files)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,6 +15,9 @@ from pairlab.vcs.store import Store
 
 Span = tuple[int, int]
 """The first and last of some lines, counting from 1."""
+
+Pair = tuple[str, str]
+"""Two trees, in the order in which they are merged."""
 
 Style = Literal["plain", "union", "long_markers"]
 """A union keeps both sides of a conflict. Long markers can be told from a file's own lines of `=`."""
@@ -45,9 +48,34 @@ def merge_trees(store: Store, base: str, trees: Sequence[str], style: Style = "p
             root = store.commit(base)
             merged = merge_two(store, store.commit(tree, root), store.commit(theirs, root), style)
             tree = merged.tree
-            # Where a file meets a folder, git names the file after the commit that it came from.
-            conflicts.update(re.sub(r"~(HEAD|[0-9a-f]{40})$", "", path) for path in merged.conflicts)
-    return Merged(tree, tuple(sorted(conflicts)))
+            conflicts.update(merged.conflicts)
+    return Merged(tree, _own_names(conflicts))
+
+
+def merge_pairs(store: Store, base: str, pairs: Sequence[Pair]) -> list[Merged]:
+    """What `merge_trees` makes of each pair, from one process where git can do that."""
+    in_doubt = [pair for pair in dict.fromkeys(pairs) if len({base, *pair}) == 3]
+    merged = _in_one_batch(store, base, in_doubt) if in_doubt and git_version() >= (2, 39) else {}
+    return [merged.get(pair) or merge_trees(store, base, pair) for pair in pairs]
+
+
+def _own_names(paths: Iterable[str]) -> tuple[str, ...]:
+    """Where a file meets a folder, git names the file after the commit that it came from."""
+    return tuple(sorted({re.sub(r"~(HEAD|[0-9a-f]{40})$", "", path) for path in paths}))
+
+
+def _in_one_batch(store: Store, base: str, pairs: Sequence[Pair]) -> dict[Pair, Merged]:
+    """Without the pairs whose clash belongs to no one file, since only git's messages can name that."""
+    root = store.commit(base)
+    commits = {tree: store.commit(tree, root) for tree in set(itertools.chain(*pairs))}
+    lines = "".join(f"{commits[ours]} {commits[theirs]}\n" for ours, theirs in pairs)
+    done = store.git("merge-tree", "--stdin", "--name-only", "--no-messages", "-z", stdin=lines.encode())
+    merged = {}
+    for pair, answer in zip(pairs, done.stdout.split(b"\0\0")[:-1], strict=True):
+        is_clean, tree, *conflicts = split_paths(answer)
+        if conflicts or is_clean == "1":
+            merged[pair] = Merged(tree, _own_names(conflicts))
+    return merged
 
 
 def _in_the_store(store: Store, ours: str, theirs: str, style: Style) -> Merged:

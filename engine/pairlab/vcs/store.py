@@ -9,8 +9,9 @@ import re
 import shutil
 import subprocess
 import tempfile
+import uuid
 import zlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -114,17 +115,30 @@ class Store:
         """The tree with a patch applied. The patch's bytes are used as they are if git will take them."""
         if not patch.strip():
             return tree
-        complaint = ""
         with self._index_of(tree) as index:
-            for candidate, options in _ways_to_apply(patch):
-                try:
-                    self.git(
-                        "apply", "--cached", "--whitespace=nowarn", *options, stdin=candidate, index=index
-                    )
-                except GitError as error:
-                    complaint = complaint or error.detail
-                else:
-                    return self.write_tree(index)
+            return self._apply_to(index, patch)
+
+    @contextlib.contextmanager
+    def applying(self, tree: str) -> Iterator[Callable[[bytes], str]]:
+        """`apply` for several patches, each to the same tree, which is read once. Threads may share it."""
+        with self._index_of(tree) as index:
+
+            def apply(patch: bytes) -> str:
+                if not patch.strip():
+                    return tree
+                return self._apply_to(shutil.copyfile(index, index.with_name(uuid.uuid4().hex)), patch)
+
+            yield apply
+
+    def _apply_to(self, index: Path, patch: bytes) -> str:
+        complaint = ""
+        for candidate, options in _ways_to_apply(patch):
+            try:
+                self.git("apply", "--cached", "--whitespace=nowarn", *options, stdin=candidate, index=index)
+            except GitError as error:
+                complaint = complaint or error.detail
+            else:
+                return self.write_tree(index)
         raise PatchRejected("it holds no diff" if "No valid patches" in complaint else complaint)
 
     def write_tree(self, index: Path) -> str:
