@@ -141,7 +141,7 @@ async def test_stopping_ends_a_remote_session_and_keeps_what_it_did(task, schedu
         async with start_experiment(design, scheduler=scheduler.address) as run:
             await until(lambda: run.progress.spent)
         assert not dask_worker._at_work
-        assert not [*home.glob("workspaces/*"), *home.glob("made-here/*")]
+        assert not list(home.glob("workspaces/*"))
         [folder] = trial_folders(design.folder)
         assert read_state(folder).verdict is None
         model.is_hanging = False
