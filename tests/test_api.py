@@ -30,6 +30,28 @@ def test_an_error_has_no_pass_or_fail_to_average(tmp_path):
     assert [row.passed for row in pairlab.load(tmp_path)] == [True, False, None]
 
 
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: pairlab.load(["runs"]), "folders cannot be .* an argument of its own"),
+        (lambda: pairlab.report("runs", difficulty=["solo"]), "difficulty cannot be"),
+        (lambda: pairlab.run("ledger", "bot:careful", features="1,2"), "features cannot be"),
+        (lambda: pairlab.run("ledger", [Path("a.jsonl")]), "seats cannot be"),
+        (lambda: pairlab.run("ledger", "bot:careful", protocol=["radar"]), "protocol cannot be"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(call, cause):
+    with pytest.raises(pairlab.PairlabError, match=cause):
+        call()
+
+
+def test_a_report_is_not_saved_as_a_folder_that_is_named_like_a_file(tmp_path):
+    result(tmp_path, "team")
+    with pytest.raises(pairlab.PairlabError, match=r"cannot be a \.json file"):
+        pairlab.report(tmp_path).save(tmp_path / "r.json")
+    assert not (tmp_path / "r.json").exists()
+
+
 async def test_a_session_runs_inside_a_running_loop_and_an_idle_seat_shows(task, tests_always_pass):
     worker = script(task, {"tool": "write", "path": "both.py", "content": "done = True\n"})
     row = pairlab.run(task, [script(task), worker], sandbox="none")

@@ -5,12 +5,17 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import copy
+import functools
 import html
+import inspect
+import reprlib
 import sys
-from collections.abc import Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, get_type_hints
+
+from pydantic import TypeAdapter, ValidationError
 
 from pairlab.analysis.loading import load_corpus
 from pairlab.analysis.rows import SessionRow, row_of
@@ -22,7 +27,39 @@ if TYPE_CHECKING:
 
 __all__ = ["PairlabError", "Report", "SessionRow", "load", "report", "run"]
 
+_Params = ParamSpec("_Params")
+_Value = TypeVar("_Value")
 
+
+def _checked(function: Callable[_Params, _Value]) -> Callable[_Params, _Value]:
+    """An argument of the wrong type is named here, and does not fail somewhere deep inside."""
+    signature = inspect.signature(function)
+
+    def check(parameter: inspect.Parameter, value: object) -> object:
+        if parameter.annotation is parameter.empty:
+            return value
+        try:
+            return TypeAdapter(get_type_hints(function)[parameter.name]).validate_python(value)
+        except ValidationError:
+            is_many = parameter.kind is parameter.VAR_POSITIONAL
+            fix = f"give {parameter.annotation}{', each as an argument of its own' if is_many else ''}"
+            raise InputError(f"{parameter.name} cannot be {reprlib.repr(value)}; {fix}") from None
+
+    @functools.wraps(function)
+    def call(*args: _Params.args, **kwargs: _Params.kwargs) -> _Value:
+        bound = signature.bind(*args, **kwargs)
+        for name, value in bound.arguments.items():
+            parameter = signature.parameters[name]
+            is_many = parameter.kind is parameter.VAR_POSITIONAL
+            bound.arguments[name] = (
+                [check(parameter, one) for one in value] if is_many else check(parameter, value)
+            )
+        return function(*bound.args, **bound.kwargs)
+
+    return call
+
+
+@_checked
 def run(
     task: str | Path,
     seats: str | Sequence[str],
@@ -42,8 +79,6 @@ def run(
     specs = [seats] if isinstance(seats, str) else list(seats)
     if any(spec.strip().lower() == "human" for spec in specs):
         raise InputError("a person's seat needs a terminal; take one with: pairlab play")
-    if not all(isinstance(feature, int) for feature in features):
-        raise InputError(f"features is {features!r}; give a list of numbers, such as [1, 2]")
     plan = Plan(
         task=str(task),
         seats=specs,
@@ -59,6 +94,7 @@ def run(
     return load(_wait_for(_hosted(plan)))[0]
 
 
+@_checked
 def load(*folders: str | Path, rules: str | None = None) -> list[SessionRow]:
     """The sessions that a report on these folders would count, by condition."""
     corpus = load_corpus(folders, rules=rules)
@@ -67,6 +103,7 @@ def load(*folders: str | Path, rules: str | None = None) -> list[SessionRow]:
     return [row_of(condition, session) for condition in corpus.conditions for session in condition.sessions]
 
 
+@_checked
 def report(
     *folders: str | Path,
     rules: str | None = None,
@@ -91,6 +128,7 @@ class Report:
         """What `pairlab report --json` prints."""
         return copy.deepcopy(self._document.data)
 
+    @_checked
     def save(self, out: str | Path) -> list[Path]:
         """Write what `pairlab report --out` does, and return the files."""
         from pairlab.analysis.report.saving import save_report

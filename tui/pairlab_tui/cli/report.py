@@ -7,19 +7,12 @@ from typing import Annotated
 
 import typer
 
-from pairlab.errors import InputError
 from pairlab.textfile import typed_path
 from pairlab_tui.cli import batch_options, options
 from pairlab_tui.cli.output import progress, say, say_json
 
 WIDEST = 120
 NARROWEST = 50
-_INSTEAD_OF = {
-    (".json",): "for JSON, redirect the output of --json",
-    (".pdf", ".svg", ".png"): "name a folder, which gets each figure as SVG and PDF, or FILE.html",
-    (".xlsx", ".xls", ".ods", ".tsv", ".parquet"): "name FILE.csv, or a folder for every table",
-    (".htm", ".md", ".txt", ".tex", ".docx"): "name FILE.html, or a folder",
-}
 
 
 def report(
@@ -53,10 +46,10 @@ def report(
 ) -> None:
     """Compare conditions by success, failures and cost."""
     from pairlab.analysis.report.building import build_report
-    from pairlab.analysis.report.saving import save_report
+    from pairlab.analysis.report.saving import check_out, save_report
 
     if out is not None:
-        _check_out(out)
+        check_out(out)
     for name in (*folders, *(difficulty or ())):
         if not typed_path(name).is_dir():
             from pairlab_tui.cli.naming import refuse_an_experiments_name
@@ -77,13 +70,3 @@ def report(
         tell(f"\nWrote {written[0]}{', with figures/ and csv/ beside it' if written[1:] else ''}")
     elif not json:
         say("\nFor an HTML page, figures for a paper and CSV, add: --out DIR")
-
-
-def _check_out(out: str) -> None:
-    """Any other path becomes a folder, which nobody means by `results.json`."""
-    if not out.strip():
-        raise InputError("--out is empty; name a folder, or a file that ends in .html or .csv")
-    path = typed_path(out)
-    for suffixes, fix in _INSTEAD_OF.items():
-        if path.suffix.lower() in suffixes and not path.is_dir() and not out.endswith("/"):
-            raise InputError(f"--out cannot write a {path.suffix} file; {fix}")

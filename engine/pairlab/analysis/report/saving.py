@@ -16,11 +16,28 @@ FORMAT = 1
 INDEX_NAME = "report.json"
 PAGE_NAME = "report.html"
 _SIGNS = {".html": b'<meta name="generator" content="pairlab report">', ".csv": b"session,id,condition,"}
+_INSTEAD_OF = {
+    (".json",): "for JSON, use --json, or in Python a report's data",
+    (".pdf", ".svg", ".png"): "name a folder, which gets each figure as SVG and PDF, or FILE.html",
+    (".xlsx", ".xls", ".ods", ".tsv", ".parquet"): "name FILE.csv, or a folder for every table",
+    (".htm", ".md", ".txt", ".tex", ".docx"): "name FILE.html, or a folder",
+}
+
+
+def check_out(out: str | Path) -> Path:
+    """Any path but a page's or a table's becomes a folder, which nobody means by `results.json`."""
+    if not str(out).strip():
+        raise InputError("--out is empty; name a folder, or a file that ends in .html or .csv")
+    path = typed_path(out).absolute()
+    for suffixes, fix in _INSTEAD_OF.items():
+        if path.suffix.lower() in suffixes and not path.is_dir() and not str(out).endswith("/"):
+            raise InputError(f"a report cannot be a {path.suffix} file; {fix}")
+    return path
 
 
 def save_report(document: Document, out: str | Path) -> list[Path]:
     """FILE.html is the page, FILE.csv a row for each session, and any other path a folder for everything."""
-    path = typed_path(out).absolute()
+    path = check_out(out)
     try:
         if path.suffix.lower() in _SIGNS and not path.is_dir():
             return [_save_file(document, path)]
