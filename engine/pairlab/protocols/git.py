@@ -111,7 +111,7 @@ class GitRemote(Protocol):
 
     async def _deliver(self, push: ev.ProtocolEvent, seat: str) -> None:
         pack = await in_thread(self.store.blob, str(push.data["pack"]))
-        sandbox = self.desk(seat).sandbox
+        sandbox = self._desk(seat).sandbox
         try:
             # Not the desk's own files, which another protocol may have made read-only.
             WorkspaceFiles(sandbox.workspace, sandbox.inner_workspace).write(_PACK, pack)
@@ -136,7 +136,7 @@ class GitRemote(Protocol):
 
     def _read(self, seat: str, path: str) -> bytes | None:
         try:
-            return self.desk(seat).files.read(path)
+            return self._desk(seat).files.read(path)
         except FileRefused:
             return None
 
@@ -146,5 +146,5 @@ class GitRemote(Protocol):
         return self.store.commit(self.state.terms.base)
 
     async def _run(self, seat: str, script: str, **variables: str) -> Completed:
-        sandbox = self.desk(seat).sandbox
+        sandbox = self._desk(seat).sandbox
         return await sandbox.run(script, timeout=_TIME_LIMIT, variables={"ROOT": self._root, **variables})

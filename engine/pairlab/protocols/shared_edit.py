@@ -70,7 +70,7 @@ class SharedEdit(Protocol):
     async def propose_edit(self, seat: str, change: Change) -> str:
         """Propose an exact change to the common base. It lands in every copy when your teammates accept."""
         try:
-            change = change.model_copy(update={"path": self.desk(seat).files.resolve(change.path)})
+            change = change.model_copy(update={"path": self._desk(seat).files.resolve(change.path)})
         except FileRefused as error:
             raise Refused(str(error)) from None
         if not self._deciders(seat):

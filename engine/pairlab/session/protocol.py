@@ -76,7 +76,7 @@ class Protocol:
     def store(self) -> Store:
         return self._team.journal.store
 
-    def desk(self, seat: str) -> Desk:
+    def _desk(self, seat: str) -> Desk:
         """For the built-in protocols. A seat that had ended before a resume has none."""
         return self._team.desks[seat]
 

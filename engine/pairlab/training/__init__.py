@@ -22,3 +22,7 @@ def __getattr__(name: str) -> object:
             raise
         raise ImportError("TeamEnv needs PettingZoo; install it with: pip install 'pairlab[rl]'") from None
     return TeamEnv
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

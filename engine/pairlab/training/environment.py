@@ -22,7 +22,7 @@ from pairlab.record.rulebook import find_rules
 from pairlab.textfile import typed_path
 from pairlab.training.background import Background
 from pairlab.training.episode import Episode, Standstill
-from pairlab.training.shaping import Shaping
+from pairlab.training.shaping import Shaping, potential
 from pairlab.training.spaces import Action, Chats, Observation, Replies
 from pairlab.training.starts import Starts, create
 
@@ -133,8 +133,8 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
         if before.contexts:
             self._now = self._run(self._episode.step(actions))
         now, agents, shaping = self._now, self.agents, self._shaping
-        shaped = shaping.discount * shaping.potential(now.state, now.events)
-        shaped -= shaping.potential(before.state, before.events)
+        shaped = shaping.discount * potential(shaping, now.state, now.events)
+        shaped -= potential(shaping, before.state, before.events)
         observations = self._observations()
         infos = {agent: self._info(agent, before) | {"shaping": shaped} for agent in agents}
         earned, terminated, truncated = 0.0, False, False

@@ -27,11 +27,13 @@ class Shaping:
         if not 0 < self.discount <= 1:
             raise InputError(f"discount is {self.discount:g}; give a number above 0 and at most 1")
 
-    def potential(self, state: State, events: Sequence[ev.Event]) -> float:
-        if state.verdict:
-            return 0.0
-        conflicts = state.forecast is not None and state.forecast.status == "conflict"
-        return (self.promises * _promises_kept(events) if self.promises else 0.0) - self.forecast * conflicts
+
+def potential(shaping: Shaping, state: State, events: Sequence[ev.Event]) -> float:
+    if state.verdict:
+        return 0.0
+    conflicts = state.forecast is not None and state.forecast.status == "conflict"
+    kept = _promises_kept(events) if shaping.promises else 0.0
+    return shaping.promises * kept - shaping.forecast * conflicts
 
 
 def _promises_kept(events: Sequence[ev.Event]) -> float:

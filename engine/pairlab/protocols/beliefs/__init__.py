@@ -37,7 +37,7 @@ class Beliefs(Protocol):
         if about not in partners:
             raise Refused(f"Say in `about` which teammate you mean: {' or '.join(partners)}.")
         old = self._beliefs().get((seat, about), Belief(believer=seat, about=about))
-        parts = update.given(self.desk(seat))
+        parts = update.given(self._desk(seat))
         if update.questions is not None:
             parts["questions"] = tuple(filter(None, map(one_line, update.questions)))
         new = old.model_copy(update=parts)
@@ -67,7 +67,7 @@ class Beliefs(Protocol):
     async def correct_belief(self, seat: str, correction: Correction) -> str:
         """Replace the wrong parts of what a teammate believes of your work, or answer its questions."""
         belief = self._about(seat, correction.id)
-        parts = correction.given(self.desk(seat))
+        parts = correction.given(self._desk(seat))
         if answer := one_line(correction.answer):
             parts["answer"] = answer
         new = belief.model_copy(update=parts)
@@ -98,7 +98,7 @@ class Beliefs(Protocol):
         return rows + [_of_oneself(belief) for belief in beliefs.values() if belief.about == seat]
 
     def _nudge(self, step: ev.Stepped) -> None:
-        if partners := overdue(self.name, self.desk(step.seat).history, step):
+        if partners := overdue(self.name, self._desk(step.seat).history, step):
             text = f"You have heard from {together(partners)}. If you learned anything, use update_belief."
             self.record("nudge", text, seat=step.seat, to=[step.seat])
 

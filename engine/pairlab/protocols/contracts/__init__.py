@@ -35,7 +35,7 @@ class Contracts(Protocol):
     async def claim(self, seat: str, claim: Claim) -> str:
         """Ask your teammates to leave a file, or one symbol in it, to you. It binds those who accept."""
         terms = checked(
-            self.desk(seat), Terms(kind="claim", holder=seat, path=claim.path, subject=claim.symbol)
+            self._desk(seat), Terms(kind="claim", holder=seat, path=claim.path, subject=claim.symbol)
         )
         number = await self._offer(seat, terms)
         outline = await in_thread(outline_at, self.store, self.state.seats[seat].tree, terms.path)
@@ -47,7 +47,7 @@ class Contracts(Protocol):
     async def promise(self, seat: str, promised: Promised) -> str:
         """Promise that your copy will define a function, method or class with this signature."""
         terms = Terms(kind="promise", holder=seat, path=promised.path, subject=promised.signature)
-        return f"Promised as contract {await self._offer(seat, checked(self.desk(seat), terms))}."
+        return f"Promised as contract {await self._offer(seat, checked(self._desk(seat), terms))}."
 
     @tool
     async def accept_contract(self, seat: str, numbered: Numbered) -> str:
@@ -74,7 +74,7 @@ class Contracts(Protocol):
         subject = counter.instead.strip() or (old.subject if old.kind == "promise" else "")
         typed = old.model_copy(update={"path": counter.path.strip() or old.path, "subject": subject})
         replaces = contract.replaces or contract.id
-        number = await self._offer(seat, checked(self.desk(seat), typed), replaces, why)
+        number = await self._offer(seat, checked(self._desk(seat), typed), replaces, why)
         return f"Offered as contract {number}. Until it is accepted, contract {replaces} stands as it was."
 
     @tool

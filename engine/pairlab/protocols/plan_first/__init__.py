@@ -37,7 +37,7 @@ class PlanFirst(Protocol):
     async def need_files(self, seat: str, needs: Needs) -> str:
         """Tell your team which files you need to change. This replaces your earlier list."""
         talks = self._open_talks()
-        files = files_named(self.desk(seat), needs.files)
+        files = files_named(self._desk(seat), needs.files)
         talks.needs[seat] = tuple(files)
         text = f"{seat} needs {', '.join(files) or 'no files'}."
         if unowned := talks.unowned(talks.plan.owners if talks.plan else {}):
@@ -55,7 +55,7 @@ class PlanFirst(Protocol):
             raise Refused(
                 f"No round is left. Wait for an answer, or reject plan {talks.rounds} to go without."
             )
-        owners = proposal.by_path(self.desk(seat), self.seats)
+        owners = proposal.by_path(self._desk(seat), self.seats)
         plan = Plan(id=talks.rounds + 1, work=one_line(proposal.work), owners=owners)
         if not plan.work:
             raise Refused("Say in `work` who does what.")
