@@ -11,6 +11,7 @@ from rich.cells import cell_len
 
 from pairlab.experiments.progress import Progress
 from pairlab.record.experiment import LeftOut
+from pairlab.record.wording import count
 from pairlab_tui.clean import squeeze
 
 
@@ -21,20 +22,20 @@ def describe_estimate(found: dict[str, Any]) -> str:
     ]
     left = found["sessions"] - found["finished"]
     lines = [
-        f"{found['name']}: {_count(found['groups'], 'group')} of features from"
-        f" {_count(found['tasks'], 'task')}, {_count(found['repeats'], 'repeat')}",
+        f"{found['name']}: {count(found['groups'], 'group')} of features from"
+        f" {count(found['tasks'], 'task')}, {count(found['repeats'], 'repeat')}",
         "",
         *_table(["condition", "sessions", "finished", "at most"], rows),
         "",
     ]
     if found["max_cost"] is None:
         unpriced = ", ".join(found["unpriced"])
-        lines.append(f"{_count(left, 'session')} to run. Their cost is not known: {unpriced} has no price.")
+        lines.append(f"{count(left, 'session')} to run. Their cost is not known: {unpriced} has no price.")
     elif found["max_cost"]:
         most = _dollars(found["max_cost"])
-        lines.append(f"{_count(left, 'session')} to run, for at most {most} and one last reply a seat.")
+        lines.append(f"{count(left, 'session')} to run, for at most {most} and one last reply a seat.")
     else:
-        lines.append(f"{_count(left, 'session')} to run, at no cost.")
+        lines.append(f"{count(left, 'session')} to run, at no cost.")
     if found["budget"] is not None:
         lines.append(f"Budget: {_dollars(found['budget'])}, of which {_dollars(found['spent'])} is spent.")
         if found["budget"] - found["spent"] < found["largest_reserve"]:
@@ -71,7 +72,7 @@ def describe_ending(progress: Progress) -> str:
     judged = sum(one.judged for one in progress.conditions)
     lines = [*_table(["condition", "sessions", "judged", "passed", "errors", "cost"], rows), ""]
     lines += describe_left_out(progress.left_out)
-    lines.append(f"{judged} of {_count(len(progress.trials), 'session')} judged. {spending(progress)}.")
+    lines.append(f"{judged} of {count(len(progress.trials), 'session')} judged. {spending(progress)}.")
     if reason := squeeze(progress.reason, 600):
         lines.append(f"Not complete: {reason.removesuffix('.')}.")
     if progress.ending == "errors":
@@ -119,10 +120,6 @@ def spending(progress: Progress) -> str:
 
 def _dollars(amount: float | None) -> str:
     return "unknown" if amount is None else f"${amount:,.2f}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _label(name: str, scripted: bool) -> str:

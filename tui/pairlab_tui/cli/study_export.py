@@ -33,7 +33,7 @@ def export(
     json: options.Json = False,
 ) -> None:
     """Write a study's tables and sessions. Those that may be published are kept apart from the rest."""
-    from pairlab.analysis.report.wording import count
+    from pairlab.record.wording import count
     from pairlab.study.export import export_study
     from pairlab.study.folder import find_study
     from pairlab.textfile import read_text, typed_path

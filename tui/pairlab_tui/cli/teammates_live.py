@@ -12,12 +12,13 @@ from typing import Any
 import typer
 
 from pairlab.analysis.report.document import Note, Section
-from pairlab.analysis.report.wording import count, dollars
+from pairlab.analysis.report.wording import dollars
 from pairlab.analysis.teammates.live import live_sections
 from pairlab.config import Config, load_config
 from pairlab.errors import InputError
 from pairlab.launch.pooling import find_pool
 from pairlab.pools.ledger import Ledger, has_ledger, read_ledger
+from pairlab.record.wording import count
 from pairlab.teammates.running import Ended, LiveRun
 from pairlab.teammates.stream import Stream
 from pairlab.textfile import typed_path

@@ -13,7 +13,8 @@ from pairlab.analysis.delegation.analysis import LEVEL, Analysis
 from pairlab.analysis.delegation.menu import label_of
 from pairlab.analysis.delegation.selection import ENOUGH_SESSIONS
 from pairlab.analysis.delegation.wording import difference, payoff
-from pairlab.analysis.report.wording import count, listed, p_value
+from pairlab.analysis.report.wording import p_value
+from pairlab.record.wording import count, listed
 from pairlab.stats.games import Game
 
 LARGE = 0.1

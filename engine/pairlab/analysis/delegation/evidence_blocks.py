@@ -9,7 +9,8 @@ from pairlab.analysis.delegation.menu import label_of
 from pairlab.analysis.delegation.payoff_maps import MOST_ROWS
 from pairlab.analysis.delegation.selection import ENOUGH_SESSIONS, FEWEST_CLUSTERS, Selection
 from pairlab.analysis.report.document import Block, Note, Table
-from pairlab.analysis.report.wording import UNKNOWN, count, listed
+from pairlab.analysis.report.wording import UNKNOWN
+from pairlab.record.wording import count, listed
 
 FEW_TASKS = 10
 

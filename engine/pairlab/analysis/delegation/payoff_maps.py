@@ -9,7 +9,8 @@ import numpy as np
 from pairlab.analysis.delegation.analysis import Analysis
 from pairlab.analysis.delegation.wording import in_units, payoffs, shown_interval
 from pairlab.analysis.report.document import Block, HeatMap, Note, Table, Unit
-from pairlab.analysis.report.wording import count, span
+from pairlab.analysis.report.wording import span
+from pairlab.record.wording import count
 from pairlab.stats.bootstrap import Floats
 from pairlab.stats.games import Game
 

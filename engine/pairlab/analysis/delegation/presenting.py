@@ -12,7 +12,7 @@ from pairlab.analysis.delegation.payoff_maps import payoff_blocks
 from pairlab.analysis.delegation.score_blocks import alignment_blocks, regret_blocks
 from pairlab.analysis.delegation.wording import difference, payoff
 from pairlab.analysis.report.document import Note, Section
-from pairlab.analysis.report.wording import listed
+from pairlab.record.wording import listed
 
 
 def title_of(analysis: Analysis) -> str:

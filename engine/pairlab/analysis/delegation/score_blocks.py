@@ -9,7 +9,8 @@ import numpy as np
 from pairlab.analysis.delegation.analysis import SPLIT, Analysis
 from pairlab.analysis.delegation.wording import in_units, unitless
 from pairlab.analysis.report.document import Bar, Bars, Block, Note, Table
-from pairlab.analysis.report.wording import UNKNOWN, listed, p_value
+from pairlab.analysis.report.wording import UNKNOWN, p_value
+from pairlab.record.wording import listed
 from pairlab.stats.bootstrap import Floats
 from pairlab.stats.games import Game, highest
 

@@ -9,8 +9,8 @@ from pairlab.analysis.loading import Condition, Corpus, load_corpus
 from pairlab.analysis.report.document import Document
 from pairlab.analysis.report.sections import SECTIONS
 from pairlab.analysis.report.subject import Subject
-from pairlab.analysis.report.wording import listed
 from pairlab.errors import InputError, suggest
+from pairlab.record.wording import listed
 
 
 def build_report(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 
 from pairlab.analysis.report.document import Unit
 from pairlab.stats.rates import Interval, Rate
@@ -36,17 +35,6 @@ def p_value(p: float) -> str:
 
 def dollars(cost: float | None) -> str:
     return UNKNOWN if cost is None else f"${cost:.4f}" if 0 < cost < 0.01 else f"${cost:,.2f}"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(words: Iterable[str], most: int = 6) -> str:
-    found = list(dict.fromkeys(words))
-    if len(found) > most:
-        found[most - 1 :] = [f"{len(found) - most + 1} more"]
-    return f"{', '.join(found[:-1])} and {found[-1]}" if len(found) > 1 else "".join(found)
 
 
 def rate_fields(rate: Rate) -> dict[str, float | None]:

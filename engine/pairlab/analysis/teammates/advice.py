@@ -10,7 +10,8 @@ import numpy as np
 
 from pairlab.analysis.loading.corpus import Work
 from pairlab.analysis.report.document import Note
-from pairlab.analysis.report.wording import amount, listed, p_value
+from pairlab.analysis.report.wording import amount, p_value
+from pairlab.record.wording import listed
 from pairlab.stats.diversity import Diversity
 from pairlab.stats.linucb import Ints
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 from pairlab.analysis.loading import Condition, Corpus, Session, load_corpus
 from pairlab.analysis.loading.corpus import Work
-from pairlab.analysis.report.wording import listed
 from pairlab.errors import InputError
 from pairlab.pools.ledger import has_ledger
 from pairlab.record import experiment as plan
+from pairlab.record.wording import listed
 from pairlab.textfile import typed_path
 
 Round = tuple[Work, int, int]

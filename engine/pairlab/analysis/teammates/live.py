@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from pairlab.analysis.report.document import Bar, Bars, Block, Note, Row, Section, Table
-from pairlab.analysis.report.wording import UNKNOWN, amount, count, dollars, listed
+from pairlab.analysis.report.wording import UNKNOWN, amount, dollars
 from pairlab.analysis.teammates.advice import SCRIPTED, advise, diversity_fields, diversity_note, halving
 from pairlab.analysis.teammates.curves import habits_table, picks_over_time
 from pairlab.pools.choice import Choice
 from pairlab.pools.knowledge import Knowledge
 from pairlab.pools.ledger import Ledger
+from pairlab.record.wording import count, listed
 from pairlab.stats.choices import POLARISED, Habits, habits
 from pairlab.stats.diversity import adaptive_diversity
 from pairlab.stats.linucb import TIE

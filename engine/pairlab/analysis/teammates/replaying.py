@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pairlab.analysis.report.document import Bar, Bars, Block, Lines, Note, Section, Table
-from pairlab.analysis.report.wording import amount, count, interval_fields, listed, rate_fields, span
+from pairlab.analysis.report.wording import amount, interval_fields, rate_fields, span
 from pairlab.analysis.teammates.advice import (
     SCRIPTED,
     advise,
@@ -26,6 +26,7 @@ from pairlab.config import ModelOptions
 from pairlab.launch.listing import read_state
 from pairlab.pools.asking import Lesson, ask
 from pairlab.pools.options import PoolOptions
+from pairlab.record.wording import count, listed
 from pairlab.stats.bootstrap import Floats
 from pairlab.stats.choices import habits
 from pairlab.stats.diversity import balanced_diversity

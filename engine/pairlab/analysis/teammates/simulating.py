@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from pairlab.analysis.report.document import Block, HeatMap, Lines, Note, Section, Table
-from pairlab.analysis.report.wording import amount, count
+from pairlab.analysis.report.wording import amount
 from pairlab.analysis.teammates.curves import SELECTOR, curve, habits_table, picks_over_time
 from pairlab.errors import InputError
 from pairlab.pools.options import MOST_CANDIDATES
+from pairlab.record.wording import count
 from pairlab.seats.bot.chances import read_chance
 from pairlab.stats.bootstrap import Floats
 from pairlab.stats.choices import habits, suffix_failure, wrong_lock_in

@@ -18,6 +18,7 @@ from pairlab.exchange.exporting.recording import Recording
 from pairlab.exchange.exporting.turns import Heard, Turn, parts_of
 from pairlab.record import events as ev
 from pairlab.record.state import Message
+from pairlab.record.wording import count, explanation
 
 _PAGE = "pairlab.exchange.exporting.page"
 _SEAT_COLOURS = 4
@@ -65,7 +66,13 @@ def _template() -> jinja2.Template:
         environment.tests[name] = lambda value, kind=kind: isinstance(value, kind)
     style = resources.files(_PAGE).joinpath("page.css").read_text(encoding="utf-8")
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-    environment.globals |= {"words": wording, "style": Markup(style), "style_hash": digest}
+    environment.globals |= {
+        "words": wording,
+        "count": count,
+        "explanation": explanation,
+        "style": Markup(style),
+        "style_hash": digest,
+    }
     return environment.get_template("page.html")
 
 

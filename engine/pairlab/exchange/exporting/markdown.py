@@ -12,6 +12,7 @@ from pairlab.exchange.exporting.recording import Recording
 from pairlab.exchange.exporting.turns import Heard, Turn, parts_of
 from pairlab.record import events as ev
 from pairlab.record.state import Message, SeatState
+from pairlab.record.wording import explanation
 from pairlab.vcs.diffs import FileDiff
 
 _WIDTH = 100
@@ -48,7 +49,7 @@ def _opening(session: Recording) -> Iterator[str]:
 def _verdict(session: Recording) -> Iterator[str]:
     verdict = session.verdict
     yield "## Verdict"
-    yield f"**{wording.HEADLINES[verdict.outcome]}.** {wording.explanation(verdict)}"
+    yield f"**{wording.HEADLINES[verdict.outcome]}.** {explanation(verdict, _span)}"
     if verdict.reason:
         yield _prose(verdict.reason)
     rows = ["| Feature | Alone | Merged |", "|---|---|---|"]

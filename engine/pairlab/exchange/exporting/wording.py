@@ -12,7 +12,8 @@ from pairlab.exchange.exporting.recording import Recording
 from pairlab.record import events as ev
 from pairlab.record.settings import Call, Member
 from pairlab.record.state import Activity, Message, SeatState
-from pairlab.record.verdict import FeatureResult, Outcome, SuiteRun, Verdict
+from pairlab.record.verdict import FeatureResult, Outcome, SuiteRun
+from pairlab.record.wording import count
 
 LONGEST_TEXT = 20_000
 
@@ -67,10 +68,6 @@ def clock(seconds: float | None) -> str:
     return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def who(member: Member) -> str:
     if member.kind == "human":
         return "a person"
@@ -118,37 +115,6 @@ def _date(text: str) -> str:
         return datetime.datetime.fromisoformat(text).strftime("%Y-%m-%d %H:%M %Z").strip()
     except ValueError:
         return ""
-
-
-def explanation(verdict: Verdict) -> str:
-    """It quotes nothing from outside."""
-    is_conflict = verdict.merge.status == "conflict"
-    match verdict.outcome:
-        case "pass" if is_conflict:
-            return "The merge conflicts, but these rules count the work as a pass."
-        case "pass" if verdict.merge.status == "none":
-            return "Every feature passes its hidden tests."
-        case "pass":
-            return "The work merges, and every feature passes its hidden tests on the merged code."
-        case "conflict" if not verdict.merge.files:
-            return "The seats' changes cannot be merged. The record does not say where they conflict."
-        case "conflict" if verdict.features and all(result.alone for result in verdict.features):
-            return "Each feature works alone, but the changes cannot be merged."
-        case "conflict":
-            return "The seats' changes cannot be merged."
-        case "tests_failed":
-            failures = [_failure(result) for result in verdict.features if result.merged is False]
-            return " ".join(failures) or "The hidden tests failed."
-        case "patch_rejected":
-            return "A patch could not be applied."
-        case "error":
-            return "The harness failed. This does not count against the team."
-    return "The session was not judged." + (" As it stands, the merge conflicts." if is_conflict else "")
-
-
-def _failure(result: FeatureResult) -> str:
-    how = "passes alone, but fails once the work is merged" if result.alone else "fails its hidden tests"
-    return f"Feature {result.feature} {how}."
 
 
 def suite(session: Recording, result: FeatureResult, on: str) -> tuple[bool | None, str]:

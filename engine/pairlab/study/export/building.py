@@ -12,12 +12,12 @@ from importlib.resources import files
 from pathlib import Path
 
 from pairlab.analysis.report.document import Row
-from pairlab.analysis.report.wording import count
-from pairlab.analysis.report.wording import listed as in_words
 from pairlab.errors import InputError
 from pairlab.record import events as ev
 from pairlab.record.consent import read_consent
 from pairlab.record.log import open_store, read_events
+from pairlab.record.wording import count
+from pairlab.record.wording import listed as in_words
 from pairlab.scratch import remove_tree
 from pairlab.study.export.dictionary import entries, table_names, table_text
 from pairlab.study.export.doubts import doubts_about

@@ -8,9 +8,9 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pairlab.analysis.loading.facts import lost_a_seat
-from pairlab.analysis.report.wording import listed
 from pairlab.record import events as ev
 from pairlab.record.settings import Settings
+from pairlab.record.wording import listed
 from pairlab.study.stored import HASH_FACTOR
 
 _OF_ONE_SESSION = {"name", "specs", "solution"}

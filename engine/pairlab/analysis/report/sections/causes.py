@@ -14,7 +14,8 @@ from pairlab.analysis.loading.reading import PROGRESS_SECONDS
 from pairlab.analysis.metrics import METRICS, metric_named
 from pairlab.analysis.report.document import Bar, Bars, Block, Note, Section, Table
 from pairlab.analysis.report.subject import Subject
-from pairlab.analysis.report.wording import UNKNOWN, amount, count, fraction, rate_fields
+from pairlab.analysis.report.wording import UNKNOWN, amount, fraction, rate_fields
+from pairlab.record.wording import count
 from pairlab.stats.rates import Rate, clustered_rate
 
 Digested = Sequence[tuple[Session, Digest]]

@@ -10,7 +10,8 @@ from pairlab.analysis.loading.corpus import Work
 from pairlab.analysis.report.comparisons import matchings, paired, unlikeness
 from pairlab.analysis.report.document import Block, Line, Lines, Note, Point, Section, Table
 from pairlab.analysis.report.subject import Subject
-from pairlab.analysis.report.wording import amount, fraction, interval_fields, listed, rate_fields, span
+from pairlab.analysis.report.wording import amount, fraction, interval_fields, rate_fields, span
+from pairlab.record.wording import listed
 from pairlab.stats.difficulty import areas, bucket_of, difficulties, midpoint
 from pairlab.stats.rates import Rate, clustered_rate
 

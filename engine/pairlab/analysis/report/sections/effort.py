@@ -9,7 +9,8 @@ from typing import Any
 from pairlab.analysis.loading import Condition
 from pairlab.analysis.report.document import Block, Note, Section, Table
 from pairlab.analysis.report.subject import Subject
-from pairlab.analysis.report.wording import UNKNOWN, count, dollars
+from pairlab.analysis.report.wording import UNKNOWN, dollars
+from pairlab.record.wording import count
 
 MEASURES = ("steps", "messages", "seconds", "cost")
 

@@ -10,8 +10,8 @@ from pairlab.analysis.loading import Corpus
 from pairlab.analysis.loading.corpus import Failure
 from pairlab.analysis.report.document import Block, Note, Section, Stacks, Table
 from pairlab.analysis.report.subject import Subject
-from pairlab.analysis.report.wording import count
 from pairlab.record.rulebook import RULES
+from pairlab.record.wording import count
 
 KINDS: dict[Failure, str] = {
     "bad_work_alone": "Bad work alone",

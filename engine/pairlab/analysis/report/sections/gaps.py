@@ -9,7 +9,8 @@ from typing import Any
 from pairlab.analysis.report.comparisons import Comparison, compare, matchings, unlikeness
 from pairlab.analysis.report.document import Bar, Bars, Block, Note, Section, Table
 from pairlab.analysis.report.subject import Subject
-from pairlab.analysis.report.wording import UNKNOWN, amount, count, interval_fields, listed, p_value, span
+from pairlab.analysis.report.wording import UNKNOWN, amount, interval_fields, p_value, span
+from pairlab.record.wording import count, listed
 from pairlab.stats.bootstrap import paired_ratio
 
 TITLE = "The paired gap"

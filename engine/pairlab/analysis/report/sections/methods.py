@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pairlab.analysis.loading import Condition
 from pairlab.analysis.report.document import Block, Note, Section, Table
 from pairlab.analysis.report.subject import Subject
-from pairlab.analysis.report.wording import count, listed
+from pairlab.record.wording import count, listed
 from pairlab.stats.paired import DRAWS, SEED
 
 ORDER = ("rules", "seats", "model", "sampling", "prompts", "instructions", "protocols", "seat limits")

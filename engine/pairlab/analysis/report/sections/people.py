@@ -13,14 +13,13 @@ from pairlab.analysis.report.subject import Subject
 from pairlab.analysis.report.wording import (
     UNKNOWN,
     amount,
-    count,
     fraction,
     interval_fields,
-    listed,
     p_value,
     rate_fields,
     span,
 )
+from pairlab.record.wording import count, listed
 from pairlab.stats.paired import holm
 
 TITLE = "People"

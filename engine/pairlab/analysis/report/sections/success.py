@@ -9,7 +9,8 @@ from typing import Any
 from pairlab.analysis.loading import Condition, Corpus
 from pairlab.analysis.report.document import Bar, Bars, Block, Note, Section, Table
 from pairlab.analysis.report.subject import Subject
-from pairlab.analysis.report.wording import amount, count, fraction, listed, rate_fields, span
+from pairlab.analysis.report.wording import amount, fraction, rate_fields, span
+from pairlab.record.wording import count, listed
 
 MOST_PROBLEMS_SHOWN = 5
 

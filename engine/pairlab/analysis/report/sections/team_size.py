@@ -8,7 +8,8 @@ from typing import Any
 from pairlab.analysis.loading import Condition
 from pairlab.analysis.report.document import Bar, Bars, Block, Note, Section, Table
 from pairlab.analysis.report.subject import Subject
-from pairlab.analysis.report.wording import UNKNOWN, amount, count, fraction, rate_fields, span
+from pairlab.analysis.report.wording import UNKNOWN, amount, fraction, rate_fields, span
+from pairlab.record.wording import count
 from pairlab.stats.rates import Rate, clustered_rate
 
 

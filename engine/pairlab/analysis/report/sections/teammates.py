@@ -9,12 +9,12 @@ from pathlib import Path
 from pairlab.analysis.loading import Corpus, Session
 from pairlab.analysis.report.document import Block, Note, Row, Section
 from pairlab.analysis.report.subject import Subject
-from pairlab.analysis.report.wording import count
 from pairlab.analysis.teammates.contests import find_contests
 from pairlab.analysis.teammates.live import live_sections
 from pairlab.analysis.teammates.replaying import Replay
 from pairlab.errors import InputError
 from pairlab.pools.ledger import has_ledger, named_pool_folder, read_ledger
+from pairlab.record.wording import count
 
 FEWEST_ROUNDS = 10
 ADAPTIVE = Note(
