@@ -19,10 +19,10 @@ from pairlab.config import cache_folder, data_folder
 from pairlab.errors import HarnessError, InputError, PairlabError
 from pairlab.launch.attaching import Attached
 from pairlab.launch.hosting import host
+from pairlab.launch.listing import read_state
 from pairlab.launch.resuming import check_resumable
 from pairlab.launch.tokens import issue_token, redeem
-from pairlab.record.fold import fold_all
-from pairlab.record.log import is_running, is_session, read_events
+from pairlab.record.log import is_running, is_session
 from pairlab.sandbox.base import WORKSPACE
 from pairlab.scratch import private_folder
 from pairlab.session.connection import Answer, Connection, Refused, Request
@@ -43,7 +43,7 @@ def door_path(folder: Path) -> Path:
 
 def issue_seat_tokens(folder: Path) -> dict[str, str]:
     """One for each person who still has work, by seat."""
-    seats = fold_all(read_events(folder)).seats.values()
+    seats = read_state(folder).seats.values()
     people = (seat for seat in seats if seat.member.kind == "human" and seat.end in (None, "failed"))
     return {seat.name: issue_token("seat", folder, seat.name) for seat in people}
 
@@ -106,7 +106,7 @@ async def join_seat(token: str, *, remote: bool = False) -> Connection:
     if ticket is None or ticket.kind != "seat":
         raise InputError(WRONG_TOKEN)
     if not is_running(ticket.folder):
-        verdict = fold_all(read_events(ticket.folder)).verdict
+        verdict = read_state(ticket.folder).verdict
         if verdict and verdict.outcome != "error":
             raise InputError("that session has ended; ask whoever runs it for the result")
         await check_resumable(ticket.folder)

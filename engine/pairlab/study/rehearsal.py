@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pairlab.errors import HarnessError
+from pairlab.launch.listing import read_state
 from pairlab.launch.tokens import revoke_tokens_of
-from pairlab.record.fold import fold_all
-from pairlab.record.log import open_store, read_events
+from pairlab.record.log import open_store
 from pairlab.record.settings import Settings
 from pairlab.scratch import scratch_folder
 from pairlab.study.design import Design
@@ -115,7 +115,7 @@ async def _work(
     if folder.name not in found.sessions:
         found.sessions.add(folder.name)
         tell(f"Rehearsing {one.condition} on {one.task}.")
-    settings = fold_all(read_events(folder)).origin.settings
+    settings = read_state(folder).origin.settings
     stand_in = StandIn(connection, await in_thread(_solution, folder, settings, task, one.seat))
     await stand_in.work()
     verdict = person.course().verdict(one)

@@ -14,10 +14,10 @@ from pairlab.data import Typed, validate
 from pairlab.errors import InputError
 from pairlab.launch.finding import find_session
 from pairlab.launch.forking import SAME, ForkPlan, create_fork
+from pairlab.launch.listing import read_state
 from pairlab.launch.plan import Plan
 from pairlab.launch.seating import is_trainers
 from pairlab.launch.start import create_session
-from pairlab.record.fold import fold_all
 from pairlab.record.log import read_events
 from pairlab.tasks.finding import find_task
 
@@ -74,7 +74,7 @@ class Starts:
             raise InputError("options: a saved session has its own task and features; drop them")
         folder = find_session(str(asked.session))
         events = (event for event in read_events(folder) if event.seq <= max(1, asked.at or 1))
-        held = fold_all(events).origin.settings.seats
+        held = read_state(folder, events).origin.settings.seats
         if len(held) != len(plan.seats):
             raise InputError(
                 f"{folder} has {len(held)} seats and this environment {len(plan.seats)}; make them match"

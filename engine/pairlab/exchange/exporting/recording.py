@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pairlab.exchange.exporting.patch_text import read_patch
 from pairlab.exchange.exporting.privacy import Mask
+from pairlab.launch.listing import read_state
 from pairlab.record import events as ev
-from pairlab.record.fold import fold_all
 from pairlab.record.log import open_store, read_events
 from pairlab.record.settings import Member
 from pairlab.record.state import Message, SeatState
@@ -30,7 +30,7 @@ class Recording:
         log = read_events(folder)
         self.mask = Mask(folder, log)
         self.events = [self.mask.event(event) for event in log]
-        self.state = state = fold_all(self.events)
+        self.state = state = read_state(folder, self.events)
         assert state.started
         self.started = state.started
         self.imported = state.started.imported

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 from pydantic import BaseModel
 
 from pairlab.exchange.exporting.privacy import Mask, map_text
+from pairlab.launch.listing import read_state
 from pairlab.record import events as ev
 from pairlab.record.consent import write_consent
 from pairlab.record.fold import fold_all
@@ -49,7 +50,7 @@ def copy_session(
     """What was written. Of the files beside the log, only the consent and later verdicts come along."""
     assert isinstance(log[0], ev.Started)
     events = [_without_origins(event, log[0].at) for event in log]
-    later = read_later_verdicts(source, fold_all(log))
+    later = read_later_verdicts(source, read_state(source, log))
     named: dict[str, str] = {}
     for data in (*events, *later):
         map_text(data.model_dump(), lambda text: named.setdefault(text, text) if len(text) == 40 else text)
