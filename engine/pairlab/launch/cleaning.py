@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import socket
 import time
@@ -68,7 +69,9 @@ def _dead_sockets() -> Iterator[Path]:
 def _size(path: Path) -> int:
     inside = () if path.is_symlink() else os.walk(path)
     total = 0
-    for file in (path, *(Path(parent, name) for parent, _, names in inside for name in names)):
-        with contextlib.suppress(OSError):
-            total += file.lstat().st_size
+    # A seat can nest more folders than os.walk can enter.
+    with contextlib.suppress(RecursionError):
+        for file in itertools.chain([path], (Path(top, name) for top, _, names in inside for name in names)):
+            with contextlib.suppress(OSError):
+                total += file.lstat().st_size
     return total
