@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from pairlab.vcs import snapshots
+from pairlab.vcs import pipes, quota, snapshots
 from tests.support.tiny_task import tree_of, write_files
 
 BASE = {"src/a.py": "a\n", "b.py": "b\n", ".gitignore": "build/\n"}
@@ -17,8 +17,9 @@ def workspace(tmp_path):
 
 @pytest.fixture
 def snapshotter(store, tmp_path, workspace):
-    made = snapshots.Snapshotter(store, workspace, tmp_path / "index")
-    made.restore(tree_of(store, tmp_path, BASE))
+    base = tree_of(store, tmp_path, BASE)
+    made = snapshots.Snapshotter(store, workspace, tmp_path / "index", base)
+    made.restore(base)
     return made
 
 
@@ -75,11 +76,66 @@ def test_odd_names_pipes_and_files_that_become_folders_are_handled(files, worksp
 
 def test_what_is_past_the_limits_is_left_out_and_named(store, snapshotter, workspace, monkeypatch):
     monkeypatch.setattr(snapshots, "MAX_FILE_BYTES", 100)
-    monkeypatch.setattr(snapshots, "MAX_NEW_FILES", 3)
+    monkeypatch.setattr(quota, "MAX_NEW_FILES", 3)
     write_files(workspace, {"huge": "x" * 101, "mine.py": "x", **{f"deep/{n}": "x" for n in range(5)}})
     capture = snapshotter.take()
-    assert set(store.entries(capture.tree)) == {*BASE, "mine.py", "deep/0"}
-    assert [item.split(",")[0] for item in capture.left_out] == ["4 new files", "huge"]
+    assert set(store.entries(capture.tree)) == {*BASE, "mine.py"}
+    assert [item.split(" (")[0] for item in capture.left_out] == ["deep/0, deep/1, deep/2 and 2 more", "huge"]
+    assert snapshotter.take() == capture
+
+
+def test_a_file_made_after_a_flood_in_the_same_folder_is_kept(files, workspace, monkeypatch):
+    monkeypatch.setattr(quota, "MAX_NEW_FILES", 3)
+    write_files(workspace, {f"src/{n}": "x" for n in range(5)})
+    assert files() == BASE
+    write_files(workspace, {"src/mine.py": "x"})
+    assert set(files()) == {*BASE, "src/mine.py"}
+
+
+@pytest.mark.parametrize(("limit", "most"), [("MAX_NEW_FILES", 2), ("MAX_CHANGED_BYTES", 25)])
+def test_the_quota_lasts_across_steps_and_a_resume_and_deleting_frees_it(
+    files, snapshotter, workspace, monkeypatch, limit, most
+):
+    monkeypatch.setattr(quota, limit, most)
+    for name in "xyz":
+        write_files(workspace, {name: "0123456789"})
+        files()
+    snapshotter.carry_on(snapshotter.take().tree)
+    assert set(files()) == {*BASE, "x", "y"}
+    write_files(workspace, {"x": "9876543210"})
+    assert files()["x"] == "9876543210"
+    (workspace / "y").unlink()
+    assert set(files()) == {*BASE, "x", "z"}
+
+
+def test_ignore_rules_reach_into_repositories_nested_in_each_other(files, workspace):
+    write_files(workspace, dict.fromkeys(["one/build/x", "one/two/build/x", "one/two/kept"], "x"))
+    for folder in ("one", "one/two"):
+        subprocess.run(["git", "init", "-q", workspace / folder], check=True)
+    assert files() == BASE | {"one/two/kept": "x"}
+
+
+@pytest.mark.parametrize("pipe", ["src/.gitignore", ".gitattributes", "src/new/.git/HEAD"])
+def test_a_pipe_that_git_would_wait_on_is_removed(store, snapshotter, workspace, monkeypatch, pipe):
+    monkeypatch.setattr(pipes, "PATIENCE", 0.001)
+    write_files(workspace, dict.fromkeys(["src/new/x", "src/new/.git/objects/x", "src/new/.git/refs/x"], "x"))
+    os.mkfifo(workspace / pipe)
+    os.mkfifo(workspace / "other")
+    capture = snapshotter.take()
+    assert set(store.entries(capture.tree)) == {*BASE, "src/new/x"}
+    assert [item.split(" (")[0] for item in capture.left_out] == [pipe]
+    assert (workspace / "other").is_fifo()
+
+
+def test_edits_are_kept_when_the_search_for_new_files_takes_too_long(
+    store, snapshotter, workspace, monkeypatch
+):
+    monkeypatch.setattr(snapshots, "SEARCH_SECONDS", 0.05)
+    os.mkfifo(workspace / "src/.gitignore")
+    write_files(workspace, {"b.py": "edited\n", "new.py": "x"})
+    capture = snapshotter.take()
+    assert (store.read(capture.tree, "b.py"), store.read(capture.tree, "new.py")) == (b"edited\n", None)
+    assert "every new file (looking for them took over" in capture.left_out[0]
 
 
 def test_a_deleted_workspace_is_an_empty_tree(files, workspace):

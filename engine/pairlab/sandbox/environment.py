@@ -62,7 +62,7 @@ class Environment:
                 toolchains=self.recipe.toolchains(),
             )
             sandbox = SANDBOXES[self.recipe.kind](layout)
-            snapshots = Snapshotter(self.store, sandbox.workspace, folder / "index")
+            snapshots = Snapshotter(self.store, sandbox.workspace, folder / "index", self.base)
             try:
                 await in_thread(self._fill, sandbox.workspace, snapshots, tree, keep_changes)
                 await sandbox.start()
@@ -75,7 +75,7 @@ class Environment:
     def _fill(self, workspace: Path, snapshots: Snapshotter, tree: str, keep_changes: bool) -> None:
         is_filled = workspace.with_name("filled")
         if self.prepared:
-            snapshots.exclude_products(self.prepared.folder / "repo", self.base)
+            snapshots.exclude_products(self.prepared.folder / "repo")
         if is_filled.exists() and workspace.is_dir():
             snapshots.carry_on(tree)
             if not keep_changes and snapshots.take().tree != tree:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import secrets
 import stat
@@ -10,7 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
 from pairlab.errors import PairlabError
-from pairlab.vcs.snapshots import MAX_FILE_BYTES
+from pairlab.vcs.snapshots import MAX_FILE_BYTES, PATH_LIMIT, clipped, is_too_long
 
 _MOST_LINKS = 40
 
@@ -54,6 +55,7 @@ class WorkspaceFiles:
                     pending = [*self._parts(target, path), *pending]
                 else:
                     done.append(part)
+                    self._check_length("/".join(done), path)
             return "/".join(done) or "."
 
     def listing(self, path: str) -> list[str] | None:
@@ -114,10 +116,16 @@ class WorkspaceFiles:
             os.unlink(name, dir_fd=folder)
 
     def _parts(self, text: str, asked: str) -> list[str]:
+        self._check_length(text.removeprefix(f"{self._inner}/"), asked)
         path = PurePosixPath(text)
         if path.is_absolute() and not path.is_relative_to(self._inner):
             raise self._outside(asked)
         return list((path.relative_to(self._inner) if path.is_absolute() else path).parts)
+
+    @staticmethod
+    def _check_length(path: str, asked: str) -> None:
+        if is_too_long(path):
+            raise FileRefused(f"{clipped(asked)} is too long: {PATH_LIMIT}.")
 
     @staticmethod
     def _outside(path: str) -> FileRefused:
@@ -148,6 +156,8 @@ class WorkspaceFiles:
         except FileNotFoundError:
             raise NoSuchFile(f"{path} does not exist.") from None
         except OSError as error:
+            if error.errno == errno.ENXIO:
+                raise FileRefused(f"{path} is not a plain file.") from None
             raise FileRefused(f"{path}: {error.strerror}.") from None
         except ValueError:
-            raise FileRefused(f"{path!r} is not a valid path.") from None
+            raise FileRefused(f"{clipped(path)!r} is not a valid path.") from None

@@ -147,7 +147,7 @@ class Desk:
             await self.team.tracker.record(self.name, capture.tree, action)
         news = [item for item in capture.left_out if item not in self._left_out]
         self._left_out = capture.left_out
-        return self._warn(f"Left out of your work: {'; '.join(news[:5])}.") if news else None
+        return self._warn(f"Left out of your work: {'; '.join(news)}.") if news else None
 
     def _check_lock(self) -> None:
         if lock := self.team.lock(self.name):

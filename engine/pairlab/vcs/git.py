@@ -44,12 +44,17 @@ class GitError(HarnessError):
         super().__init__(f"git {command} failed: {self.detail}")
 
 
+class GitTimeout(HarnessError):
+    pass
+
+
 def run_git(
     *args: str,
     variables: Mapping[str, str] | None = None,
     stdin: bytes = b"",
     cwd: Path | None = None,
     accept: Collection[int] = (0,),
+    seconds: float = TIME_LIMIT,
 ) -> subprocess.CompletedProcess[bytes]:
     environment = {
         "PATH": os.environ.get("PATH", os.defpath),
@@ -75,7 +80,7 @@ def run_git(
             capture_output=True,
             env=environment,
             cwd=cwd or "/",
-            timeout=TIME_LIMIT,
+            timeout=seconds,
             start_new_session=True,
         )
     except FileNotFoundError as error:
@@ -83,7 +88,7 @@ def run_git(
             raise InputError("git is not installed; install git 2.34 or later") from None
         raise HarnessError(f"{cwd} is gone") from None
     except subprocess.TimeoutExpired:
-        raise HarnessError(f"git {args[0]} did not finish in {TIME_LIMIT} seconds") from None
+        raise GitTimeout(f"git {args[0]} did not finish in {seconds:g} seconds") from None
     if done.returncode not in accept:
         raise GitError(args[0], done.stderr)
     return done

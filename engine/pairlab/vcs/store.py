@@ -17,7 +17,7 @@ from pathlib import Path
 
 from pairlab.errors import InputError, PairlabError
 from pairlab.scratch import private_folder
-from pairlab.vcs.git import AUTHOR, CLUTTER, GitError, run_git, split_paths, write_skeleton
+from pairlab.vcs.git import AUTHOR, CLUTTER, TIME_LIMIT, GitError, run_git, split_paths, write_skeleton
 
 NO_OBJECT = "0" * 40
 
@@ -65,13 +65,14 @@ class Store:
         work_tree: Path | None = None,
         git_dir: Path | None = None,
         accept: Collection[int] = (0,),
+        seconds: float = TIME_LIMIT,
     ) -> subprocess.CompletedProcess[bytes]:
         variables = {"GIT_DIR": str(git_dir or self._skeleton), "GIT_OBJECT_DIRECTORY": str(self.folder)}
         if index:
             variables["GIT_INDEX_FILE"] = str(index)
         if work_tree:
             variables["GIT_WORK_TREE"] = str(work_tree)
-        return run_git(*args, variables=variables, stdin=stdin, cwd=work_tree, accept=accept)
+        return run_git(*args, variables=variables, stdin=stdin, cwd=work_tree, accept=accept, seconds=seconds)
 
     def entries(self, tree: str) -> dict[str, Entry]:
         """Every file in a tree, by path."""
