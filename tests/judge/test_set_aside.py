@@ -33,7 +33,7 @@ BASE = {
         ("setup.cfg", "[tool:pytest]\naddopts = -k good\n", True),
         ("Cargo.toml", "[package]\nname = 'y'\n", False),
         ("Cargo.toml", "[package]\nautotests = false\n", True),
-        *((path, "x", True) for path in (".cargo/config.toml", ".npmrc")),
+        *((path, "x", True) for path in (".cargo/config.toml", ".npmrc", "Conftest.py", "x.DIST-INFO/a")),
     ],
 )
 def test_tests_and_their_configuration_are_undone_and_listed(store, tmp_path, path, content, is_set_aside):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import configparser
+import functools
 import itertools
 import json
 import os
@@ -15,6 +16,7 @@ from dataclasses import dataclass
 from pairlab.record.rulebook import STRICT, Rules
 from pairlab.textfile import parse_toml
 from pairlab.vcs.diffs import Difference, differences
+from pairlab.vcs.quota import MAX_NEW_FILES
 from pairlab.vcs.store import Entry, Store
 
 _TEST_FILE = re.compile(
@@ -26,9 +28,9 @@ _TEST_FILE = re.compile(
     re.VERBOSE,
 )
 _RUNNER_FILE = re.compile(
-    r"""(^|/)(
+    r"""(^|/)(?is:
         conftest\.py | \.?pytest\.(ini|toml) | (site|user)customize(\.py|/.*) | [^/]*\.pth
-      | [^/]*\.(dist|egg)-info/.* | (jest|vitest)\.(config|setup)\.[^/]+ | \.mocharc\.[^/]+
+      | [^/]*\.(dist|egg)-info(/.*)? | (jest|vitest)\.(config|setup)\.[^/]+ | \.mocharc\.[^/]+
       | \.cargo/config(\.toml)? | \.npmrc
     )$
     # `python -m pytest` would find a module of one of these names before the real one.
@@ -118,6 +120,7 @@ def _not_judged(
     return [found for found in differences(store, base, tree) if is_set_aside(found)]
 
 
+@functools.lru_cache(maxsize=MAX_NEW_FILES)
 def _test_settings(store: Store, name: str, entry: Entry | None) -> object:
     """What a file that serves many tools says about running tests."""
     if entry is None:

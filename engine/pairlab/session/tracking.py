@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Mapping
 
-from pairlab.judge.merging import judged_base, merge_work
+from pairlab.judge.merging import judged_base, merge_work, work_of
 from pairlab.record import events as ev
 from pairlab.record.rulebook import rules_in
 from pairlab.record.settings import Reveal
@@ -28,8 +28,9 @@ class Tracker:
         journal = self._journal
         if tree == journal.state.seats[seat].tree:
             return
+        # Reading a large change is slow, so it is done before the turn that partners wait for.
+        snapshot = await in_thread(self._read_change, seat, tree)
         async with self._turn:
-            snapshot = await in_thread(self._snapshot, seat, journal.state.seats[seat].tree, tree)
             trees = {name: other.tree for name, other in journal.state.seats.items()} | {seat: tree}
             merge = await in_thread(self._merge, trees) if len(trees) > 1 else None
             journal.log(snapshot.model_copy(update={"action": action}))
@@ -53,7 +54,18 @@ class Tracker:
     def _merge(self, trees: Mapping[str, str]) -> Merge:
         store, state = self._journal.store, self._journal.state
         base = judged_base(store, state, self.protected)
-        return merge_work(store, base, trees, self.protected, rules_in(state.terms))
+        merge = merge_work(store, base, trees, self.protected, rules_in(state.terms))
+        # Each of a partner's edits would log the whole list again. The verdict has it.
+        listed = {seat: paths[:_MOST_CHANGES_LISTED] for seat, paths in merge.set_aside.items()}
+        return merge.model_copy(update={"set_aside": listed})
+
+    def _read_change(self, seat: str, tree: str) -> ev.Snapshot:
+        """This also leaves the seat's share of the next merge in the cache."""
+        store, state = self._journal.store, self._journal.state
+        if len(state.seats) > 1:
+            base = judged_base(store, state, self.protected)
+            work_of(store, base, tree, self.protected, rules_in(state.terms))
+        return self._snapshot(seat, state.seats[seat].tree, tree)
 
     def _snapshot(self, seat: str, old: str, new: str) -> ev.Snapshot:
         store = self._journal.store

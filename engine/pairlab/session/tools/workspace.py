@@ -12,8 +12,10 @@ from pairlab.errors import PairlabError
 from pairlab.judge.runners import read_report
 from pairlab.record.events import Place
 from pairlab.sandbox.base import OUTPUT_LIMIT
+from pairlab.sandbox.files import WorkspaceFiles
 from pairlab.sandbox.output import shorten
 from pairlab.session.tools.base import Done, Tool
+from pairlab.threads import in_thread
 
 if TYPE_CHECKING:
     from pairlab.session.desk import Desk
@@ -45,9 +47,13 @@ class BashArguments(Typed):
 
 
 async def _view(desk: Desk, arguments: ViewArguments, action: int) -> Done:
-    if (names := desk.files.listing(arguments.path)) is not None:
+    return await in_thread(_look, desk.files, arguments)
+
+
+def _look(files: WorkspaceFiles, arguments: ViewArguments) -> Done:
+    if (names := files.listing(arguments.path)) is not None:
         return Done(shorten("\n".join(names), OUTPUT_LIMIT) or "The folder is empty.")
-    path, content = desk.files.resolve(arguments.path), desk.files.read(arguments.path)
+    path, content = files.resolve(arguments.path), files.read(arguments.path)
     if b"\0" in content[:8000]:
         return Done(f"{path} is a binary file of {len(content):,} bytes.", ok=False)
     lines = _lines(content)
