@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
+from collections.abc import Iterable
 
 from pairlab.llm.client import RawCall
 from pairlab.record.settings import Call
@@ -12,6 +13,7 @@ from pairlab.record.settings import Call
 _OPENING = re.compile(r"^[ \t]*```[ \t]*(tool|json)[ \t]*\r?\n\s*", re.MULTILINE | re.IGNORECASE)
 MOST_BLOCKS = 1000
 """A model that is caught in a loop writes more, and each that fails costs a pass over the reply."""
+MOST_CALLS = 100
 
 
 def _finite(written: str) -> float:
@@ -23,6 +25,15 @@ def _finite(written: str) -> float:
 
 # Not strict, because models often put real line breaks inside strings.
 _DECODER = json.JSONDecoder(strict=False, parse_constant=_finite, parse_float=_finite)
+
+
+def within_limit(calls: Iterable[Call]) -> tuple[Call, ...]:
+    """The calls past the limit stay, as ones that cannot be made, since a provider wants each answered."""
+    refusal = {"problem": f"one reply can make at most {MOST_CALLS} calls"}
+    return tuple(
+        call if position < MOST_CALLS else call.model_copy(update=refusal)
+        for position, call in enumerate(calls)
+    )
 
 
 def native_call(raw: RawCall) -> Call:

@@ -7,7 +7,7 @@ from pairlab.llm.catalog import context_size
 from pairlab.llm.client import ContextFull, ModelClient, Reply
 from pairlab.record import events as ev
 from pairlab.record.view import tenure
-from pairlab.seats.calls import native_call, text_calls
+from pairlab.seats.calls import native_call, text_calls, within_limit
 from pairlab.seats.context import Context, build_context, handover_note, make_room
 from pairlab.seats.news import describe_boards, gather_news
 from pairlab.seats.prompting import render, tool_schemas
@@ -32,7 +32,7 @@ class ModelSeat(Seat):
 
     async def get_ready(self) -> None:
         desk = self.desk
-        self._context_size = await self._find_context_size()
+        self._context_size = desk.context_size = await self._find_context_size()
         system = self._render("system")
         if self._options.tool_calls == "text":
             opening = ev.Prompted(
@@ -125,7 +125,7 @@ class ModelSeat(Seat):
     def _step_from(self, reply: Reply) -> ev.Stepped:
         desk = self.desk
         is_text = self._options.tool_calls == "text"
-        calls = text_calls(reply.text) if is_text else tuple(map(native_call, reply.calls))
+        calls = within_limit(text_calls(reply.text) if is_text else map(native_call, reply.calls))
         malformed = next(filter(None, (problem_with(desk.tools, call) for call in calls)), None)
         if not calls and not desk.state.submitted:
             malformed = "it called no tool"

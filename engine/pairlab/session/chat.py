@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
+
 from pairlab.record import events as ev
 from pairlab.record.state import SeatState, State
 from pairlab.session.journal import Journal
 
 LONGEST_MESSAGE = 20_000
+MOST_MESSAGES = 500
+MOST_CHARACTERS = 60_000
+"""From one seat to another in a session. A model keeps every message, and pays for it at each step."""
 
 ENDINGS: dict[ev.End, str] = {
     "submitted": "has submitted and left",
@@ -45,6 +50,8 @@ class Chat:
     def __init__(self, journal: Journal, seat: str) -> None:
         self._journal = journal
         self._seat = seat
+        self._sent: list[ev.Sent] = []
+        self._events_seen = 0
 
     @property
     def partners(self) -> list[SeatState]:
@@ -54,10 +61,20 @@ class Chat:
     def unread(self) -> tuple[int, ...]:
         return self._journal.state.seats[self._seat].unread
 
+    def sent_to(self, partner: str, action: int) -> list[str]:
+        """The texts sent so far, without that of `action`, which a crash may have repeated."""
+        events = self._journal.events
+        messages = (event for event in events[self._events_seen :] if isinstance(event, ev.Sent))
+        self._sent += (sent for sent in messages if sent.seat == self._seat and not sent.inserted)
+        self._events_seen = len(events)
+        return [sent.text for sent in self._sent if partner in sent.to and sent.action != action]
+
     def send(self, text: str, to: tuple[str, ...], action: int | None = None) -> ev.Sent:
         """Send a message. An action that is repeated after a crash does not send it twice."""
         journal = self._journal
-        since_action = (event for event in reversed(journal.events) if action and event.seq > action)
+        since_action = itertools.takewhile(
+            lambda event: action and event.seq > action, reversed(journal.events)
+        )
         sent = next(
             (event for event in since_action if isinstance(event, ev.Sent) and event.action == action), None
         )

@@ -41,6 +41,8 @@ class Desk:
         self.team = team
         self.held = contextlib.AsyncExitStack()
         """What the seat keeps running. It is closed however the seat ends, before the last snapshot."""
+        self.context_size: int | None = None
+        """In tokens, if a model holds the seat and its size is known."""
         self._history: list[ev.Event] = []
         self._events_seen = 0
         self.snapshot_turn = asyncio.Lock()

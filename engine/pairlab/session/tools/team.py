@@ -11,7 +11,13 @@ from pairlab.record import events as ev
 from pairlab.record.state import SeatState
 from pairlab.sandbox.base import OUTPUT_LIMIT
 from pairlab.sandbox.output import shorten
-from pairlab.session.chat import LONGEST_MESSAGE, could_answer, describe_status
+from pairlab.session.chat import (
+    LONGEST_MESSAGE,
+    MOST_CHARACTERS,
+    MOST_MESSAGES,
+    could_answer,
+    describe_status,
+)
 from pairlab.session.tools.base import Done, Tool
 from pairlab.threads import in_thread
 from pairlab.vcs.diffs import patch
@@ -45,7 +51,10 @@ async def _send_message(desk: Desk, arguments: MessageArguments, action: int) ->
         return Done("Not sent: the message is empty.", ok=False)
     if len(arguments.text) > LONGEST_MESSAGE:
         return Done(f"Not sent: a message can be at most {LONGEST_MESSAGE:,} characters long.", ok=False)
-    sent = desk.chat.send(arguments.text, (named,) if named else names, action)
+    to = (named,) if named else names
+    if excess := next(filter(None, (_excess(desk, name, arguments.text, action) for name in to)), None):
+        return Done(f"Not sent: {excess}", ok=False)
+    sent = desk.chat.send(arguments.text, to, action)
     recipients = [partner for partner in desk.chat.partners if partner.name in sent.to]
     lines = [
         f"Undelivered: {_status(desk, seat)}"
@@ -54,6 +63,21 @@ async def _send_message(desk: Desk, arguments: MessageArguments, action: int) ->
         for seat in recipients
     ]
     return Done("\n".join(lines), ok=not all(seat.end for seat in recipients))
+
+
+def _excess(desk: Desk, partner: str, text: str, action: int) -> str | None:
+    """Why one more message would be too much for this partner, if it would."""
+    earlier = desk.chat.sent_to(partner, action)
+    if len(earlier) >= MOST_MESSAGES:
+        return f"you can send {partner} at most {MOST_MESSAGES} messages in a session."
+    most, their_desk = MOST_CHARACTERS, desk.team.desks.get(partner)
+    if their_desk and their_desk.context_size:
+        # A character for each token is between a quarter and a third of the context.
+        most = min(most, their_desk.context_size // len(desk.chat.partners))
+    left = max(0, most - sum(map(len, earlier)))
+    if len(text) > left:
+        return f"you can send {partner} at most {most:,} characters in a session, and have {left:,} left."
+    return None
 
 
 async def _wait(desk: Desk, arguments: WaitArguments, action: int) -> Done:
