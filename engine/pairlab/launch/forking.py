@@ -12,6 +12,7 @@ from pairlab.errors import InputError, suggest
 from pairlab.launch.folders import vacant_folder, write_folder
 from pairlab.launch.hosting import task_of
 from pairlab.launch.isolation import choose_sandbox
+from pairlab.launch.listing import read_state
 from pairlab.launch.provenance import vet
 from pairlab.launch.seating import (
     check_prompts,
@@ -62,7 +63,7 @@ async def create_fork(plan: ForkPlan, tell: Callable[[str], None]) -> Path:
             f"--at is {plan.at}, but this session's events are 1 to {log[-1].seq}; give one of those"
         )
     events = [event for event in log if event.seq <= plan.at]
-    state, parent = fold_all(events), fold_all(log).origin
+    state, parent = read_state(plan.session, events), read_state(plan.session, log).origin
     old = state.origin.settings
     task = task_of(old)
     session_id = secrets.token_hex(6)

@@ -8,10 +8,11 @@ from pairlab.errors import InputError
 from pairlab.launch.agents import check_agents
 from pairlab.launch.hosting import task_of
 from pairlab.launch.isolation import choose_sandbox
+from pairlab.launch.listing import read_state
 from pairlab.launch.provenance import vet
 from pairlab.llm.catalog import check_model
 from pairlab.record.events import Judged, Reopened
-from pairlab.record.fold import fold, fold_all
+from pairlab.record.fold import fold
 from pairlab.record.log import is_running, read_events
 from pairlab.record.state import State
 from pairlab.threads import in_thread
@@ -31,7 +32,7 @@ async def check_resumable(folder: Path, *, trust: bool = False) -> State:
 
     Returns the state from which it would go on.
     """
-    state = fold_all(read_events(folder))
+    state = read_state(folder)
     if is_running(folder):
         raise InputError(f"{folder} is still running; see it with: pairlab watch {folder}")
     if state.verdict and state.verdict.outcome != "error":

@@ -99,16 +99,15 @@ async def _take_seat(token: str, config: Config, *, remote: bool) -> str:
 
 def detach(folder: Path, *, as_json: bool) -> None:
     """Leave the session to an engine of its own, and print a new token for each person."""
+    from pairlab.launch.listing import read_state
     from pairlab.launch.serving import issue_seat_tokens, start_engine
-    from pairlab.record.fold import fold_all
-    from pairlab.record.log import read_events
     from pairlab.record.summary import summarise
     from pairlab_tui.cli.loop import run_until_signalled
 
     run_until_signalled(start_engine(folder))
     tokens = issue_seat_tokens(folder)
     if as_json:
-        say_json(summarise(folder, fold_all(read_events(folder))) | {"tokens": tokens})
+        say_json(summarise(folder, read_state(folder)) | {"tokens": tokens})
         return
     say("The session runs on its own. In other terminals:\n")
     for seat, token in tokens.items():

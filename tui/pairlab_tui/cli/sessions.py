@@ -52,8 +52,8 @@ def show(
 ) -> None:
     """Print a session's summary, or its events."""
     from pairlab.launch.finding import find_session
+    from pairlab.launch.listing import read_state
     from pairlab.record.events import to_json
-    from pairlab.record.fold import fold_all
     from pairlab.record.later_verdicts import read_later_verdicts
     from pairlab.record.log import is_running, read_events
     from pairlab.record.summary import summarise
@@ -63,7 +63,7 @@ def show(
 
     folder = find_session(session)
     log = read_events(folder)
-    seats = fold_all(log[:1]).seats
+    seats = read_state(folder, log[:1]).seats
     seat = None if viewer is None or viewer.lower() == "observer" else viewer.upper()
     if seat is not None and seat not in seats:
         raise InputError(f"this session has no seat {viewer!r}; {suggest(seat, seats)}")
@@ -78,7 +78,7 @@ def show(
         for event in seen:
             print(to_json(event))
         return
-    state = fold_all(seen)
+    state = read_state(folder, seen)
     if rules is not None and (
         chosen := choose_later(session, state, read_later_verdicts(folder, state), rules, resolver)
     ):
