@@ -17,11 +17,19 @@ class Bare(App):
 
 Bare().run()
 """
+SPEC = "Feature 2:"
+"""A frame counts once its panes hold the session. This is the title of seat B's spec."""
 
 
 @pytest.mark.bench
 def test_demo_and_replay_show_soon_after_a_bare_app_would(tmp_path):
     assert pairlab("demo", "--out", tmp_path / "demo").returncode == 0
-    programs = [*PAIRLAB, "demo"], [*PAIRLAB, "replay", tmp_path / "demo"], [sys.executable, "-c", BARE]
-    demo, replay, bare = medians(*(first_frame(words, "ledger") for words in programs))
+    demo, unprobed, replay, bare = medians(
+        first_frame([*PAIRLAB, "demo"], SPEC),
+        first_frame([*PAIRLAB, "demo", "--sandbox", "none"], SPEC),
+        first_frame([*PAIRLAB, "replay", tmp_path / "demo"], SPEC),
+        first_frame([sys.executable, "-c", BARE], "ledger"),
+        rounds=9,
+    )
+    tell("first frame of demo, with no sandbox to look for", unprobed, bare)
     assert max(tell("first frame of demo", demo, bare), tell("first frame of replay", replay, bare)) <= 1.5

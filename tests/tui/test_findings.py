@@ -138,7 +138,7 @@ def test_a_fault_in_the_analysis_is_told_and_ends_no_run(tmp_path, monkeypatch):
     found = review.review_of(tmp_path)
     assert found.faults
     assert "readings.json is damaged" in found.problems[0]
-    monkeypatch.setattr(review, "diagnose", lambda _: 1 / 0)
+    monkeypatch.setattr("pairlab.analysis.diagnosis.diagnose", lambda _: 1 / 0)
     assert "ZeroDivisionError" in review.review_of(tmp_path).problems[0]
 
 

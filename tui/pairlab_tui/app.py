@@ -13,6 +13,7 @@ from pairlab.errors import InputError, suggest
 from pairlab_tui.driver import LastingDriver, RemoteDriver
 from pairlab_tui.errands import Errand
 from pairlab_tui.keys import check_keymap
+from pairlab_tui.startup import has_started
 from pairlab_tui.themes import PALETTES, textual_theme
 
 
@@ -22,7 +23,8 @@ def check_config(config: Config) -> None:
         raise InputError(
             f"the config file's theme {config.theme!r} is unknown; {suggest(config.theme, PALETTES)}"
         )
-    check_keymap(config.keys)
+    if config.keys:
+        check_keymap(config.keys)
 
 
 class PairlabApp(App[Errand | None], inherit_bindings=False):
@@ -44,6 +46,7 @@ class PairlabApp(App[Errand | None], inherit_bindings=False):
     def on_mount(self) -> None:
         self.set_keymap(self.keymap)
         self.push_screen(self._first_screen, self.exit)
+        self.call_after_refresh(has_started)
 
     def _fatal_error(self) -> None:
         if self._is_discreet:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pairlab.analysis.diagnosis import Diagnosis, Finding, diagnose
-from pairlab.analysis.metrics import Metrics, measure
 from pairlab.errors import PairlabError
 
 if TYPE_CHECKING:
+    from pairlab.analysis.diagnosis import Diagnosis, Finding
+    from pairlab.analysis.metrics import Metrics
     from pairlab.analysis.reading import Reading
 
 FAILURES = ("conflict", "tests_failed", "patch_rejected", "error")
@@ -60,6 +60,8 @@ class Review:
 
 def review_of(folder: Path, *, with_metrics: bool = True) -> Review:
     """This blocks. It asks no model, runs no test and writes nothing."""
+    from pairlab.analysis.diagnosis import diagnose
+    from pairlab.analysis.metrics import measure
     from pairlab.analysis.reading import saved_readings
 
     try:

@@ -9,64 +9,20 @@ from typing import Annotated
 import typer
 
 from pairlab.errors import InputError, PairlabError
-from pairlab_tui.cli import (
-    cleaning,
-    delegation,
-    diagnose,
-    doctor,
-    experiment,
-    exporting,
-    forking,
-    helping,
-    importing,
-    joining,
-    judge,
-    library,
-    replay,
-    report,
-    run,
-    sessions,
-    study,
-    tasks,
-    teammates,
-)
+from pairlab_tui.cli.commands import Root
 from pairlab_tui.cli.output import complain, has_terminal
+from pairlab_tui.startup import hurry
 
 app = typer.Typer(
     name="pairlab",
     help="Watch, join and replay coding agents as they work together. Start with: pairlab demo",
     epilog="Each command has its own --help.",
-    cls=helping.Group,
+    cls=Root,
     add_completion=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    run.demo,
-    run.run,
-    run.play,
-    joining.join,
-    run.resume,
-    forking.fork,
-    sessions.watch,
-    replay.replay,
-    sessions.show,
-    library.sessions,
-    exporting.export,
-    judge.judge,
-    experiment.experiment,
-    report.report,
-    diagnose.diagnose,
-    delegation.delegation,
-    doctor.doctor,
-    cleaning.clean,
-):
-    app.command(cls=helping.Command)(command)
-app.command("import", cls=helping.Command)(importing.import_logs)
-app.add_typer(tasks.app)
-app.add_typer(teammates.app)
-app.add_typer(study.app)
 
 
 @app.callback(invoke_without_command=True)
@@ -89,6 +45,7 @@ def _root(
 
 
 def main() -> None:
+    hurry()
     sys.exit(_exit_code())
 
 

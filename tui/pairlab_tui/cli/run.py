@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
 
@@ -96,6 +98,14 @@ def run(
     start(plan, headless=headless, as_json=json, detached=detach)
 
 
+def _with_the_options_of_run(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer reads a signature. This one keeps its first two parameters, and takes the rest from `run`."""
+    own, runs = (list(inspect.signature(each, eval_str=True).parameters.values()) for each in (command, run))
+    vars(command)["__signature__"] = inspect.Signature([*own[:2], *runs[2:]])
+    return command
+
+
+@_with_the_options_of_run
 def play(
     task: options.Task,
     partner: Annotated[
@@ -106,27 +116,10 @@ def play(
             help="Your teammate: a litellm model, a bot such as bot:careful, or any other seat of `run`.",
         ),
     ],
-    features: options.Features = "1,2",
-    rules: options.Rules = "strict",
-    resolver: options.Resolver = None,
-    protocol: options.Protocol = "chat",
-    sandbox: options.Sandbox = None,
-    image: options.Image = None,
-    network: options.Network = False,
-    max_steps: options.MaxSteps = None,
-    max_cost: options.MaxCost = None,
-    max_minutes: options.MaxMinutes = None,
-    command_timeout: options.CommandTimeout = 300,
-    pace: options.Pace = None,
-    reveal: options.Reveal = None,
-    headless: options.Headless = False,
-    detach: options.Detach = False,
-    out: options.Out = None,
-    json: options.Json = False,
+    **rest: Any,
 ) -> None:
     """Take seat A yourself, beside a teammate. The same as: run --seat human --seat SPEC"""
-    given = dict(locals())
-    run(seat=["human", *given.pop("partner")], **given)
+    run(task, ["human", *partner], **rest)
 
 
 def resume(

@@ -16,8 +16,6 @@ from pairlab.config import Config, load_config
 from pairlab.errors import InputError
 from pairlab.launch.hosting import Hosted, host
 from pairlab.launch.plan import Plan
-from pairlab.launch.resuming import check_resumable
-from pairlab.launch.serving import door_path
 from pairlab.launch.start import create_session
 from pairlab.record.fold import fold_all
 from pairlab.record.log import is_running
@@ -32,16 +30,18 @@ from pairlab_tui.cli.output import has_terminal, progress, say, say_json
 from pairlab_tui.cli.screening import show_screen
 from pairlab_tui.cli.telling import narrate, session_report
 from pairlab_tui.errands import Errand
+from pairlab_tui.startup import importing
 
 if TYPE_CHECKING:
     from textual.screen import Screen
 
 
 def screen_config() -> Config:
-    from pairlab_tui.app import check_config
-
     config = load_config()
-    check_config(config)
+    if config.theme is not None or config.keys:
+        from pairlab_tui.app import check_config
+
+        check_config(config)
     return config
 
 
@@ -54,7 +54,9 @@ def start(plan: Plan, *, headless: bool, as_json: bool, epilogue: str = "", deta
     def create(sandbox: str | None) -> Path:
         return run_until_signalled(create_session(replace(plan, sandbox=sandbox), progress))
 
-    folder = with_a_sandbox(create, plan.sandbox)
+    screens = ("pairlab_tui.app", f"pairlab_tui.screens.{'play' if people else 'watch'}") if config else ()
+    with importing(*screens):
+        folder = with_a_sandbox(create, plan.sandbox)
     if detached:
         detach(folder, as_json=as_json)
     else:
@@ -64,6 +66,9 @@ def start(plan: Plan, *, headless: bool, as_json: bool, epilogue: str = "", deta
 def carry_on(
     folder: Path, *, headless: bool, as_json: bool, trust: bool = False, detached: bool = False
 ) -> None:
+    from pairlab.launch.resuming import check_resumable
+    from pairlab.launch.serving import door_path
+
     if detached and is_running(folder) and door_path(folder).exists():
         detach(folder, as_json=as_json)
         return

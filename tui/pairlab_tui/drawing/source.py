@@ -5,9 +5,8 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from pygments.lexer import Lexer
-from pygments.lexers import find_lexer_class_for_filename
 from pygments.token import (
     Comment,
     Generic,
@@ -22,6 +21,9 @@ from pygments.token import (
 from rich.text import Text
 
 from pairlab_tui.clean import clean_line
+
+if TYPE_CHECKING:
+    from pygments.lexer import Lexer
 
 STRETCH = 60
 LOOK_BACK = 240
@@ -76,6 +78,8 @@ class Source:
 
 @functools.lru_cache(maxsize=256)
 def lexer_for(name: str) -> Lexer | None:
+    from pygments.lexers import find_lexer_class_for_filename
+
     lexer = find_lexer_class_for_filename(name)
     return lexer(stripnl=False) if lexer else None
 

@@ -1,58 +1,26 @@
-"""A session's bookmarks and notes as a screen keeps them, and the list to jump from."""
+"""The list of a session's bookmarks and notes, to jump from."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from rich.text import Text
 from textual import events
 
-from pairlab.config import sessions_folder
 from pairlab.errors import InputError
-from pairlab.record.notes import Note, Notebook
+from pairlab.record.notes import Note
+from pairlab_tui.bookmarks import Bookmarks
 from pairlab_tui.clean import squeeze
 from pairlab_tui.drawing.blocks import Prose, cut, hang
 from pairlab_tui.follower import Frame
 from pairlab_tui.keys import bindings
-from pairlab_tui.screens.overlay import Jump, Overlay
+from pairlab_tui.screens.overlay import Overlay
+from pairlab_tui.screens.wishes import Jump
 from pairlab_tui.widgets.bars import Hint
 from pairlab_tui.widgets.pane import Tab
 from pairlab_tui.widgets.sheets import Sheet
 from pairlab_tui.widgets.timeline import BOOKMARK
-
-
-class Bookmarks:
-    """Any method may raise an InputError, which says why the file cannot be used."""
-
-    def __init__(self, folder: Path) -> None:
-        self.notes: tuple[Note, ...] = ()
-        self._notebook = Notebook(folder)
-
-    def link(self, seq: int) -> str:
-        folder = self._notebook.folder.resolve()
-        return f"{folder.name if folder.parent == sessions_folder().resolve() else folder}#{seq}"
-
-    def on(self, seq: int) -> list[Note]:
-        return [note for note in self.notes if note.event == seq]
-
-    def reload(self) -> None:
-        self.notes = self._notebook.read()
-
-    def toggle(self, seq: int) -> bool:
-        """Whether the event is bookmarked afterwards."""
-        here = self.on(seq)
-        if any(note.text for note in here):
-            raise InputError(f"event {seq} has a note; delete it from the list of bookmarks")
-        self.notes = self._notebook.remove(here[0]) if here else self._notebook.add(Note(event=seq))
-        return not here
-
-    def write(self, seq: int, text: str, replacing: Note | None) -> None:
-        self.notes = self._notebook.add(Note(event=seq, text=text.strip()), replacing)
-
-    def remove(self, note: Note) -> None:
-        self.notes = self._notebook.remove(note)
 
 
 @dataclass(frozen=True)

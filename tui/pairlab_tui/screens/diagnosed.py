@@ -7,6 +7,7 @@ import bisect
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pairlab.record import events as ev
 from pairlab_tui.describe import clock, count, describe
@@ -15,14 +16,15 @@ from pairlab_tui.follower import Frame
 from pairlab_tui.keys import bindings
 from pairlab_tui.narration import narrate
 from pairlab_tui.review import Trail, review_of
-from pairlab_tui.screens.findings import FINDINGS, METRICS, FindingList, VerdictOverlay
-from pairlab_tui.screens.overlay import Jump, Wish
 from pairlab_tui.screens.session import SessionScreen
+from pairlab_tui.screens.wishes import Jump, Wish
 from pairlab_tui.searching import entry_of
 from pairlab_tui.widgets.bars import Hint
 from pairlab_tui.widgets.finding_bar import FindingBar
-from pairlab_tui.widgets.sheets import Sheet, VerdictSheet
 from pairlab_tui.widgets.timeline import Flag
+
+if TYPE_CHECKING:
+    from pairlab_tui.screens.findings import VerdictOverlay
 
 TALL = 40
 REST_SECONDS = 1.5
@@ -47,7 +49,7 @@ class DiagnosedScreen(SessionScreen):
         super().__init__(files, folder)
         self.trail, self.finding_bar = Trail(), FindingBar()
         self._reviewed = folder if is_observer else None
-        self._is_stale = asyncio.Event()
+        self._is_stale, self._has_painted = asyncio.Event(), asyncio.Event()
         self._latest = 0
         self._is_bar_closed = False
         self._waiting_steps: list[int] = []
@@ -64,6 +66,10 @@ class DiagnosedScreen(SessionScreen):
     def on_mount(self) -> None:
         if self._reviewed:
             self.run_worker(self._keep_reviewing(self._reviewed))
+
+    def on_stage_painted(self) -> None:
+        """Loading the analysis any sooner would hold up the first frame."""
+        self._has_painted.set()
 
     @property
     def shows_findings(self) -> bool:
@@ -100,10 +106,14 @@ class DiagnosedScreen(SessionScreen):
         return [Hint("findings", count(found, "finding")), *(steps if self.trail.picked else [])]
 
     def action_findings(self) -> None:
+        from pairlab_tui.screens.findings import FINDINGS, FindingList
+
         if self._may_show():
             self.push(FindingList(self.trail, self._tell_evidence, FINDINGS))
 
     def action_metrics(self) -> None:
+        from pairlab_tui.screens.findings import METRICS, FindingList
+
         if self._may_show():
             self.push(FindingList(self.trail, self._tell_evidence, METRICS))
 
@@ -128,12 +138,16 @@ class DiagnosedScreen(SessionScreen):
             self.draw()
         super().action_back()
 
-    def open(self, sheet: Sheet) -> None:
-        if isinstance(sheet, VerdictSheet) and self.shows_findings:
+    def open_verdict(self, frame: Frame) -> None:
+        from pairlab_tui.screens.findings import VerdictOverlay
+        from pairlab_tui.widgets.sheets import VerdictSheet
+
+        sheet = VerdictSheet(frame.state, frame.imported, is_timed=frame.is_timed)
+        if self.shows_findings:
             self._verdict = VerdictOverlay(sheet, self.frame)
             self.push(self._verdict)
         else:
-            super().open(sheet)
+            self.open(sheet)
 
     def grant(self, wish: Wish) -> None:
         verdict, self._verdict = self._verdict, None
@@ -187,6 +201,7 @@ class DiagnosedScreen(SessionScreen):
         return f"{number}  {clock(event.time)}" if frame.is_timed else number, f"{seat}{said}"
 
     async def _keep_reviewing(self, folder: Path) -> None:
+        await self._has_painted.wait()
         while await self._is_stale.wait():
             self._is_stale.clear()
             began = time.monotonic()

@@ -14,7 +14,8 @@ from pairlab_tui.drawing.findings import EvidenceBlock, FindingBlock, metric_blo
 from pairlab_tui.follower import Frame
 from pairlab_tui.keys import bindings
 from pairlab_tui.review import Review, Trail
-from pairlab_tui.screens.overlay import Jump, Overlay, Wish
+from pairlab_tui.screens.overlay import Overlay
+from pairlab_tui.screens.wishes import Jump, Wish
 from pairlab_tui.widgets.bars import Hint
 from pairlab_tui.widgets.sheets import TabbedSheet, VerdictSheet
 

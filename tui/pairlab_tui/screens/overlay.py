@@ -2,31 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable
 
 from textual.app import ComposeResult
 from textual.events import Click
 from textual.screen import ModalScreen
 
-from pairlab_tui.errands import ForkHere
 from pairlab_tui.follower import Frame
 from pairlab_tui.keys import bindings
+from pairlab_tui.screens.wishes import Wish
+from pairlab_tui.widgets.bars import Hint
 from pairlab_tui.widgets.sheets import MergeSheet, Sheet
-
-
-@dataclass(frozen=True)
-class Jump:
-    seq: int
-
-
-Wish = Literal["leave", "merge", "stop", "abandon"] | Jump | ForkHere | None
-"""What the user asked the screen beneath to do next."""
 
 
 class Overlay(ModalScreen[Wish]):
     DEFAULT_CSS = "Overlay { align: center middle; background: $background 70%; }"
     BINDINGS = bindings("back", "leave", "theme", "live", "merge")
+
+    needs_a_run = False
+    """Whether it has no point once the session is over."""
 
     def __init__(self, sheet: Sheet, frame: Frame) -> None:
         super().__init__()
@@ -64,3 +58,17 @@ class Overlay(ModalScreen[Wish]):
     def action_live(self) -> None:
         self.sheet.viewport.held = self.sheet.viewport.last_top
         self.sheet.redraw()
+
+
+class SteppingOverlay(Overlay):
+    """The playhead can move beneath it, from one `stop` to the next."""
+
+    BINDINGS = bindings("next_event", "previous_event")
+
+    def __init__(self, sheet: Sheet, frame: Frame, stop: str, step: Callable[[int], None]) -> None:
+        super().__init__(sheet, frame)
+        sheet.hints = (Hint("previous_event next_event", stop, "step(1)"), *sheet.hints)
+        self._step = step
+
+    def action_step(self, direction: int) -> None:
+        self._step(direction)

@@ -11,7 +11,8 @@ from textual import events
 from pairlab_tui.drawing.blocks import Prose, clickable, hang
 from pairlab_tui.follower import Frame
 from pairlab_tui.keys import bindings
-from pairlab_tui.screens.overlay import Overlay, Wish
+from pairlab_tui.screens.overlay import Overlay
+from pairlab_tui.screens.wishes import Wish
 from pairlab_tui.widgets.bars import Hint
 from pairlab_tui.widgets.pane import Tab
 from pairlab_tui.widgets.sheets import Sheet
@@ -53,6 +54,8 @@ class _Choices(Sheet):
 
 class Question(Overlay):
     BINDINGS = bindings("details")
+
+    needs_a_run = True
 
     def __init__(self, title: str, choices: Sequence[Choice]) -> None:
         self._choices = _Choices(title, choices)

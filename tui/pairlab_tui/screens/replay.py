@@ -21,15 +21,10 @@ from pairlab_tui.narration import narrate
 from pairlab_tui.outcomes import HEADLINES
 from pairlab_tui.player import Player
 from pairlab_tui.screens.diagnosed import HELP, DiagnosedScreen
-from pairlab_tui.screens.overlay import Overlay
-from pairlab_tui.screens.replay_fork import ForkDialog
 from pairlab_tui.screens.session import position_at
 from pairlab_tui.searching import entry_of
 from pairlab_tui.widgets.bars import Hint, Standing, perspective_standing, verdict_standing
-from pairlab_tui.widgets.boards import BoardSheet
-from pairlab_tui.widgets.help import HelpSheet
 from pairlab_tui.widgets.pane import Pane
-from pairlab_tui.widgets.sheets import EventSheet, MergeSheet, Sheet, VerdictSheet
 from pairlab_tui.widgets.stage import Stage
 from pairlab_tui.widgets.timeline import Timeline
 from pairlab_tui.widgets.transport import Transport
@@ -212,6 +207,8 @@ class ReplayScreen(DiagnosedScreen):
 
     def action_open_event(self) -> None:
         """Open the entry that the event at the playhead is part of, or else the event itself."""
+        from pairlab_tui.widgets.sheets import EventSheet
+
         event, state = self.player.playback.event_at(self.seq), self.frame.state
         if event is None:
             return
@@ -224,32 +221,42 @@ class ReplayScreen(DiagnosedScreen):
             self.open(EventSheet(self.history()[-1]))
 
     def action_merge(self) -> None:
+        from pairlab_tui.screens.overlay import SteppingOverlay
+        from pairlab_tui.widgets.sheets import MergeSheet
+
         sheet = MergeSheet(self.files, by_hunk=True)
         step = partial(self.action_landmark, kind="forecast")
-        self.push(_SteppingOverlay(sheet, self.frame, "edit", step))
+        self.push(SteppingOverlay(sheet, self.frame, "edit", step))
 
     def open_boards(self) -> None:
+        from pairlab_tui.screens.overlay import SteppingOverlay
+        from pairlab_tui.widgets.boards import BoardSheet
+
         def step(direction: int) -> None:
             if seq := self.player.board_change(direction):
                 self.jump(seq)
             else:
                 self.say(f"There is no {'later' if direction > 0 else 'earlier'} change to these boards.")
 
-        self.push(_SteppingOverlay(BoardSheet(), self.frame, "change", step))
+        self.push(SteppingOverlay(BoardSheet(), self.frame, "change", step))
 
     def action_verdict(self) -> None:
         frame = self.frame if self.player.viewer else self.player.frame_at(self.player.last)
         if frame.state.verdict:
-            self.open(VerdictSheet(frame.state, frame.imported, is_timed=frame.is_timed))
+            self.open_verdict(frame)
         elif frame.perspective:
             self.say(f"{frame.perspective} knew of no verdict at this point.")
         else:
             self.say("This session has no verdict.")
 
     def action_help(self) -> None:
+        from pairlab_tui.widgets.help import HelpSheet
+
         self.open(HelpSheet(_HELP))
 
     async def action_fork(self) -> None:
+        from pairlab_tui.screens.replay_fork import ForkDialog
+
         if self.player.imported:
             self.say("An imported session cannot be forked: its log does not hold all that a seat needs.")
             return
@@ -303,17 +310,3 @@ class ReplayScreen(DiagnosedScreen):
             Hint("annotate", "note"),
             Hint("copy_link", "link"),
         ]
-
-
-class _SteppingOverlay(Overlay):
-    """The playhead can move beneath it, from one `stop` to the next."""
-
-    BINDINGS = bindings("next_event", "previous_event")
-
-    def __init__(self, sheet: Sheet, frame: Frame, stop: str, step: Callable[[int], None]) -> None:
-        super().__init__(sheet, frame)
-        sheet.hints = (Hint("previous_event next_event", stop, "step(1)"), *sheet.hints)
-        self._step = step
-
-    def action_step(self, direction: int) -> None:
-        self._step(direction)

@@ -21,8 +21,8 @@ from pairlab_tui.keys import bindings
 from pairlab_tui.reports.charts import COLOURS
 from pairlab_tui.reports.printing import lines_of
 from pairlab_tui.screens.home.menu import Menu
-from pairlab_tui.screens.overlay import Wish
 from pairlab_tui.screens.question import Choice, Question
+from pairlab_tui.screens.wishes import Wish
 from pairlab_tui.widgets.bars import Hint, KeyBar
 from pairlab_tui.widgets.canvas import Canvas
 

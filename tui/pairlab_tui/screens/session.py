@@ -1,4 +1,7 @@
-"""What watch and replay share: the panes, their sheets, perspective, search and bookmarks."""
+"""What watch and replay share: the panes, their sheets, perspective, search and bookmarks.
+
+Whatever opens over the panes is imported as it opens, so that the first frame does not wait for it.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +9,7 @@ import bisect
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from textual.screen import Screen
 
@@ -13,6 +17,7 @@ from pairlab.errors import InputError, PairlabError
 from pairlab.record import events as ev
 from pairlab.record.state import State
 from pairlab.record.view import Viewer
+from pairlab_tui.bookmarks import Bookmarks
 from pairlab_tui.clean import squeeze
 from pairlab_tui.describe import count
 from pairlab_tui.drawing.boards import boards_for
@@ -20,17 +25,17 @@ from pairlab_tui.errands import ForkHere
 from pairlab_tui.files import Files
 from pairlab_tui.follower import Frame
 from pairlab_tui.keys import PANE_KEYS, bindings
-from pairlab_tui.screens.bookmarks import BookmarkList, Bookmarks
-from pairlab_tui.screens.line_prompt import LinePrompt
-from pairlab_tui.screens.overlay import Jump, Overlay, Wish
+from pairlab_tui.screens.wishes import Jump, Wish
 from pairlab_tui.searching import Finder, Match
 from pairlab_tui.widgets.bars import Header, Hint, KeyBar
-from pairlab_tui.widgets.boards import BoardSheet
 from pairlab_tui.widgets.pane import Pane
-from pairlab_tui.widgets.sheets import DetailSheet, MergeSheet, Sheet
 from pairlab_tui.widgets.stage import Stage
 from pairlab_tui.widgets.story import EntryPane
 from pairlab_tui.widgets.transport import MatchBar
+
+if TYPE_CHECKING:
+    from pairlab_tui.screens.overlay import Overlay
+    from pairlab_tui.widgets.sheets import Sheet
 
 
 class SessionScreen(Screen[ForkHere | None], inherit_bindings=False):
@@ -139,6 +144,8 @@ class SessionScreen(Screen[ForkHere | None], inherit_bindings=False):
                 self.open_entry(seat.entries[-1])
 
     def action_merge(self) -> None:
+        from pairlab_tui.widgets.sheets import MergeSheet
+
         self.open(MergeSheet(self.files))
 
     def action_boards(self) -> None:
@@ -148,6 +155,8 @@ class SessionScreen(Screen[ForkHere | None], inherit_bindings=False):
             self.say("No protocol here has a board.")
 
     def open_boards(self) -> None:
+        from pairlab_tui.widgets.boards import BoardSheet
+
         self.open(BoardSheet())
 
     def board_hints(self) -> list[Hint]:
@@ -201,6 +210,8 @@ class SessionScreen(Screen[ForkHere | None], inherit_bindings=False):
             await self.ask(f"Note on event {seq}", "what happened here", write, old.text if old else "")
 
     def action_bookmarks(self) -> None:
+        from pairlab_tui.screens.bookmarks import BookmarkList
+
         with self._complaining():
             self._kept().reload()
             self.push(BookmarkList(self._kept(), self.seq, self.tell))
@@ -225,12 +236,16 @@ class SessionScreen(Screen[ForkHere | None], inherit_bindings=False):
         self.notify(squeeze(words, 600), markup=False, timeout=3)
 
     async def ask(self, label: str, example: str, accept: Callable[[str], None], value: str = "") -> None:
+        from pairlab_tui.screens.line_prompt import LinePrompt
+
         self.hold()
         self.app.clear_notifications()
         # Waiting for it keeps what is typed ahead from being taken for keys of this screen.
         await self.app.push_screen(LinePrompt(label, example, accept, value))
 
     def open(self, sheet: Sheet) -> None:
+        from pairlab_tui.screens.overlay import Overlay
+
         sheet.highlight = self._words
         self.push(Overlay(sheet, self.frame))
 
@@ -269,6 +284,8 @@ class SessionScreen(Screen[ForkHere | None], inherit_bindings=False):
         self.call_later(self.grant, wish)
 
     def open_entry(self, position: int) -> None:
+        from pairlab_tui.widgets.sheets import DetailSheet
+
         if position < len(self.frame.state.story):
             self.open(DetailSheet(self.files, self.frame.state, position, self.history()))
 

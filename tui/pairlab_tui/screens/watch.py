@@ -20,21 +20,12 @@ from pairlab_tui.files import Files
 from pairlab_tui.follower import Follower, Frame
 from pairlab_tui.keys import bindings
 from pairlab_tui.screens.diagnosed import HELP, DiagnosedScreen
-from pairlab_tui.screens.overlay import Wish
-from pairlab_tui.screens.question import Choice, Question
-from pairlab_tui.screens.replay_fork import ForkDialog, takeover_question
 from pairlab_tui.screens.session import position_at
+from pairlab_tui.screens.wishes import Wish
 from pairlab_tui.widgets.bars import Hint, Standing, perspective_standing, verdict_standing
-from pairlab_tui.widgets.help import HelpSheet
-from pairlab_tui.widgets.sheets import VerdictSheet
 from pairlab_tui.widgets.stage import Stage
 from pairlab_tui.widgets.story import EntryPane
 from pairlab_tui.widgets.timeline import Timeline
-
-_STOP = Choice("s", "Stop and judge now", "Every seat ends, and you stay for the verdict.", "stop")
-_ABANDON = Choice("l", "Leave it unfinished", "The run is interrupted. Its record so far is kept.", "abandon")
-_DETACH = Choice("d", "Detach", "The run goes on without you.", "abandon")
-_CANCEL = Choice("c", "Cancel", "Keep watching.", None)
 
 _HELP: Sequence[str | tuple[str, str]] = (
     *(
@@ -140,14 +131,18 @@ class WatchScreen(DiagnosedScreen):
         if (frame := self.follower.seen).state.verdict:
             self._has_shown_verdict = True
             self._frozen = None
-            self.open(VerdictSheet(frame.state, frame.imported, is_timed=frame.is_timed))
+            self.open_verdict(frame)
         else:
             self.notify("There is no verdict yet.")
 
     def action_help(self) -> None:
+        from pairlab_tui.widgets.help import HelpSheet
+
         self.open(HelpSheet(_HELP))
 
     async def action_fork(self) -> None:
+        from pairlab_tui.screens.replay_fork import ForkDialog, takeover_question
+
         latest = self.follower.frame
         if latest.imported or not latest.state.seats:
             self.say("This session cannot be forked: its log does not hold all that a seat needs.")
@@ -165,16 +160,18 @@ class WatchScreen(DiagnosedScreen):
             self._send(Unpause() if self.follower.frame.state.paused else Pause())
 
     def action_stop(self) -> None:
+        from pairlab_tui.screens.leaving import stop_question
+
         if self._is_at_work():
-            self.push(Question("Stop the run?", [_STOP, _CANCEL]))
+            self.push(stop_question())
 
     def action_leave(self) -> None:
+        from pairlab_tui.screens.leaving import leave_question
+
         if self.follower.frame.is_over:
             self.grant("abandon")
-            return
-        stop = [_STOP] if self._is_at_work() else []
-        choices = [*stop, _ABANDON] if self._hosted else [_DETACH, *stop]
-        self.push(Question("The session is still running", [*choices, _CANCEL]))
+        else:
+            self.push(leave_question(hosted=self._hosted, can_stop=self._is_at_work()))
 
     def _is_at_work(self) -> bool:
         latest = self.follower.frame
@@ -195,7 +192,7 @@ class WatchScreen(DiagnosedScreen):
             self.stage = Stage(self.files, frame)
             self.mount(self.stage, after=self.header)
         self.draw_findings(self.follower.frame.state.seq)
-        if isinstance(self.overlay, Question) and self.follower.frame.is_over:
+        if self.overlay and self.overlay.needs_a_run and self.follower.frame.is_over:
             self.overlay.close()
         elif self.overlay:
             self.overlay.show(frame)

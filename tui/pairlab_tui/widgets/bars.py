@@ -17,7 +17,6 @@ from pairlab_tui.clean import squeeze
 from pairlab_tui.describe import ENDS, Tone, clock, conflict_place, count, lineage, money, protocols_of
 from pairlab_tui.drawing.blocks import clickable, cut, first_rows, flow, keep_end, spread, wrap
 from pairlab_tui.drawing.merges import current_merge
-from pairlab_tui.drawing.verdicts import published
 from pairlab_tui.follower import Frame
 from pairlab_tui.outcomes import HEADLINES, explain
 from pairlab_tui.themes import seat_style
@@ -35,6 +34,8 @@ class Standing:
 
 
 def verdict_standing(verdict: Verdict, imported: Imported | None) -> Standing:
+    from pairlab_tui.drawing.verdicts import published
+
     headline, tone = HEADLINES[verdict.outcome]
     banner = f"{explain(verdict)} {published(imported)}" if imported else explain(verdict)
     return Standing(headline.partition(":")[0], tone, banner)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from rich.text import Text
 from textual.geometry import Size
 from textual.strip import Strip
 
-from pairlab.analysis.diagnosis import Finding
 from pairlab_tui.drawing.blocks import clickable, first_rows, spread, wrap
 from pairlab_tui.drawing.findings import headline, mark_of, sentence
 from pairlab_tui.widgets.canvas import Canvas
+
+if TYPE_CHECKING:
+    from pairlab.analysis.diagnosis import Finding
 
 ROWS_OF_TEXT = 2
 

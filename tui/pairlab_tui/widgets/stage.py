@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from textual import events
 from textual.app import ComposeResult
-from textual.geometry import Region
+from textual.geometry import Region, Size
+from textual.layout import DockArrangeResult
+from textual.message import Message
 from textual.widget import Widget
 
 from pairlab_tui.files import Files
@@ -25,6 +27,9 @@ class Stage(Widget):
     Stage > * { position: absolute; }
     """
 
+    class Painted(Message):
+        """The panes are on the terminal, at a new size."""
+
     def __init__(self, files: Files, frame: Frame) -> None:
         super().__init__()
         self.frame = frame
@@ -44,6 +49,7 @@ class Stage(Widget):
             pane.follow_key = "back" if self._is_replay else "live"
         self.timeline = Timeline()
         self._tab_bar = TabBar()
+        self._room = Size()
         self._placed: dict[Widget, Region] = {}
         self._picked: list[tuple[str, str]] = []
         """The tabs that the user has chosen, latest last."""
@@ -56,7 +62,7 @@ class Stage(Widget):
 
     def show(self, frame: Frame) -> None:
         self.frame = frame
-        if not self.size:
+        if not self._room:
             return
         layout = self._plan(self._current[0])
         places: dict[Widget, Region] = {}
@@ -142,11 +148,20 @@ class Stage(Widget):
             if isinstance(widget, EntryPane):
                 widget.go_to(time)
 
+    def arrange(self, size: Size, optimal: bool = False) -> DockArrangeResult:
+        if not self._room:
+            # The first resize comes only after a paint, which would show a screen with no panes.
+            self._room = size
+            self.show(self.frame)
+        return super().arrange(size, optimal)
+
     def on_resize(self) -> None:
+        self._room = self.size
         # Panes that were side by side may now be tabs, and the focused one must stay in front.
         if self._current[0] != TEAM and self._current[1] != self._view_of(self._slot()):
             self._picked.append(self._current)
         self.show(self.frame)
+        self.call_after_refresh(self.post_message, self.Painted())
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         for key, pane in self._panes.items():
@@ -159,7 +174,9 @@ class Stage(Widget):
         self.show(self.frame)
 
     def _plan(self, current: str) -> Plan:
-        return plan(self.size, self._seats, current, is_zoomed=self.is_zoomed, keeps_timeline=self._is_replay)
+        return plan(
+            self._room, self._seats, current, is_zoomed=self.is_zoomed, keeps_timeline=self._is_replay
+        )
 
     def _slots_of(self, owner: str) -> list[Slot]:
         return [slot for slot in self._plan(owner).slots if slot.owner == owner]

@@ -5,13 +5,13 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 from textual import events
 from textual.message import Message
 from textual.strip import Strip
 
-from pairlab.analysis.diagnosis import Finding
 from pairlab.record.state import State
 from pairlab_tui.describe import clock
 from pairlab_tui.drawing import lanes
@@ -20,6 +20,9 @@ from pairlab_tui.follower import Frame
 from pairlab_tui.themes import seat_style
 from pairlab_tui.widgets.canvas import Canvas
 from pairlab_tui.widgets.pane import MARGIN, edge_row
+
+if TYPE_CHECKING:
+    from pairlab.analysis.diagnosis import Finding
 
 LABEL = 6
 PLAYHEAD, BOOKMARK = "▲", "⚑"

@@ -16,7 +16,6 @@ from pairlab_tui.clean import clean_line, squeeze
 from pairlab_tui.describe import count, line_counts
 from pairlab_tui.drawing.blocks import Block, Lazy, Prose, keep_end
 from pairlab_tui.drawing.code import CodeLine, DiffBlocks, Spans, change_signs, clashes_of, is_within
-from pairlab_tui.drawing.patches import patch_blocks
 from pairlab_tui.drawing.specs import spec_blocks
 from pairlab_tui.files import Files
 from pairlab_tui.follower import Frame
@@ -178,6 +177,8 @@ class DiffPane(WorkPane):
         self.viewport.blocks, self.placeholder = blocks, "No changes yet"
 
     def _show_patch(self, work: Work) -> None:
+        from pairlab_tui.drawing.patches import patch_blocks
+
         self.viewport.home, self.viewport.blocks = 0, patch_blocks(work.patch or "")
         if work.lack == NOT_IN_VIEW:
             self.placeholder = work.lack

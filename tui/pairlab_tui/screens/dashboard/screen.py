@@ -26,8 +26,9 @@ from pairlab_tui.screens.dashboard.visits import DashboardHelp, fork_command, st
 from pairlab_tui.screens.home.bar import Banner
 from pairlab_tui.screens.home.menu import Menu, Panel
 from pairlab_tui.screens.line_prompt import LinePrompt
-from pairlab_tui.screens.overlay import Overlay, Wish
+from pairlab_tui.screens.overlay import Overlay
 from pairlab_tui.screens.question import Question
+from pairlab_tui.screens.wishes import Wish
 from pairlab_tui.widgets.bars import Hint, KeyBar
 from pairlab_tui.widgets.plan import WIDE
 
