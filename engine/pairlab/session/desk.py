@@ -81,7 +81,7 @@ class Desk:
         allowance, state = self.brief.allowance, self.state
         if allowance.max_steps is not None and state.steps >= allowance.max_steps:
             return "step_limit"
-        if allowance.max_cost is None:
+        if allowance.max_cost is None or (state.cost is not None and state.cost < allowance.max_cost):
             return None
         # Not the seat's total, which is unknown for good once a fork inherits one step with no price.
         spent = sum(event.cost or 0 for event in tenure(self.history) if isinstance(event, ev.Stepped))
