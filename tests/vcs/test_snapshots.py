@@ -92,7 +92,7 @@ def test_a_file_made_after_a_flood_in_the_same_folder_is_kept(files, workspace, 
     assert set(files()) == {*BASE, "src/mine.py"}
 
 
-@pytest.mark.parametrize(("limit", "most"), [("MAX_NEW_FILES", 2), ("MAX_CHANGED_BYTES", 25)])
+@pytest.mark.parametrize(("limit", "most"), [("MAX_NEW_FILES", 2), ("MAX_GROWTH_BYTES", 25)])
 def test_the_quota_lasts_across_steps_and_a_resume_and_deleting_frees_it(
     files, snapshotter, workspace, monkeypatch, limit, most
 ):
@@ -106,6 +106,17 @@ def test_the_quota_lasts_across_steps_and_a_resume_and_deleting_frees_it(
     assert files()["x"] == "9876543210"
     (workspace / "y").unlink()
     assert set(files()) == {*BASE, "x", "z"}
+
+
+def test_files_of_the_base_that_are_put_back_count_whatever_the_limits_and_rules(
+    files, workspace, monkeypatch
+):
+    monkeypatch.setattr(quota, "MAX_NEW_FILES", 1)
+    monkeypatch.setattr(snapshots, "MAX_FILE_BYTES", 1)
+    shutil.rmtree(workspace)
+    assert files() == {}
+    write_files(workspace, BASE | {".gitignore": "*.py\n"})
+    assert files() == BASE | {".gitignore": "*.py\n"}
 
 
 def test_ignore_rules_reach_into_repositories_nested_in_each_other(files, workspace):

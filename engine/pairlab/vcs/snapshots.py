@@ -61,7 +61,6 @@ class Snapshotter:
         self._tree = ""
         self._quota: Quota | None = None
         self._products: Path | None = None
-        self._in_base: set[str] = set()
 
     def restore(self, tree: str) -> None:
         with self._lock, clearing_pipes(self._workspace):
@@ -82,7 +81,7 @@ class Snapshotter:
 
     def exclude_products(self, folder: Path) -> None:
         """Keep out the files that the task's setup, which ran in `folder`, added to the base."""
-        self._products, self._in_base = folder, set(self._store.entries(self._base))
+        self._products = folder
 
     def is_ignored(self, path: str) -> bool:
         if ".git" in path.split("/"):
@@ -115,12 +114,13 @@ class Snapshotter:
         reasons: dict[str, str] = {}
         tracked, untracked = self._list(reasons)
         is_direct = functools.cache(lambda folder: os.path.realpath(folder) == folder)
-        changed = self._measure(tracked, is_direct, reasons)
-        new = self._measure([path for path in untracked if not self._is_product(path)], is_direct, reasons)
-        gone = [path for path in tracked if path not in changed and path not in reasons]
         quota = self._quota = self._quota or self._quota_used(is_direct)
+        new = (path for path in untracked if not self._is_product(path))
+        # git would not list a file of the base that is put back, if a rule happens to ignore it.
+        sizes = self._measure({*tracked, *new, *quota.missing}, is_direct, reasons)
+        gone = [path for path in tracked if path not in sizes and path not in reasons]
         quota.release(gone)
-        present, refused = quota.admit(changed, new)
+        present, refused = quota.admit(sizes)
         if gone:
             self._git("update-index", "--force-remove", "-z", "--stdin", stdin=join_paths(gone))
         if present:
@@ -189,7 +189,7 @@ class Snapshotter:
             is_file = stat.S_ISREG(found.st_mode)
             if not (is_file or stat.S_ISLNK(found.st_mode)) or not is_direct(posixpath.dirname(location)):
                 continue
-            if found.st_size > MAX_FILE_BYTES:
+            if found.st_size > max(MAX_FILE_BYTES, self._base_sizes.get(path, 0)):
                 reasons[path] = f"a file can be at most {MAX_FILE_BYTES >> 20} MB"
             elif is_file and not os.access(location, os.R_OK):
                 reasons[path] = _UNREADABLE
@@ -198,18 +198,24 @@ class Snapshotter:
         return sizes
 
     def _quota_used(self, is_direct: Callable[[str], bool]) -> Quota:
-        if self._tree == self._base:
-            return Quota({}, ())
         listing = self._store.git("diff-tree", "-r", "-z", "--name-status", self._base, self._tree)
         fields = split_paths(listing.stdout)
         statuses = dict(zip(fields[1::2], fields[::2], strict=True))
-        added = [path for path, status in statuses.items() if status == "A"]
-        return Quota(self._measure(statuses, is_direct, {}), added)
+        missing = {path for path, status in statuses.items() if status == "D"}
+        changed = dict.fromkeys(statuses.keys() - missing, 0)
+        return Quota(self._base_sizes, changed | self._measure(changed, is_direct, {}), missing)
+
+    @functools.cached_property
+    def _base_sizes(self) -> dict[str, int]:
+        lines = split_paths(self._store.git("ls-tree", "-r", "-z", "--long", self._base).stdout)
+        sizes = {path: details.split()[3] for details, path in (line.split("\t", 1) for line in lines)}
+        # A submodule has no size.
+        return {path: int(size) if size.isdigit() else 0 for path, size in sizes.items()}
 
     def _is_product(self, path: str) -> bool:
         return (
             self._products is not None
-            and path not in self._in_base
+            and path not in self._base_sizes
             and os.path.lexists(f"{self._products}/{path}")
         )
 
