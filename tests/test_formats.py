@@ -1,0 +1,170 @@
+"""What the first release wrote, and what people typed for it, opens whole. Later formats are refused."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+import pairlab
+from pairlab.analysis.delegation.file import read_game
+from pairlab.analysis.diagnosis.breaks import read_bisection
+from pairlab.analysis.diagnosis.history import read_history as read_edits
+from pairlab.analysis.loading import load_corpus
+from pairlab.analysis.loading.people import read_ratings
+from pairlab.analysis.reading.saved import saved_readings
+from pairlab.config import load_config
+from pairlab.errors import InputError
+from pairlab.exchange.importing import import_logs
+from pairlab.experiments.design import load_design
+from pairlab.experiments.history import read_history
+from pairlab.launch.listing import read_state
+from pairlab.launch.pooling import find_pool
+from pairlab.launch.provenance import check_objects
+from pairlab.pools.ledger import read_ledger
+from pairlab.record import events as ev
+from pairlab.record.consent import read_consent
+from pairlab.record.experiment import read_experiment
+from pairlab.record.later_verdicts import read_later_verdicts
+from pairlab.record.log import LOG_NAME, open_store, read_events
+from pairlab.record.notes import Notebook
+from pairlab.seats.prompting import load_prompts, render
+from pairlab.seats.script import read_script
+from pairlab.study.design import load_design as load_study
+from pairlab.study.folder import Study
+from pairlab.tasks.finding import find_task
+from pairlab.teammates.stream import load_stream
+
+SAMPLES = Path(__file__).parent / "samples"
+TYPED, FORK = SAMPLES / "typed-1", SAMPLES / "session-fork-1"
+SESSIONS = sorted(log.parent for log in SAMPLES.rglob(LOG_NAME))
+STORED = {
+    "experiment-1/experiment.json": read_experiment,
+    "pool-1/pool.json": read_ledger,
+    "study-1/study.json": lambda folder: Study(folder).roster(),
+    "study-1/participants/PKMDJPP6.json": lambda folder: Study(folder).records()[0],
+}
+BESIDE_A_LOG = {
+    "notes-1/notes.json": lambda folder: Notebook(folder).read(),
+    "consent-1/consent.json": read_consent,
+    "verdicts-1/verdicts.json": lambda folder: read_later_verdicts(folder, read_state(folder)),
+    "readings-1/readings.json": saved_readings,
+    "bisection-1/bisection.json": lambda folder: read_bisection(folder, read_edits(folder)),
+}
+BY_HAND = {
+    "config.toml": lambda _: load_config(),
+    "task/task.toml": lambda path: find_task(str(path.parent)),
+    "experiment.toml": load_design,
+    "teammates.toml": load_stream,
+    "study.toml": load_study,
+    "game.json": read_game,
+}
+
+
+def as_stored(read, stored):
+    """What was read, without the keys that were added since. A reader passes over a key that it has lost."""
+    if isinstance(read, dict) and isinstance(stored, dict):
+        return {key: as_stored(value, stored[key]) for key, value in read.items() if key in stored}
+    if isinstance(read, list) and isinstance(stored, list):
+        return [as_stored(*pair) for pair in zip(read, stored, strict=True)]
+    return read
+
+
+@pytest.mark.parametrize("folder", SESSIONS, ids=lambda folder: folder.relative_to(SAMPLES).parts[0])
+def test_a_session_opens_with_every_field_and_tree(folder):
+    stored = [json.loads(line) for line in (folder / LOG_NAME).read_text().splitlines()]
+    events = read_events(folder)
+    assert as_stored([json.loads(ev.to_json(event)) for event in events], stored) == stored
+    assert read_state(folder).verdict.outcome == stored[-1]["verdict"]["outcome"]
+    check_objects(folder)
+    for event in events:
+        if isinstance(event, ev.Snapshot | ev.BaseMoved):
+            assert "shapes.py" in open_store(folder).entries(event.tree)
+
+
+def test_every_kind_of_event_is_in_a_sample():
+    assert {type(event) for folder in SESSIONS for event in read_events(folder)} == set(ev.Event.__args__)
+
+
+def test_no_sample_names_a_folder_of_the_machine_that_made_it():
+    texts = [path.read_text() for path in SAMPLES.rglob("*.json*")]
+    assert set(re.findall(r"/(?:tmp|home|root|Users)/\w+", "".join(texts))) == {"/tmp/sample"}
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_a_stored_file_opens_with_every_field(name, tmp_path):
+    folder = shutil.copytree(SAMPLES / name.partition("/")[0], tmp_path / "copy")
+    stored = json.loads((SAMPLES / name).read_text())
+    assert as_stored(STORED[name](folder).model_dump(mode="json"), stored) == stored
+
+
+def test_a_session_still_knows_its_task_so_that_it_can_be_forked():
+    task, settings = find_task(str(TYPED / "task")), read_state(FORK).origin.settings
+    assert task.fingerprint(settings.terms.base, task.choose(settings.features)) == settings.task_hash
+
+
+@pytest.mark.slow
+def test_an_experiment_carries_on_with_nothing_to_run_again(tmp_path):
+    folder = shutil.copytree(SAMPLES / "experiment-folder-1", tmp_path / "copy")
+    design = load_design(TYPED / "experiment.toml", out=folder)
+    history = read_history(design)
+    assert [history.is_finished(trial) for trial in design.trials] == [True]
+    [row] = pairlab.load(folder, rules="cooperbench-union")
+    assert (row.condition, row.passed, row.scripted) == ("team", True, True)
+
+
+def test_a_studys_export_is_read_back_with_its_ratings():
+    ratings, problems = read_ratings(load_corpus([SAMPLES / "study-export-1"]).sessions)
+    assert (list(ratings.values()), problems) == ([{"experience.effort": 5}], [])
+
+
+def test_an_export_for_cooperbench_is_imported_again(tmp_path):
+    [handled] = import_logs(SAMPLES / "export-cooperbench-1", tmp_path / "imported")
+    state = read_state(handled.session)
+    assert (state.verdict.outcome, state.messages, state.seats["A"].steps) == ("pass", 1, 7)
+
+
+def test_a_config_file_and_its_prompt_are_read(monkeypatch):
+    monkeypatch.setenv("PAIRLAB_CONFIG", str(TYPED / "config.toml"))
+    config = load_config()
+    assert (config.seat("local").price.output, config.seat("outside").command) == (1.2, "my-agent --acp")
+    assert find_pool("helpers", config).options.candidates == ("local", "bot:careful@0.5")
+    settings = read_events(FORK)[0].settings
+    prompts = load_prompts(TYPED / config.seat("local").prompt)
+    seat = settings.seats[0].model_copy(update={"prompts": prompts})
+    assert render("system", seat, settings.brief(seat)).startswith(
+        "You are A, beside B, on shapes in python."
+    )
+
+
+def test_the_other_typed_files_are_read():
+    tools = [line.call.tool for line in read_script(TYPED / "script.jsonl")]
+    assert tools == ["view", "edit", "write", "bash", "send_message", "wait", "submit"]
+    stream = load_stream(TYPED / "teammates.toml")
+    assert (len(stream.slots), len(stream.candidates), stream.pool.options.reward) == (2, 2, "features")
+    [questionnaire] = load_study(TYPED / "study.toml").file.questionnaires
+    assert [question.kind for question in questionnaire.questions] == ["scale", "choice", "text"]
+    assert read_game(TYPED / "game.json").play.ravel().tolist() == [0.25, 0, 0, 0.75]
+
+
+@pytest.mark.parametrize("name", STORED | BESIDE_A_LOG)
+def test_a_stored_file_of_a_later_format_is_refused_and_left_as_it_is(name, tmp_path):
+    sample, _, file = name.partition("/")
+    folder = shutil.copytree(SAMPLES / sample, tmp_path / "copy")
+    if name in BESIDE_A_LOG:
+        shutil.copytree(SAMPLES / "session-1", folder, dirs_exist_ok=True)
+    (folder / file).write_text(later := '{"format": 2, "all": "new"}')
+    with pytest.raises(InputError, match="format 2; upgrade pairlab"):
+        (STORED | BESIDE_A_LOG)[name](folder)
+    assert (folder / file).read_text() == later
+
+
+@pytest.mark.parametrize("name", BY_HAND)
+def test_a_typed_file_of_a_later_format_is_refused_before_its_new_keys_are(name, home):
+    (path := home / name).parent.mkdir(exist_ok=True)
+    for key, value in (("format", "2"), ("Format", '"2"'), ("FORMAT", "2.0")):
+        is_json = path.suffix == ".json"
+        path.write_text(f'{{"{key}": {value}, "new": 1}}' if is_json else f"{key} = {value}\nnew = 1\n")
+        with pytest.raises(InputError, match="format 2; upgrade pairlab"):
+            BY_HAND[name](path)
