@@ -6,7 +6,7 @@ import contextlib
 import json
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -42,18 +42,27 @@ class History:
         return {(one.task, feature) for one in self.attempts.values() for feature in one.features}
 
 
+def _check_is_ours(folder: Path) -> None:
+    if not folder.exists() or stored.is_experiment(folder):
+        return
+    if not folder.is_dir() or any(not path.name.startswith(".") for path in folder.iterdir()):
+        raise InputError(f"{folder} holds something that is no experiment; give --out a new or empty folder")
+
+
 @contextlib.contextmanager
-def holding(folder: Path) -> Iterator[None]:
+def holding(
+    folder: Path, what: str = "an experiment", check: Callable[[Path], None] = _check_is_ours
+) -> Iterator[None]:
     """Keeps any other run out of the folder, until this process ends at the latest."""
-    _check_is_ours(folder)
     try:
+        check(folder)
         folder.mkdir(parents=True, exist_ok=True)
         lock = (folder / LOCK_NAME).open("a")
     except OSError as error:
         raise InputError(f"{folder} cannot be written ({error.strerror}); give --out another") from None
     with lock:
         if not try_lock(lock.fileno()):
-            raise InputError(f"an experiment is already running in {folder}; wait for it, or stop it")
+            raise InputError(f"{what} is already running in {folder}; wait for it, or stop it")
         yield
 
 
@@ -124,13 +133,6 @@ def make_record(
         },
         sandboxes={**before.sandboxes, **sandboxes},
     )
-
-
-def _check_is_ours(folder: Path) -> None:
-    if not folder.exists() or stored.is_experiment(folder):
-        return
-    if not folder.is_dir() or any(not path.name.startswith(".") for path in folder.iterdir()):
-        raise InputError(f"{folder} holds something that is no experiment; give --out a new or empty folder")
 
 
 def _read(folder: Path) -> Attempt | None:

@@ -12,6 +12,7 @@ from pairlab.config import NamedSeat
 from pairlab.data import Typed, validate
 from pairlab.errors import InputError
 from pairlab.experiments.file import Amount, ConditionEntry, Count, ExperimentFile, TaskEntry, Word, Words
+from pairlab.launch.plan import Plan
 from pairlab.record.settings import Reveal
 from pairlab.study.questions import Prose, Questionnaire, as_keyword
 from pairlab.textfile import check_format, read_text, read_toml
@@ -46,7 +47,7 @@ class Defaults(Typed):
     max_steps: Count | None = None
     max_cost: Amount | None = None
     max_minutes: Amount | None = None
-    command_timeout: Amount = 300
+    command_timeout: Amount = Plan.command_timeout
     pace: float | None = Field(default=None, ge=0)
     reveal: Annotated[tuple[Reveal, ...], BeforeValidator(_as_keywords)] = ()
     hide_partner: bool = False

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from pairlab.errors import HarnessError, InputError, PairlabError
 from pairlab.experiments.board import Board
 from pairlab.experiments.design import Planned
 from pairlab.experiments.dispatch import GIVE_UP_AFTER
 from pairlab.experiments.executor import Executor
-from pairlab.experiments.history import LOCK_NAME, History
+from pairlab.experiments.history import History, holding
 from pairlab.experiments.job import Pulse
 from pairlab.experiments.local import LocalExecutor
 from pairlab.experiments.preflight import preflight
@@ -26,7 +26,6 @@ from pairlab.pools.choosing import choose
 from pairlab.pools.ledger import Ledger, has_ledger, read_ledger
 from pairlab.record.experiment import SESSIONS_NAME, LeftOut
 from pairlab.record.log import is_running, is_session
-from pairlab.scratch import try_lock
 from pairlab.teammates.stream import Slot, Stream
 from pairlab.threads import in_thread, to_completion
 
@@ -60,7 +59,7 @@ class LiveRun:
 
     async def run(self) -> Ended:
         """Cancelling this interrupts the sessions, and waits until nothing of them runs."""
-        with self._holding():
+        with holding(self.stream.pool.folder, "a pool", _check_is_a_pools):
             await self._get_ready()
             self.has_begun = True
             running: dict[asyncio.Task[None], str] = {}
@@ -71,21 +70,6 @@ class LiveRun:
                     task.cancel()
                 await to_completion(asyncio.gather(*running, return_exceptions=True))
                 self.ledger = await in_thread(self.stream.pool.settle)
-
-    @contextlib.contextmanager
-    def _holding(self) -> Iterator[None]:
-        folder = self.stream.pool.folder
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            if not has_ledger(folder) and any(not path.name.startswith(".") for path in folder.iterdir()):
-                raise InputError(f"{folder} already holds something else; give --out a new or empty folder")
-            lock = (folder / LOCK_NAME).open("a")
-        except OSError as error:
-            raise InputError(f"{folder} cannot be written ({error.strerror}); give --out another") from None
-        with lock:
-            if not try_lock(lock.fileno()):
-                raise InputError(f"a pool is already running in {folder}; wait for it, or stop it")
-            yield
 
     async def _get_ready(self) -> None:
         stream, pool = self.stream, self.stream.pool
@@ -224,3 +208,12 @@ def _story(choice: Choice, result: Result) -> str:
     }
     work = f"{occasion.task} {','.join(map(str, occasion.features))}"
     return f"{work} with {choice.teammate.label}: {words[result.standing]}"
+
+
+def _check_is_a_pools(folder: Path) -> None:
+    if (
+        folder.exists()
+        and not has_ledger(folder)
+        and any(not path.name.startswith(".") for path in folder.iterdir())
+    ):
+        raise InputError(f"{folder} already holds something else; give --out a new or empty folder")

@@ -12,7 +12,7 @@ from pairlab.config import data_folder
 from pairlab.data import validate
 from pairlab.errors import InputError, suggest
 from pairlab.experiments.conditions import Arm, settle_conditions
-from pairlab.experiments.design import MOST_TRIALS, Design, Planned, folder_name
+from pairlab.experiments.design import MOST_TRIALS, Design, Planned, folder_name, known_sandbox
 from pairlab.experiments.file import FORMAT, ConditionEntry, Count, ExperimentFile, Words
 from pairlab.experiments.occupants import Occupant, Occupants
 from pairlab.experiments.packing import PackedTask
@@ -23,7 +23,6 @@ from pairlab.pools.choice import Candidate, Occasion, fingerprint
 from pairlab.pools.choosing import check_distinct
 from pairlab.pools.ledger import Pool
 from pairlab.pools.options import PoolOptions
-from pairlab.sandbox.choice import SANDBOXES
 from pairlab.tasks.kinds import names_of
 from pairlab.tasks.model import Task
 from pairlab.textfile import check_format, read_toml, typed_path
@@ -66,8 +65,7 @@ def load_stream(path: Path, *, out: Path | None = None, policy: str | None = Non
     path = typed_path(path).absolute()
     file = _read(path, policy, {key: value for key, value in given.items() if value is not None})
     # The reference check would take a misspelt sandbox for a fault of every task.
-    if (sandbox := sandbox_asked_for(file.sandbox)) not in (choices := ["auto", *SANDBOXES]):
-        raise InputError(f"{sandbox!r} is no sandbox; {suggest(sandbox, choices)}")
+    known_sandbox(sandbox_asked_for(file.sandbox))
     name = file.name or path.stem
     default = data_folder() / "teammates" / folder_name(f"{name}-{file.pool.policy}" if policy else name)
     folder = typed_path(out or default).resolve()

@@ -16,7 +16,9 @@ PROGRESS_SECONDS = 2.0
 
 
 def export(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="The study file, or the study's folder.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="The study file, or the study's folder or name.")
+    ],
     out: Annotated[
         str,
         typer.Option(

@@ -17,7 +17,7 @@ from pairlab.record.later_verdicts import read_later_verdicts
 from pairlab.record.log import read_events
 from pairlab.record.settings import Member, SeatSettings, Trial
 from pairlab.record.state import SeatState, State
-from pairlab.record.verdict import FeatureResult, MergeStatus, Outcome, Verdict, Way
+from pairlab.record.verdict import FeatureResult, MergeStatus, Outcome, Verdict
 from pairlab.tasks.kinds import repository_of
 
 Setup = dict[str, str]
@@ -42,7 +42,6 @@ class Ruling(Data):
     outcome: Outcome
     merge: MergeStatus = "none"
     features: tuple[FeatureResult, ...] = ()
-    rescued_by: Way | None = None
     carried_by: str | None = None
     """In a team's pass, the seat whose work did every feature."""
     reason: str = ""
@@ -152,7 +151,6 @@ def _ruling(folder: Path, state: State, verdict: Verdict, resolver: str | None) 
         outcome=verdict.outcome,
         merge=verdict.merge.status,
         features=verdict.features,
-        rescued_by=verdict.rescue.way if verdict.rescue else None,
         carried_by=sole_worker(folder, state, verdict),
         reason=verdict.reason[:300],
     )
