@@ -156,13 +156,13 @@ class WatchScreen(DiagnosedScreen):
             self.push(takeover_question(latest.state, hosted=self._hosted))
 
     def action_pause(self) -> None:
-        if self._is_at_work():
+        if self.can_steer():
             self._send(Unpause() if self.follower.frame.state.paused else Pause())
 
     def action_stop(self) -> None:
         from pairlab_tui.screens.leaving import stop_question
 
-        if self._is_at_work():
+        if self.can_steer():
             self.push(stop_question())
 
     def action_leave(self) -> None:
@@ -171,9 +171,10 @@ class WatchScreen(DiagnosedScreen):
         if self.follower.frame.is_over:
             self.grant("abandon")
         else:
-            self.push(leave_question(hosted=self._hosted, can_stop=self._is_at_work()))
+            self.push(leave_question(hosted=self._hosted, can_stop=self.can_steer()))
 
-    def _is_at_work(self) -> bool:
+    def can_steer(self) -> bool:
+        """Whether the run can be paused or stopped from here. A screen that only looks says no."""
         latest = self.follower.frame
         return not latest.is_over and latest.state.phase != "judging"
 
@@ -253,7 +254,7 @@ class WatchScreen(DiagnosedScreen):
             hints.append(Hint("merge", "merge"))
         if not (latest.is_over or self._frozen):
             hints.append(Hint("freeze", "freeze"))
-        if self._is_at_work():
+        if self.can_steer():
             hints += (
                 [Hint("stop", "stop")]
                 if latest.state.paused

@@ -59,7 +59,7 @@ class TrialWatchScreen(WatchScreen):
     def action_pause(self) -> None:
         self.action_stop()
 
-    def _is_at_work(self) -> bool:
+    def can_steer(self) -> bool:
         return False
 
 
