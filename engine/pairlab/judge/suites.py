@@ -12,6 +12,7 @@ from pairlab.errors import HarnessError, InputError
 from pairlab.judge.runners import RUNNER_VARIABLES, junit, naming_every_test, read_report
 from pairlab.judge.set_aside import runner_scripts
 from pairlab.record.verdict import SuiteRun, Tally
+from pairlab.sandbox.disk import NO_SPACE
 from pairlab.sandbox.environment import Environment
 from pairlab.sandbox.files import WorkspaceFiles
 from pairlab.sandbox.output import shorten
@@ -55,11 +56,16 @@ class Suites:
 
     async def run(self, environment: Environment, feature: int, tree: str) -> SuiteRun:
         run = await self.run_once(environment, feature, tree)
-        if not is_unexplained(run):
+        if _lacked_space(run):
+            # On a disk that pairlab cannot watch, such as Docker's own, or for too short a time to be seen.
+            run = await self.run_once(environment, feature, tree)
+        if not is_unexplained(run) and not _lacked_space(run):
             return run
         # If the runner works on sound code, then it was the team's work that broke it.
         sound = await in_thread(self._sound_tree, environment, feature)
         check = run if tree == sound else await self.run_once(environment, feature, sound)
+        if _lacked_space(check):
+            raise HarnessError("the hidden tests found no space left on a disk; make room")
         if is_unexplained(check):
             last_line = check.output.strip().rpartition("\n")[2] or "it printed nothing"
             raise HarnessError(f"the test command gives no results that pairlab can read: {last_line}")
@@ -99,6 +105,10 @@ class Suites:
             cases=report.cases if report else (),
             output=shorten(done.output, _OUTPUT_KEPT),
         )
+
+
+def _lacked_space(run: SuiteRun) -> bool:
+    return not run.passed and NO_SPACE in run.output.lower()
 
 
 def is_unexplained(run: SuiteRun) -> bool:

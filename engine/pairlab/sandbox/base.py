@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import codecs
+import re
+import signal
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -11,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pairlab.errors import HarnessError
+from pairlab.sandbox.disk import require_room, watching_room
 from pairlab.sandbox.output import BoundedOutput
 from pairlab.sandbox.toolchains import Toolchain, python_toolchain
 from pairlab.threads import to_completion
@@ -20,6 +23,8 @@ WORKSPACE = "/workspace/repo"
 ENVIRONMENT = "/opt/pairlab/env"
 HOME = "/home/seat"
 OUTPUT_LIMIT = 10_000
+FILE_LIMIT = 4 * 1024**3
+"""The largest file that a command may write, so that one stray loop does not fill the disk."""
 
 BASE_VARIABLES = {
     "LANG": "C.UTF-8",
@@ -29,9 +34,10 @@ BASE_VARIABLES = {
 }
 
 # The first byte tells a command that failed from a sandbox that never started it.
-_RUN = """printf .; exec 2>&1 </dev/null
+_RUN = """printf .; ulimit -f "$2" 2>/dev/null; exec 2>&1 </dev/null
 if command -v bash >/dev/null; then exec bash -c "$1"; else exec sh -c "$1"; fi"""
 _LONGEST_COMMAND = 100_000
+_FILE_TOO_LARGE = re.compile(r"File size limit exceeded|\[Errno 27\] File too large")
 
 TerminalSize = tuple[int, int]
 """Columns and rows."""
@@ -131,16 +137,30 @@ class Sandbox(ABC):
         variables: Mapping[str, str] | None = None,
         on_output: Callable[[str], None] | None = None,
     ) -> Completed:
-        """Run a shell command with a closed stdin. Raises HarnessError only if the sandbox itself fails."""
+        """Run a shell command with a closed stdin. Raises HarnessError if the sandbox or disk fails."""
         encoded = command.encode(errors="replace")
         if b"\0" in encoded:
             return Completed(2, "A command cannot hold a NUL character.", 0)
         if len(encoded) > _LONGEST_COMMAND:
             return Completed(2, f"A command can be at most {_LONGEST_COMMAND:,} bytes long.", 0)
+        with watching_room(self.layout.folder):
+            done = await self._run(encoded.decode(), timeout, limit, variables, on_output)
+        require_room(self.layout.folder, done.output)
+        return done
+
+    async def _run(
+        self,
+        command: str,
+        timeout: float,
+        limit: int,
+        variables: Mapping[str, str] | None,
+        on_output: Callable[[str], None] | None,
+    ) -> Completed:
         began = time.monotonic()
         output = BoundedOutput(limit)
         decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        process = await self.spawn(["/bin/sh", "-c", _RUN, "sh", encoded.decode()], variables=variables)
+        blocks = "unlimited" if self.layout.for_setup else str(FILE_LIMIT // 512)
+        process = await self.spawn(["/bin/sh", "-c", _RUN, "sh", command, blocks], variables=variables)
         exit_code = None
         try:
             async with asyncio.timeout(timeout):
@@ -165,6 +185,12 @@ class Sandbox(ABC):
             await to_completion(process.close())
         output.add(decoder.decode(b"", final=True))
         return Completed(exit_code, str(output), time.monotonic() - began)
+
+    def limit_met(self, done: Completed) -> str | None:
+        """The limit that a command seems to have run into, which the system's own words do not name."""
+        if done.exit_code == 128 + signal.SIGXFSZ or _FILE_TOO_LARGE.search(done.output):
+            return f"a file can be at most {FILE_LIMIT >> 30} GB"
+        return None
 
     def mounted_host_files(self) -> dict[str, tuple[Path, str]]:
         """For each variable that names a host path: that path, and where the sandbox shows it."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
+import signal
 import socket
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -14,6 +16,7 @@ from pairlab.sandbox.base import (
     ENVIRONMENT,
     HOME,
     WORKSPACE,
+    Completed,
     Layout,
     Process,
     Sandbox,
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
 
 MEMORY_LIMIT = 4 * 1024**3
 PROCESS_LIMIT = 1024
+_NO_MORE_PROCESSES = re.compile(r"Resource temporarily unavailable|Cannot fork|can't start new thread")
 _COMMIT_SECONDS = 3600
 """The engine says nothing until it has copied all that setup installed, which can be gigabytes."""
 _COOPERBENCH_RUNNER = "/usr/local/bin/runner.sh"
@@ -85,6 +89,13 @@ class DockerSandbox(Sandbox):
             await to_completion(process.close())
             raise
         return process
+
+    def limit_met(self, done: Completed) -> str | None:
+        if _NO_MORE_PROCESSES.search(done.output):
+            return f"this sandbox allows {PROCESS_LIMIT:,} processes and threads at once"
+        if done.exit_code == 128 + signal.SIGKILL:
+            return f"this sandbox kills a command that takes over {MEMORY_LIMIT >> 30} GB of memory"
+        return super().limit_met(done)
 
     async def return_files(self) -> None:
         """Setup runs as root, and what it made in the workspace must belong to the user again."""

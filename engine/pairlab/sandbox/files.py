@@ -95,10 +95,15 @@ class WorkspaceFiles:
                     raise FileRefused(f"{path} is not a plain file.")
                 mode = stat.S_IMODE(found.st_mode) & 0o777
             draft = f".pairlab-{secrets.token_hex(4)}"
-            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, dir_fd=folder), "wb") as file:
-                os.fchmod(file.fileno(), mode)
-                file.write(content)
-            os.rename(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+            descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, dir_fd=folder)
+            try:
+                with os.fdopen(descriptor, "wb") as file:
+                    os.fchmod(descriptor, mode)
+                    file.write(content)
+                os.rename(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+            except OSError:
+                os.unlink(draft, dir_fd=folder)
+                raise
 
     def move(self, path: str, to: str) -> None:
         self._before_change()

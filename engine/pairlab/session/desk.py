@@ -12,6 +12,7 @@ from pairlab.record.rulebook import rules_in
 from pairlab.record.settings import Call, SeatSettings
 from pairlab.record.state import SeatState
 from pairlab.record.view import tenure, view
+from pairlab.sandbox.disk import require_room
 from pairlab.sandbox.environment import Workplace
 from pairlab.sandbox.files import FileRefused, WorkspaceFiles
 from pairlab.session.chat import Chat, could_answer, everyone_is_done
@@ -130,6 +131,9 @@ class Desk:
         return self.log(ev.Acted(seat=self.name, tool=call.tool, args=call.args)).seq
 
     async def conclude(self, action: int, done: Done, duration: float = 0) -> ev.Result:
+        # A person is told that a save failed and tries again. An agent would go on without its edit.
+        if self.settings.kind != "human":
+            require_room(self.sandbox.layout.folder)
         if warning := await self.snapshot(action):
             done = replace(done, output=f"{done.output}\n\n{warning}")
         result = self.log(ev.Result(seat=self.name, action=action, duration=round(duration, 3), **vars(done)))

@@ -118,6 +118,8 @@ async def run_command(
     done = await desk.sandbox.run(command, timeout=timeout, limit=limit, on_output=stream)
     report = read_report(done.output)
     output = done.output.removesuffix("\n")
+    if limit_met := desk.sandbox.limit_met(done):
+        output += f"\n[{limit_met}]"
     if done.timed_out:
         output += f"\n[stopped at the time limit of {timeout:g} seconds]"
     elif done.exit_code:
