@@ -44,14 +44,23 @@ def remove_tree(folder: Path) -> None:
             subprocess.run([*command, folder.absolute()], stdin=subprocess.DEVNULL, capture_output=True)
 
 
-@contextlib.contextmanager
-def scratch_folder() -> Iterator[Path]:
+def scratch_folder() -> contextlib.AbstractContextManager[Path]:
     """A new folder, removed on exit. Those that a killed process left are removed on entry."""
-    with _gate() as root:
+    return _held_folder(cache_folder() / "scratch")
+
+
+def brief_folder() -> contextlib.AbstractContextManager[Path]:
+    """The same for a few small files, away from the cache, which a reader may not be able to write."""
+    return _held_folder(private_folder() / "brief")
+
+
+@contextlib.contextmanager
+def _held_folder(root: Path) -> Iterator[Path]:
+    with _gate(root):
         for other in root.iterdir():
             if _is_abandoned(other):
                 remove_tree(other)
-        folder = Path(tempfile.mkdtemp(dir=root, prefix="")).resolve()
+        folder = Path(tempfile.mkdtemp(dir=root, prefix=f"{os.getpid()}-")).resolve()
         held = os.open(folder, os.O_RDONLY)
         try_lock(held)
     try:
@@ -67,20 +76,19 @@ def only_user() -> Iterator[list[Path] | None]:
 
     Whatever relies on a cache holds a scratch folder, so without None the caches may be deleted.
     """
-    with _gate() as root:
+    with _gate(root := cache_folder() / "scratch"):
         folders = [path for path in root.iterdir() if path.is_dir()]
         yield folders if all(map(_is_abandoned, folders)) else None
 
 
 @contextlib.contextmanager
-def _gate() -> Iterator[Path]:
+def _gate(root: Path) -> Iterator[None]:
     """Without it, a folder that is made but not yet locked would look abandoned."""
-    root = cache_folder() / "scratch"
     root.mkdir(parents=True, exist_ok=True)
     with _opened(root) as gate:
         fcntl.flock(gate, fcntl.LOCK_EX)
         try:
-            yield root
+            yield
         finally:
             fcntl.flock(gate, fcntl.LOCK_UN)
 

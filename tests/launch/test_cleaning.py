@@ -25,6 +25,8 @@ async def test_caches_and_leftovers_go_and_whatever_can_be_resumed_stays(task, h
         "cache/conflicts/a.json": "x" * 1000,
         "cache/scratch/killed/file": "x",
         "cache/repos/one/HEAD": "x",
+        "sessions/killed/.events.jsonl": "",
+        "sessions/killed/objects/pack/a": "x",
     }
     theirs = {"datasets/file": "x", "experiments/one/experiment.json": "x", "cache/other/file": "x"}
     write_files(home, ours | theirs)
@@ -33,7 +35,7 @@ async def test_caches_and_leftovers_go_and_whatever_can_be_resumed_stays(task, h
     def counts(freed):
         return {item.name: item.count for item in freed if item.name != "sockets"}
 
-    expected = {"conflicts": 1, "repos": 2, "scratch": 1, "workspaces": 1}
+    expected = {"conflicts": 1, "repos": 2, "scratch": 1, "workspaces": 1, "false starts": 1}
     assert counts(await clean(dry_run=True)) == counts(await clean()) == expected
     assert [name for name in ours | theirs if (home / name).exists()] == list(theirs)
     assert len(list(home.glob("workspaces/*"))) == 1 and counts(await clean()) == {}

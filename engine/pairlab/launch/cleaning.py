@@ -10,9 +10,10 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from pairlab.config import cache_folder
+from pairlab.config import cache_folder, sessions_folder
 from pairlab.data import Data
 from pairlab.errors import HarnessError, InputError
+from pairlab.launch.folders import is_half_written
 from pairlab.sandbox.docker_engine import ask_engine
 from pairlab.sandbox.setup import image_for_setup
 from pairlab.scratch import only_user, private_folder, remove_tree
@@ -36,6 +37,7 @@ async def clean(*, dry_run: bool = False) -> list[Freed]:
             )
         found = {name: sorted((cache_folder() / name).glob("*")) for name in CACHES}
         found |= {"scratch": abandoned, "workspaces": orphaned_workspaces(), "sockets": list(_dead_sockets())}
+        found["false starts"] = sorted(filter(is_half_written, sessions_folder().glob("*")))
         freed = [
             Freed(name=name, count=len(paths), bytes=sum(map(_size, paths))) for name, paths in found.items()
         ]

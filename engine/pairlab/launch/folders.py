@@ -3,23 +3,35 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pairlab.config import sessions_folder
 from pairlab.errors import InputError
 from pairlab.launch.provenance import claim
 from pairlab.record import events as ev
-from pairlab.record.log import STORE_NAME, write_log
+from pairlab.record.log import DRAFT_NAME, STORE_NAME, write_log
+from pairlab.scratch import remove_tree, try_lock
 from pairlab.textfile import typed_path
 from pairlab.vcs.store import Store
 
 
 def vacant_folder(out: Path | None, session_id: str) -> Path:
     folder = typed_path(out or sessions_folder() / session_id).resolve()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} already holds something; give --out a new or empty folder")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())) and not is_half_written(folder):
+        raise _taken(folder)
     return folder
+
+
+def is_half_written(folder: Path) -> bool:
+    """Whether it is all that a kill left of a session that never began."""
+    parts = (DRAFT_NAME, STORE_NAME)
+    return (folder / DRAFT_NAME).is_file() and all(path.name in parts for path in folder.iterdir())
+
+
+def _taken(folder: Path) -> InputError:
+    return InputError(f"{folder} already holds something; give --out a new or empty folder")
 
 
 def write_folder(
@@ -27,9 +39,9 @@ def write_folder(
 ) -> None:
     claim(origin)
     try:
-        # Of two runs that are given one folder, only one can make the store in it.
-        store.copy_to(folder / STORE_NAME)
-        write_log(folder, events)
+        with _sole_writer(folder):
+            store.copy_to(folder / STORE_NAME)
+            write_log(folder, events)
     except OSError as error:
         raise InputError(
             f"{folder} cannot be written ({error.strerror}); give --out another folder"
@@ -40,3 +52,23 @@ def write_folder(
         with contextlib.suppress(OSError):
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(folder)
+
+
+@contextlib.contextmanager
+def _sole_writer(folder: Path) -> Iterator[None]:
+    """Of two runs that are given one folder, only one gets it. A failed write leaves it as it was."""
+    folder.mkdir(parents=True, exist_ok=True)
+    held = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        if not try_lock(held) or ((folder / STORE_NAME).exists() and not is_half_written(folder)):
+            raise _taken(folder)
+        (folder / DRAFT_NAME).touch()
+        remove_tree(folder / STORE_NAME)
+        try:
+            yield
+        except OSError:
+            remove_tree(folder / STORE_NAME)
+            (folder / DRAFT_NAME).unlink(missing_ok=True)
+            raise
+    finally:
+        os.close(held)

@@ -16,6 +16,7 @@ from pairlab.scratch import try_lock
 from pairlab.vcs.store import Store, refuse_links
 
 LOG_NAME = "events.jsonl"
+DRAFT_NAME = f".{LOG_NAME}"
 STORE_NAME = "objects"
 MAX_LINE_BYTES = 256 * 1024 * 1024
 
@@ -93,7 +94,7 @@ def _check_figures(update: ev.Update | None) -> None:
 
 def write_log(folder: Path, events: Iterable[ev.Event]) -> None:
     """Write the log of a new session. It appears whole or not at all."""
-    draft = folder / f".{LOG_NAME}"
+    draft = folder / DRAFT_NAME
     draft.write_text("".join(f"{ev.to_json(event)}\n" for event in events))
     draft.replace(folder / LOG_NAME)
 

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pairlab.errors import InputError, PairlabError
-from pairlab.scratch import private_folder
+from pairlab.scratch import brief_folder, private_folder
 from pairlab.vcs.git import AUTHOR, CLUTTER, TIME_LIMIT, GitError, run_git, split_paths, write_skeleton
 
 NO_OBJECT = "0" * 40
@@ -50,11 +50,12 @@ class Store:
 
     def copy_to(self, folder: Path) -> Store:
         """A copy in a new folder, without a running session's half-written objects."""
-        shutil.copytree(
-            self.folder, folder, ignore=shutil.ignore_patterns("tmp_*"), copy_function=shutil.copyfile
-        )
-        for parent, _, _ in os.walk(folder):
-            Path(parent).chmod(0o755)
+        # Not copytree, which hides the cause of a failure in a list.
+        for parent, _, names in os.walk(self.folder):
+            (copy := folder / Path(parent).relative_to(self.folder)).mkdir(parents=True)
+            for name in names:
+                if not name.startswith("tmp_"):
+                    shutil.copyfile(Path(parent, name), copy / name)
         return Store.create(folder)
 
     def git(
@@ -207,8 +208,8 @@ class Store:
 
     @contextlib.contextmanager
     def _index_of(self, tree: str | None) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory(dir=private_folder()) as folder:
-            index = Path(folder, "index")
+        with brief_folder() as folder:
+            index = folder / "index"
             if tree:
                 self.git("read-tree", tree, index=index)
             yield index
