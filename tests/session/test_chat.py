@@ -1,7 +1,11 @@
+import contextlib
+
 import pytest
 
 from pairlab.record import events as ev
 from pairlab.sandbox.files import WorkspaceFiles
+from pairlab.session.chat import Chat
+from pairlab.session.journal import Journal
 from tests.support.sessions import WAIT, bash, run, tell
 from tests.support.tiny_task import solve
 
@@ -36,6 +40,13 @@ async def test_a_message_that_cannot_be_sent_gets_a_clear_error(task, call, caus
     assert not result.ok
     assert cause in result.output
     assert saved.summary["messages"] == 0
+
+
+async def test_a_message_that_a_crash_repeats_is_not_held_against_the_limit_twice(task):
+    saved = await run(task, [tell("first"), tell("second")], [WAIT])
+    with contextlib.closing(Journal(saved.folder)) as journal:
+        assert Chat(journal, "A").sent_to("B", saved.of(ev.Sent)[1].action) == ["first"]
+        assert Chat(journal, "B").sent_to("A", 0) == []
 
 
 async def test_the_sender_is_told_when_its_partner_has_ended(task):
