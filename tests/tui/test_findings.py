@@ -1,5 +1,7 @@
 """Findings on the observer's screens, and never on a seat's."""
 
+import asyncio
+import os
 import threading
 
 import pytest
@@ -130,6 +132,26 @@ async def test_a_seats_own_connection_is_never_diagnosed(tmp_path, reviews):
         await viewer.sees(PROMISE)
         await shows_nothing_of_them(viewer)
     assert reviews == []
+
+
+@pytest.mark.slow
+async def test_a_review_in_its_own_process_is_the_same(tmp_path):
+    broken_promise(tmp_path)
+    assert await review.review_apart(tmp_path) == review.review_of(tmp_path)
+
+
+async def test_a_review_in_its_own_process_ends_with_the_screen(tmp_path, monkeypatch):
+    mark = tmp_path / "pid"
+    endless = f"import os, signal; os.symlink(str(os.getpid()), '{mark}'); signal.pause()"
+    monkeypatch.setattr(review, "_APART", endless)
+    task = asyncio.create_task(review.review_apart(tmp_path))
+    while not mark.is_symlink():
+        assert not task.done()
+        await asyncio.sleep(0.01)
+    task.cancel()
+    await asyncio.wait([task])
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(mark.readlink().name), 0)
 
 
 def test_a_fault_in_the_analysis_is_told_and_ends_no_run(tmp_path, monkeypatch):

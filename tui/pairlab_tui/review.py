@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
+import contextlib
+import pickle
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +19,12 @@ if TYPE_CHECKING:
     from pairlab.analysis.reading import Reading
 
 FAILURES = ("conflict", "tests_failed", "patch_rejected", "error")
+
+_APART = """
+import pathlib, pickle, sys
+from pairlab_tui.review import review_of
+pickle.dump(review_of(pathlib.Path(sys.argv[1])), sys.stdout.buffer)
+"""
 
 
 @dataclass(frozen=True)
@@ -74,6 +84,28 @@ def review_of(folder: Path, *, with_metrics: bool = True) -> Review:
         return Review(diagnosis, tuple(saved_readings(folder)), metrics)
     except PairlabError as error:
         return Review(diagnosis, (), metrics, (str(error),))
+
+
+async def review_apart(folder: Path) -> Review:
+    """The same, in a process of its own. A thread would take the interpreter from the screen for seconds."""
+    pipe, nowhere = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
+    try:
+        process = await asyncio.create_subprocess_exec(
+            sys.executable, "-P", "-c", _APART, folder, stdin=nowhere, stdout=pipe, stderr=nowhere
+        )
+    except OSError as error:
+        return Review(problems=(f"the analysis could not start: {error.strerror}",))
+    try:
+        output, _ = await process.communicate()
+    except asyncio.CancelledError:
+        with contextlib.suppress(ProcessLookupError):
+            process.kill()
+        await process.communicate()
+        raise
+    if process.returncode:
+        return Review(problems=(f"the analysis failed, with status {process.returncode}",))
+    review: Review = await asyncio.to_thread(pickle.loads, output)
+    return review
 
 
 class Trail:

@@ -15,7 +15,7 @@ from pairlab_tui.files import Files
 from pairlab_tui.follower import Frame
 from pairlab_tui.keys import bindings
 from pairlab_tui.narration import narrate
-from pairlab_tui.review import Trail, review_of
+from pairlab_tui.review import Trail, review_apart, review_of
 from pairlab_tui.screens.session import SessionScreen
 from pairlab_tui.screens.wishes import Jump, Wish
 from pairlab_tui.searching import entry_of
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from pairlab_tui.screens.findings import VerdictOverlay
 
 TALL = 40
+LONG = 500
+"""From this many events on, a review is worth a process of its own."""
 REST_SECONDS = 1.5
 REST_RATIO = 5
 """After each review the screen rests this many times as long, so that a run is hardly slowed."""
@@ -205,7 +207,10 @@ class DiagnosedScreen(SessionScreen):
         while await self._is_stale.wait():
             self._is_stale.clear()
             began = time.monotonic()
-            self.trail.renew(await asyncio.to_thread(review_of, folder))
+            is_long = self._latest >= LONG
+            self.trail.renew(
+                await (review_apart(folder) if is_long else asyncio.to_thread(review_of, folder))
+            )
             self.draw()
             while self._waiting_steps:
                 self.action_finding(self._waiting_steps.pop(0))
