@@ -29,34 +29,60 @@ class Context:
 
 def build_context(history: Sequence[ev.Event]) -> Context:
     """What a seat's model is sent after these events, which are that seat's view of the log."""
-    history = tenure(history)
-    opening = opening_prompts(history)[-2:]
-    tools = list(opening[0].tools) if opening and opening[0].tools else None
-    # What one provider asked to have back means nothing to the model that took over from it.
-    own_since = max(
-        (event.seq for event in history if isinstance(event, ev.Briefed) and event.takeover), default=0
-    )
-    messages: list[Message] = []
-    for prompt in opening:
-        _add(messages, prompt.role, prompt.text)
-    for event in history:
-        if isinstance(event, ev.Compacted):
-            _add(messages, "user", event.text)
-    calls: list[Call] = []
-    for event in _still_in_context(history):
+    return ContextBuilder().after(history)
+
+
+class ContextBuilder:
+    """Follows one seat's history as it grows, so that a step costs only its own events."""
+
+    def __init__(self) -> None:
+        self._events_seen = 0
+        self._is_open = False
+        """Whether both opening prompts have come."""
+        self._messages: list[Message] = []
+        self._tools: list[dict[str, Any]] | None = None
+        self._unanswered: list[Call] = []
+        self._own_since = 0
+
+    def after(self, history: Sequence[ev.Event]) -> Context:
+        events, self._events_seen = history[self._events_seen :], len(history)
+        if not self._is_open or any(map(_rewrites_the_past, events)):
+            history = tenure(history)
+            self._start_over(history)
+            events = _still_in_context(history)
+        for event in events:
+            self._take_in(event)
+        return Context([dict(message) for message in self._messages], self._tools)
+
+    def _start_over(self, history: Sequence[ev.Event]) -> None:
+        opening = opening_prompts(history)[-2:]
+        self._is_open = bool(opening) and opening[-1].role != "system"
+        self._tools = list(opening[0].tools) if opening and opening[0].tools else None
+        # What one provider asked to have back means nothing to the model that took over from it.
+        self._own_since = max(
+            (event.seq for event in history if isinstance(event, ev.Briefed) and event.takeover), default=0
+        )
+        self._messages, self._unanswered = [], []
+        for prompt in opening:
+            _add(self._messages, prompt.role, prompt.text)
+        for event in history:
+            if isinstance(event, ev.Compacted):
+                _add(self._messages, "user", event.text)
+
+    def _take_in(self, event: ev.Event) -> None:
+        messages, is_native = self._messages, self._tools is not None
         if isinstance(event, ev.Prompted):
             _add(messages, event.role, event.text)
         elif isinstance(event, ev.Stepped):
-            step = event if event.seq > own_since else _inherited(event, is_native=tools is not None)
-            calls = list(step.calls)
-            messages.append(_reply(step, is_native=tools is not None))
-        elif isinstance(event, ev.Result) and calls:
-            call = calls.pop(0)
-            if tools is None:
-                _add(messages, "user", f"Result of {call.tool or 'your call'}:\n{event.output}")
-            else:
+            step = event if event.seq > self._own_since else _inherited(event, is_native=is_native)
+            self._unanswered = list(step.calls)
+            messages.append(_reply(step, is_native=is_native))
+        elif isinstance(event, ev.Result) and self._unanswered:
+            call = self._unanswered.pop(0)
+            if is_native:
                 messages.append({"role": "tool", "tool_call_id": call.id, "content": _valid(event.output)})
-    return Context(messages, tools)
+            else:
+                _add(messages, "user", f"Result of {call.tool or 'your call'}:\n{event.output}")
 
 
 def make_room(seat: str, history: Sequence[ev.Event]) -> ev.Compacted | None:
@@ -108,6 +134,12 @@ def opening_prompts(history: Sequence[ev.Event]) -> list[ev.Prompted]:
         for position, prompt in enumerate(prompts)
         if prompt.role == "system" or (position and prompts[position - 1].role == "system")
     ]
+
+
+def _rewrites_the_past(event: ev.Event) -> bool:
+    if isinstance(event, ev.Prompted):
+        return event.role == "system"
+    return isinstance(event, ev.Compacted | ev.Briefed)
 
 
 def _still_in_context(history: Sequence[ev.Event]) -> list[ev.Event]:

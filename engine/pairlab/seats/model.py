@@ -8,7 +8,7 @@ from pairlab.llm.client import ContextFull, ModelClient, Reply
 from pairlab.record import events as ev
 from pairlab.record.view import tenure
 from pairlab.seats.calls import native_call, text_calls, within_limit
-from pairlab.seats.context import Context, build_context, handover_note, make_room
+from pairlab.seats.context import Context, ContextBuilder, handover_note, make_room
 from pairlab.seats.news import describe_boards, gather_news
 from pairlab.seats.prompting import render, tool_schemas
 from pairlab.session.desk import Desk
@@ -29,6 +29,8 @@ class ModelSeat(Seat):
         self._options = options
         self._client = ModelClient(self._options)
         self._context_size: int | None = None
+        self._context = ContextBuilder()
+        self._told = 0
 
     async def get_ready(self) -> None:
         desk = self.desk
@@ -77,7 +79,7 @@ class ModelSeat(Seat):
     def _tell_news(self, *reminders: str) -> None:
         desk = self.desk
         desk.chat.read()
-        news = [*gather_news(desk.name, desk.history), *reminders]
+        news = [*gather_news(desk.name, desk.history, self._told), *reminders]
         step, since = desk.last_step()
         if step and not any(isinstance(event, ev.Prompted) for event in since):
             if step.malformed and not step.calls:
@@ -86,11 +88,12 @@ class ModelSeat(Seat):
                 news.append(f"[You have {steps_left} steps left.]")
         if news:
             desk.log(ev.Prompted(seat=desk.name, role="user", text="\n\n".join(news)))
+        self._told = desk.journal.state.seq
 
     async def _ask(self) -> Reply:
         desk = self.desk
         while True:
-            context = build_context(desk.history)
+            context = self._context.after(desk.history)
             if self._is_nearly_full(context) and self._make_room():
                 continue
             try:
@@ -109,11 +112,13 @@ class ModelSeat(Seat):
 
     def _is_nearly_full(self, context: Context) -> bool:
         """Some servers cut a long prompt without a word, and the spec would be the first thing to go."""
+        if self._context_size is None:
+            return False
         step, since = self.desk.last_step()
         tokens = context.characters / _CHARACTERS_A_TOKEN
         if step and step.usage and not any(isinstance(event, ev.Compacted) for event in since):
             tokens = max(tokens, (step.usage.input_tokens or 0) + (step.usage.output_tokens or 0))
-        return self._context_size is not None and tokens > _FULL_AT * self._context_size
+        return tokens > _FULL_AT * self._context_size
 
     def _make_room(self) -> bool:
         if compaction := make_room(self.desk.name, self.desk.history):

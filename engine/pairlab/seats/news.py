@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
 from collections.abc import Sequence
 
 from pairlab.record import events as ev
@@ -18,15 +20,16 @@ def gather_news(seat: str, history: Sequence[ev.Event], told: int = 0) -> list[s
 
     It is read from the log, so a crash loses none.
     """
-    own = tenure(history)
+    own = tenure(_since(history, told))
+    if not own:
+        return []
     opening = {prompt.seq for prompt in opening_prompts(own)}
     prompts = (event.seq for event in own if isinstance(event, ev.Prompted) and event.seq not in opening)
     told = max(told, own[0].seq - 1, *prompts)
-    messages = {event.seq: event for event in history if isinstance(event, ev.Sent)}
+    untold = [event for event in own if event.seq > told]
+    messages = _messages_settled_in(untold, history)
     news = []
-    for event in history:
-        if event.seq <= told:
-            continue
+    for event in untold:
         match event:
             case ev.Sent(inserted=True) if event.seat == seat:
                 news.append(f"[This was sent to {', '.join(event.to)} in your name:]\n{event.text}")
@@ -42,10 +45,11 @@ def gather_news(seat: str, history: Sequence[ev.Event], told: int = 0) -> list[s
                 news.append(f"[{event.seat} has submitted. A message will bring it back.]")
             case ev.StatusChanged() if event.end and event.seat != seat:
                 news.append(f"[{event.seat} {ENDINGS[event.end]}.]")
-    forecasts = [event for event in history if isinstance(event, ev.Forecast)]
-    known = next((event.merge.files for event in reversed(forecasts) if event.seq <= told), ())
-    if forecasts and forecasts[-1].merge.files != known:
-        news.append(_describe_forecast(seat, forecasts[-1].merge))
+    if forecasts := [event for event in untold if isinstance(event, ev.Forecast)]:
+        earlier = (event for event in reversed(history) if isinstance(event, ev.Forecast))
+        known = next((event.merge.files for event in earlier if event.seq <= told), ())
+        if forecasts[-1].merge.files != known:
+            news.append(_describe_forecast(seat, forecasts[-1].merge))
     return news
 
 
@@ -54,6 +58,17 @@ def describe_boards(history: Sequence[ev.Event]) -> list[str]:
     events = (event for event in history if isinstance(event, ev.ProtocolEvent))
     boards = {event.protocol: event.board for event in events if event.board}
     return [f"[{name}] How things stand:\n{board}" for name, board in boards.items() if board.rows]
+
+
+def _since(history: Sequence[ev.Event], seq: int) -> Sequence[ev.Event]:
+    return history[bisect.bisect_right(history, seq, key=lambda event: event.seq) :] if seq else history
+
+
+def _messages_settled_in(events: Sequence[ev.Event], history: Sequence[ev.Event]) -> dict[int, ev.Sent]:
+    """By seq. They are recent as a rule, so the search starts at the end."""
+    wanted = {event.message for event in events if isinstance(event, ev.Read | ev.Undelivered)}
+    found = (event for event in reversed(history) if isinstance(event, ev.Sent) and event.seq in wanted)
+    return {event.seq: event for event in itertools.islice(found, len(wanted))}
 
 
 def _start_of(text: str) -> str:
