@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import shlex
 import shutil
 from dataclasses import dataclass
@@ -47,6 +48,10 @@ def offered_seats(config: Config) -> list[Offer]:
         ),
         *(Offer("Named in your config file", name, seat.model) for name, seat in config.seats.items()),
         *(
+            Offer("Pools in your config file", f"pool:{name}", "whichever candidate the pool picks")
+            for name in config.pools
+        ),
+        *(
             Offer("Models", model, f"uses {provider.variable}")
             for provider in found_providers()
             for model in provider.models
@@ -61,17 +66,22 @@ def offered_seats(config: Config) -> list[Offer]:
 
 def foresee_seats(plan: Plan, config: Config) -> list[SeatSettings]:
     """Raises what starting would raise for a seat. It blocks while litellm loads, if a seat is a model."""
-    return [
-        settle_seat(
-            seat_name(position),
-            spec,
-            (),
-            Allowance(max_steps=plan.max_steps, max_cost=plan.max_cost),
-            config,
-            lambda _: None,
-        )
-        for position, spec in enumerate(plan.seats)
-    ]
+    asked = Allowance(max_steps=plan.max_steps, max_cost=plan.max_cost)
+    return [_foresee_seat(position, spec, asked, config) for position, spec in enumerate(plan.seats)]
+
+
+def _foresee_seat(position: int, spec: str, asked: Allowance, config: Config) -> SeatSettings:
+    """A pool has yet to choose, so the candidate that could cost the most stands for it."""
+    if not spec.strip().lower().startswith("pool:"):
+        return settle_seat(seat_name(position), spec, (), asked, config, lambda _: None)
+    # It loads numpy, which other seats do without.
+    from pairlab.launch.pooling import settle_pool
+
+    return max(settle_pool(spec, position, (), asked, config, lambda _: None).candidates, key=_most_cost)
+
+
+def _most_cost(seat: SeatSettings) -> float:
+    return 0 if seat.scripted or seat.kind == "human" else seat.allowance.max_cost or math.inf
 
 
 def _group(name: str) -> str:
