@@ -10,7 +10,7 @@ from rich.segment import Segment
 from rich.style import Style
 from textual.strip import Strip
 
-from pairlab_tui.themes import PALETTES, console_for
+from pairlab_tui.themes import console_for
 from pairlab_tui.widgets.editor.cells import cell_starts, column_at, glyph
 from pairlab_tui.widgets.editor.changes import ADDED, CHANGED, DELETED
 from pairlab_tui.widgets.editor.colours import Styles
@@ -78,15 +78,6 @@ def _overlap(light: Light, columns: range) -> range:
 
 @functools.cache
 def _style(theme: str, *names: str) -> Style:
-    palette = PALETTES[theme]
-    accent = palette.seats[0]
-    own = {
-        "current": "raised",
-        "selection": f"on {palette.wash(accent, 0.30)}",
-        "match": f"underline on {palette.wash(palette.warn, 0.25)}",
-        "current_match": "warn.chip",
-        "bracket": f"bold underline {accent} on {palette.wash(accent, 0.2)}",
-        "cursor": f"{palette.background} on {palette.text}",
-    }
+    own = {"current": "raised", "current_match": "warn.chip"}
     console = console_for(theme)
     return Style.combine(console.get_style(own.get(name, name)) for name in ("base", *names) if name)
