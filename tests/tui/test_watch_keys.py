@@ -224,7 +224,7 @@ async def test_the_config_sets_the_theme_and_remaps_keys(session):
         await viewer.press("t")
         await viewer.until(lambda: brightness() < 200)
         await viewer.press("m", "question_mark")
-        await viewer.sees("ctrl+o  preview the merge")
+        await viewer.sees("^O  preview the merge")
         await viewer.press("ctrl+o")
         await viewer.sees("Merge preview")
 

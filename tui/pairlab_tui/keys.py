@@ -80,7 +80,7 @@ _BINDINGS = {
         ("stop", "s", "stop", "stop and judge now"),
         ("theme", "t", "app.switch_theme", "light or dark"),
         ("help", "question_mark,f1", "help", "this help"),
-        ("leave", "q,ctrl+c", "leave", "leave; asks if running"),
+        ("leave", "q,ctrl+c", "leave", "quit; asks if running"),
         ("home_new", "1", "show_tab('new')", "set up a new run"),
         ("home_sessions", "2", "show_tab('sessions')", "list the sessions"),
         ("home_tasks", "3", "show_tab('tasks')", "browse the tasks"),
@@ -107,7 +107,7 @@ _BINDINGS = {
     )
 } | {name: Binding(key, action, words, id=name, priority=True) for name, key, action, words in _IN_ORDER}
 _SPELLINGS = {"enter": "enter", "escape": "esc", "pageup": "pgup", "pagedown": "pgdn"}
-_SPELLINGS |= {"shift+left": "⇧←", "shift+right": "⇧→"}
+_SPELLINGS |= {"shift+left": "⇧←", "shift+right": "⇧→", "underscore": "_"}
 
 
 def bindings(*names: str) -> list[BindingType]:
@@ -118,10 +118,25 @@ def purpose(name: str) -> str:
     return _BINDINGS[name].description
 
 
+def keys_of(name: str, keymap: Mapping[str, str]) -> list[str]:
+    """A binding's keys, once the user's keymap is applied."""
+    return [key.strip() for key in (keymap.get(name) or _BINDINGS[name].key).split(",")]
+
+
 def key_label(name: str, keymap: Mapping[str, str]) -> str:
-    """The first key that a binding has, once the user's keymap is applied."""
-    key = (keymap.get(name) or _BINDINGS[name].key).split(",")[0].strip()
-    return _SPELLINGS.get(key) or format_key(key)
+    return spell(keys_of(name, keymap)[0])
+
+
+def spell(keys: str) -> str:
+    """The first of some keys, as every screen writes it."""
+    first = keys.split(",")[0].strip()
+    if first in _SPELLINGS:
+        return _SPELLINGS[first]
+    modifiers, plus, key = first.rpartition("+")
+    key = _SPELLINGS.get(key) or format_key(key)
+    if key[:1] == "f" and key[1:].isdigit():
+        key = key.upper()
+    return f"^{key.upper() if len(key) == 1 else key}" if modifiers == "ctrl" else f"{modifiers}{plus}{key}"
 
 
 def check_keymap(keymap: Mapping[str, str]) -> None:

@@ -11,7 +11,7 @@ STANDINGS: dict[str, tuple[str, Tone]] = {
     "pass": ("✓ passed", "good"),
     "conflict": ("✗ conflict", "bad"),
     "tests_failed": ("✗ tests failed", "bad"),
-    "patch_rejected": ("✗ bad patch", "bad"),
+    "patch_rejected": ("✗ rejected", "bad"),
     "error": ("! error", "warn"),
     "unfinished": ("· unfinished", "muted"),
     "unreadable": ("? unreadable", "bad"),

@@ -1,7 +1,7 @@
 """The editor as a person and the screen meet it."""
 
 import pytest
-from textual.events import MouseMove
+from textual.events import MouseMove, Resize
 
 from pairlab_tui.themes import PALETTES
 from pairlab_tui.widgets.editor import ACTIONS, PALETTE_ACTIONS, CodeEditor
@@ -143,3 +143,15 @@ def test_the_screens_keys_are_left_alone():
         *(f"f{digit}" for digit in range(1, 10)),
         *(f"ctrl+{letter}" for letter in "bgopqrst"),
     }
+
+
+async def test_the_cursor_stays_in_view_when_the_terminal_shrinks():
+    async with opened(b"line\n" * 60, size=(80, 40)) as desk:
+        await desk.press(*["down"] * 30)
+        # A screen may draw the editor at its new size before the editor hears of that size.
+        desk.editor.disable_messages(Resize)
+        await desk.pilot.resize_terminal(80, 12)
+        await desk.until(lambda: desk.editor.size.height == 12)
+        desk.editor.redraw()
+        desk.editor.on_resize()
+        await desk.until(lambda: 30 in desk.editor.rows_in_view)

@@ -99,6 +99,16 @@ def test_the_command_line_comes_to_the_same_plan(changes, monkeypatch):
     assert [replace(found, seats=tuple(found.seats), protocols=plan.protocols) for found in plans] == [plan]
 
 
+@pytest.mark.slow
+async def test_a_pool_is_offered_and_priced_at_its_dearest_candidate(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    config = Config(pools={"crew": {"candidates": ["bot:silent", "openai/gpt-4o"]}})
+    async with at_home(config=config) as visitor:
+        await visitor.open("seat1")
+        await visitor.click("pool:crew")
+        await visitor.sees("pairlab play ledger --with pool:crew", "up to $3.00")
+
+
 def test_a_person_who_takes_another_seat_swaps_places():
     assert Draft.of("ledger").with_seat(1, " Human ").seats == ("bot:careful", "human")
 
@@ -143,7 +153,7 @@ async def test_a_spec_shows_only_on_request_and_a_partners_after_a_warning(task)
         await visitor.press("v")
         await visitor.sees("SECRET-SPEC-1")
         await visitor.press("escape", "down", "v")
-        await visitor.sees("your partner's spec")
+        await visitor.sees("your teammate's spec")
         await visitor.press("enter")
         await visitor.sees("order that you tick")
         assert "SECRET" not in visitor.text()

@@ -14,7 +14,7 @@ from pairlab.analysis.report.wording import amount
 from pairlab_tui.clean import clean_line
 from pairlab_tui.reports.tables import padded, table, wrap
 
-COLOURS = ("cyan", "yellow", "green", "magenta", "blue", "red")
+COLOURS = ("cyan", "magenta", "green", "red", "blue", "yellow")
 FILLS = "█▒░▚▓·▞+"
 SHADES = "·░▒▓█"
 MARKS = "ox+#@%"
@@ -56,11 +56,13 @@ def _tick(value: float, unit: Unit) -> str:
     return f"{value:.3g}" if unit == "number" else f"{value * 100:z.0f}{'%' if unit == 'share' else ''}"
 
 
-def _axis(indent: int, cells: int, low: str, name: str, high: str) -> Text:
+def _axis(indent: int, cells: int, low: str, name: str, high: str) -> Iterator[Text]:
     room = cells - len(low) - len(high)
-    name = wrap(name, max(2, room - 2))[0]
-    middle = padded(" " * ((room - cell_len(name)) // 2) + name, room)
-    return Text(" " * indent + low + middle + high, "dim")
+    first, *rest = (
+        padded(" " * ((room - cell_len(part)) // 2) + part, room) for part in wrap(name, max(2, room - 2))
+    )
+    yield Text(" " * indent + low + first + high, "dim")
+    yield from (Text(" " * (indent + len(low)) + part, "dim") for part in rest)
 
 
 def _bars(figure: Bars, width: int) -> Iterator[Text]:
@@ -89,7 +91,7 @@ def _bars(figure: Bars, width: int) -> Iterator[Text]:
             (drawn[:start], "dim"), (drawn[start:end], _colour(bar.colour)), (drawn[end:], "dim")
         )
         yield from _labelled(bar.label, margin, body + amount(bar.value, figure.unit).rjust(VALUE_WIDTH))
-    yield _axis(margin + 2, cells, _tick(low, figure.unit), figure.axis, _tick(high, figure.unit))
+    yield from _axis(margin + 2, cells, _tick(low, figure.unit), figure.axis, _tick(high, figure.unit))
 
 
 def _lines(figure: Lines, width: int) -> Iterator[Text]:
@@ -113,11 +115,11 @@ def _lines(figure: Lines, width: int) -> Iterator[Text]:
             marks.append((_place(point.y, low, high, LINE_ROWS), column, number))
     for row, column, number in marks:
         grid[row][column] = (MARKS[number % len(MARKS)], f"bold {_colour(number)}")
-    yield Text(wrap(figure.axis, width)[0], "dim")
+    yield from (Text(line, "dim") for line in wrap(figure.axis, width))
     for row in reversed(range(LINE_ROWS)):
         tick = _tick(low + (high - low) * row / (LINE_ROWS - 1), figure.unit) if row % 5 == 0 else ""
         yield Text.assemble((f"{tick[: VALUE_WIDTH - 2]:>{VALUE_WIDTH - 2}}┤ ", "dim"), *grid[row])
-    yield _axis(VALUE_WIDTH, cells, f"{min(xs):g}", figure.x_axis, f"{max(xs):g}")
+    yield from _axis(VALUE_WIDTH, cells, f"{min(xs):g}", figure.x_axis, f"{max(xs):g}")
     keys = [(number, MARKS[number % len(MARKS)], line.label) for number, line in enumerate(figure.lines)]
     yield from _legend(keys, width)
 

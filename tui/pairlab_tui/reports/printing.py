@@ -13,7 +13,7 @@ from pairlab_tui.clean import clean, clean_line
 from pairlab_tui.reports.charts import chart
 from pairlab_tui.reports.tables import table, wrap
 
-_TONES = {"plain": ("", ""), "finding": ("", "bold"), "warning": ("! ", "yellow")}
+_TONES = {"plain": ("", ""), "finding": ("", "bold"), "warning": ("! ", "")}
 _ASCII = str.maketrans("█▓▒░▚▞├┤─━┼│└●·−–×", "#%=:/\\||-=+|+*.--x")
 
 
@@ -44,7 +44,8 @@ def _block(block: Block, width: int) -> Iterator[Text]:
     if isinstance(block, Note):
         mark, style = _TONES[block.tone]
         for number, line in enumerate(wrap(block.text, width - len(mark))):
-            yield Text((" " * len(mark) if number else mark) + line, style)
+            # Only the mark is coloured, since yellow words cannot be read in a light terminal.
+            yield Text.assemble((" " * len(mark) if number else mark, "bold yellow"), (line, style))
         # A command is never broken, so that it can be copied.
         yield from (Text(f"    {line}", "bold") for line in clean(block.command).splitlines())
         return

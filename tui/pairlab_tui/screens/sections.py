@@ -21,6 +21,7 @@ from pairlab_tui.keys import bindings
 from pairlab_tui.reports.charts import COLOURS
 from pairlab_tui.reports.printing import lines_of
 from pairlab_tui.screens.home.menu import Menu
+from pairlab_tui.screens.key_sheet import key_help
 from pairlab_tui.screens.question import Choice, Question
 from pairlab_tui.screens.wishes import Wish
 from pairlab_tui.widgets.bars import Hint, KeyBar
@@ -31,10 +32,18 @@ NARROWEST = 40
 REFRESH_SECONDS = 1.0
 _KEYS = (
     *("up", "down", "page_up", "page_down", "top", "home_bottom"),
-    *("next_part", "previous_part", "theme", "leave"),
+    *("next_part", "previous_part", "theme", "help", "leave"),
 )
+_HELP = {
+    "up down": "scroll",
+    "page_up page_down": "by pages",
+    "top home_bottom": "the start or the end",
+    "previous_part next_part": "previous or next section",
+    "theme": "light or dark",
+    "leave": "quit; asks if running",
+}
 # A report is drawn in the terminal's own colours, which need not show on this theme's ground.
-_THEMED = dict(zip(COLOURS, ("seat0", "warn", "good", "seat2", "seat3", "bad"), strict=True))
+_THEMED = dict(zip(COLOURS, ("seat0", "seat2", "good", "bad", "seat3", "warn"), strict=True))
 _THEMED |= {f"bold {colour}": f"{name}.bold" for colour, name in _THEMED.items()}
 _THEMED |= {"dim": "muted", "bold": "strong"}
 
@@ -95,7 +104,7 @@ class SectionScreen(Screen[None], inherit_bindings=False):
             Hint("previous_part next_part", "section", "part(1)"),
             Hint("theme", "theme", "app.switch_theme"),
         ]
-        self._key_bar.show(hints, [Hint("leave", "quit")])
+        self._key_bar.show(hints, [Hint("help", "help"), Hint("leave", "quit")])
         self.run_worker(self._follow())
 
     def action_move(self, rows: int) -> None:
@@ -115,6 +124,9 @@ class SectionScreen(Screen[None], inherit_bindings=False):
         self._pane.viewport.held = (max(0, index + step + (step < 0 < row)), 0)
         self._pane.redraw()
 
+    def action_help(self) -> None:
+        self.app.push_screen(key_help({"": _HELP}))
+
     async def action_leave(self) -> None:
         def obey(wish: Wish) -> None:
             if wish == "abandon":
@@ -125,7 +137,7 @@ class SectionScreen(Screen[None], inherit_bindings=False):
             return
         consequence = "Running sessions are interrupted. Run the same command to carry on."
         choices = [
-            Choice("n", "Stop now, and leave", consequence, "abandon"),
+            Choice("n", "Stop now, and quit", consequence, "abandon"),
             Choice("c", "Cancel", "Keep watching.", None),
         ]
         await self.app.push_screen(Question("It is still running", choices), obey)

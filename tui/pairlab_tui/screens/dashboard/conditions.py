@@ -27,7 +27,7 @@ def labelled(name: str, room: int, *, is_scripted: bool) -> Text:
 
 
 def _widths(width: int, longest: int) -> Widths:
-    widths = {"Condition": 0, "Passed": 9, "Rate": 4, "95% CI": 7, _PLOT: 0, "Done": 9}
+    widths = {"Condition": 0, "Passed": 9, "Rate": 4, "Interval": 8, _PLOT: 0, "Done": 9}
     if width >= _ROOMY:
         widths |= {"Running": 7, "Errors": 6, "Cost": 9}
     rest = spare(widths, width)
@@ -52,7 +52,7 @@ class _ConditionRow:
             "Condition": name.append(self.rules, "muted"),
             "Passed": styled(f"{rate.hits}/{rate.trials}"),
             "Rate": styled("–", "muted") if rate.value is None else styled(f"{rate.value:.0%}", "strong"),
-            "95% CI": styled(span, "muted"),
+            "Interval": styled(span, "muted"),
             _PLOT: _plot(rate, widths[_PLOT], "team" if one.scripted else "seat0"),
             "Done": Text.assemble(str(one.judged + one.errors), (f"/{one.planned}", "muted")),
             "Running": styled(str(one.running), "" if one.running else "muted"),
@@ -105,7 +105,7 @@ class Conditions(Table):
         return 3 + len(self.viewport.blocks)
 
     def note(self, room: int) -> Text:
-        words = ("", "intervals speak for one task alone", "intervals are clustered by task")
+        words = ("", "95% intervals, for one task alone", "95% intervals, clustered by task")
         return styled(words[min(self._tasks, 2)], "muted")
 
     def headings(self, width: int) -> Text:

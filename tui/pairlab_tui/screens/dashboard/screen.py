@@ -16,17 +16,15 @@ from textual.screen import Screen
 from pairlab.errors import PairlabError
 from pairlab.experiments.progress import Progress, Run, TrialProgress
 from pairlab_tui.errands import ForkHere
-from pairlab_tui.follower import Frame
 from pairlab_tui.keys import bindings
 from pairlab_tui.screens.dashboard.conditions import Conditions
 from pairlab_tui.screens.dashboard.header import DashboardHeader
 from pairlab_tui.screens.dashboard.notices import notice_blocks, trial_blocks, why_not_open
 from pairlab_tui.screens.dashboard.trials import Trials, kind_of
-from pairlab_tui.screens.dashboard.visits import DashboardHelp, fork_command, stop_question
+from pairlab_tui.screens.dashboard.visits import dashboard_help, fork_command, stop_question
 from pairlab_tui.screens.home.bar import Banner
 from pairlab_tui.screens.home.menu import Menu, Panel
 from pairlab_tui.screens.line_prompt import LinePrompt
-from pairlab_tui.screens.overlay import Overlay
 from pairlab_tui.screens.question import Question
 from pairlab_tui.screens.wishes import Wish
 from pairlab_tui.widgets.bars import Hint, KeyBar
@@ -124,7 +122,7 @@ class DashboardScreen(Screen[None], inherit_bindings=False):
         def accept(words: str) -> None:
             self._narrow(self._trials.kind, words)
 
-        prompt = LinePrompt("Filter", "a condition, a task or a standing", accept, self._trials.words)
+        prompt = LinePrompt("Filter", "a condition, a task or an outcome", accept, self._trials.words)
         await self.app.push_screen(prompt)
 
     def action_back(self) -> None:
@@ -145,7 +143,7 @@ class DashboardScreen(Screen[None], inherit_bindings=False):
             self.run_worker(self._visit(trial))
 
     def action_help(self) -> None:
-        self.app.push_screen(Overlay(DashboardHelp(), Frame()))
+        self.app.push_screen(dashboard_help())
 
     async def action_stop(self) -> None:
         if self._progress.phase != "ended":
@@ -265,5 +263,5 @@ class DashboardScreen(Screen[None], inherit_bindings=False):
             hints.append(Hint("back", "show all"))
         hints.append(Hint("next_pane", "pane" if self._side.display else "notices", "next_pane(1)"))
         hints += [Hint("stop", "stop")] * (self._progress.phase != "ended")
-        hints += [Hint("home_outcome", "standing", "next_kind"), Hint("home_filter", "filter", "filter")]
+        hints += [Hint("home_outcome", "outcome", "next_kind"), Hint("home_filter", "filter", "filter")]
         return [*hints, Hint("theme", "theme", "app.switch_theme")]

@@ -34,12 +34,12 @@ def is_on_a_worker(trial: TrialProgress) -> bool:
 
 def standing_words(trial: TrialProgress) -> tuple[str, str]:
     if is_on_a_worker(trial):
-        return "● on a worker", "seat0"
+        return "● on a worker", "good"
     match trial.standing:
         case "running" if not trial.has_session:
-            return "○ starting", "seat0"
+            return "○ starting", "good"
         case "running" | "judging":
-            return f"● {trial.standing}", "seat0"
+            return f"● {trial.standing}", "good"
         case "waiting":
             return "· to retry" if trial.reason else "· waiting", "muted"
         case "error":
@@ -52,7 +52,7 @@ def feature_words(trial: TrialProgress) -> str:
 
 
 def _widths(width: int) -> Widths:
-    widths = {"Standing": 14, "Condition": 0, "Task": 0, "Repeat": 6, "Steps": 5, "Cost": 7}
+    widths = {"Outcome": 14, "Condition": 0, "Task": 0, "Repeat": 6, "Steps": 5, "Cost": 7}
     if width < _ROOMY:
         del widths["Repeat"]
     rest = spare(widths, width)
@@ -71,7 +71,7 @@ class _TrialRow:
         task = keep_end(squeeze(trial.task), widths["Task"] - len(features))
         cost = dollars(trial.cost) if self.is_priced else "unknown"
         cells = {
-            "Standing": styled(*standing_words(trial)),
+            "Outcome": styled(*standing_words(trial)),
             "Condition": labelled(trial.condition, widths["Condition"], is_scripted=self.is_scripted),
             "Task": Text.assemble(task, (features, "muted")),
             "Repeat": styled(str(trial.repeat), "muted"),

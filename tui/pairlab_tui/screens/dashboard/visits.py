@@ -5,26 +5,23 @@ from __future__ import annotations
 import shlex
 from pathlib import Path
 
-from pairlab_tui.drawing.blocks import Block, Prose
 from pairlab_tui.errands import ForkHere
-from pairlab_tui.follower import Frame
-from pairlab_tui.screens.home.menu import Row
+from pairlab_tui.screens.key_sheet import key_help
+from pairlab_tui.screens.overlay import Overlay
 from pairlab_tui.screens.question import Choice, Question
 from pairlab_tui.screens.watch import WatchScreen
-from pairlab_tui.widgets.pane import Tab
-from pairlab_tui.widgets.sheets import Sheet
 
 _KEYS = {
     "details": "watch a running session, or replay a finished one",
     "up down": "pick a session, or scroll",
     "top home_bottom": "the first or the last",
     "next_pane": "next pane: sessions, notices, conditions",
-    "home_outcome": "show one standing, and then the next",
-    "home_filter": "filter by condition, task or standing",
+    "home_outcome": "show one outcome, and then the next",
+    "home_filter": "filter by condition, task or outcome",
     "back": "clear the filter",
-    "stop": "stop the experiment; it asks first",
+    "stop": "stop the experiment; asks first",
     "theme": "light or dark",
-    "leave": "leave; it asks while the experiment runs",
+    "leave": "quit; asks if running",
 }
 _ABOUT_RATES = (
     "A rate counts judged sessions only, never harness errors. Its 95% interval is the report's, and does"
@@ -32,19 +29,8 @@ _ABOUT_RATES = (
 )
 
 
-class DashboardHelp(Sheet):
-    DEFAULT_CSS = "DashboardHelp { max-width: 72; }"
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.tabs = [Tab("Help")]
-
-    def show(self, frame: Frame) -> None:
-        keys: list[Block] = [
-            Row([(f"{' '.join(map(self.key, names.split())):>9}  ", "strong")], [(words, "")])
-            for names, words in _KEYS.items()
-        ]
-        self.fill([*keys, Prose(), Prose(_ABOUT_RATES, "muted"), Prose()])
+def dashboard_help() -> Overlay:
+    return key_help({"": _KEYS}, _ABOUT_RATES)
 
 
 class TrialWatchScreen(WatchScreen):
@@ -64,7 +50,7 @@ class TrialWatchScreen(WatchScreen):
 
 
 def stop_question(*, is_leaving: bool, may_finish: bool) -> Question:
-    sequel = ", and leave" * is_leaving
+    sequel = ", and quit" * is_leaving
     finish = Choice(
         "f",
         f"Finish what has begun{sequel}",

@@ -12,7 +12,7 @@ from pairlab_tui.screens.home.draft import PERSON, Draft, is_scripted
 from pairlab_tui.screens.home.menu import Pieces, Row
 from pairlab_tui.themes import seat_style
 
-LABEL_WIDTH = 10
+LABEL_WIDTH = 11
 
 
 @dataclass(frozen=True)

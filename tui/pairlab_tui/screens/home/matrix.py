@@ -64,12 +64,12 @@ def _pair(specs: Sequence[Spec], cursor: tuple[int, int], merge: PairMerge | Non
         lead = [(f" {seat} ", seat_style(seat, "chip")), (f" {feature:>2}  ", "muted")]
         blocks.append(Row(lead, [(titles[feature], "")]))
     if cursor[0] == cursor[1]:
-        blocks.append(Prose("One feature alone: no partner and no merge.", "muted"))
+        blocks.append(Prose("One feature alone: no teammate and no merge.", "muted"))
     elif merge:
         words = {
-            "conflict": f"The reference solutions conflict in {squeeze(', '.join(merge.files), 400)}.",
-            "clean": "The reference solutions merge cleanly.",
-            "identical": "The reference solutions are the same.",
+            "conflict": f"✗ The reference solutions conflict in {squeeze(', '.join(merge.files), 400)}.",
+            "clean": "✓ The reference solutions merge cleanly.",
+            "identical": "✓ The reference solutions are the same.",
         }
         blocks.append(Prose(words[merge.status], _TONES[merge.status]))
     return blocks

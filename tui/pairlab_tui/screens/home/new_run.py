@@ -172,14 +172,14 @@ class NewRunTab(HomeTab):
             self._read(spec)
             return
         warning = (
-            f"Feature {spec.feature}, {spec.title}, is your partner's. In your seat you would learn of it"
+            f"Feature {spec.feature}, {spec.title}, is your teammate's. In your seat you would learn of it"
             " only through the chat, so reading it makes the game easier than it is for an agent."
         )
         answers: list[pages.Answer] = [
             ("Read it anyway", "", partial(self._read, spec)),
             ("Keep it secret", "", self.action_back),
         ]
-        self._turn_to(pages.question_page("This is your partner's spec", [warning], answers))
+        self._turn_to(pages.question_page("This is your teammate's spec", [warning], answers))
 
     def action_copy(self) -> None:
         if plan := self._plan_of(self.draft):

@@ -147,7 +147,7 @@ def seat_page(draft: Draft, position: int, offers: Sequence[Offer]) -> Page:
             Prose(f"No key was found. Set one of these and start pairlab again: {variables}", "warn")
         )
     typed = "" if any(offer.value == current for offer in offers) else current
-    advice = "Any litellm model, such as ollama_chat/qwen3-coder, or script:FILE."
+    advice = "Any litellm model, such as ollama_chat/qwen3-coder, script:FILE, acp:COMMAND or pool:NAME."
     page.heading("Anything else")
     ask = Ask("The seat's SPEC", advice, take, typed)
     page.add([("Type a SPEC", "strong")], ask, is_current=bool(typed), detail=typed or advice)

@@ -10,10 +10,9 @@ from textual.screen import Screen
 
 from pairlab.config import Config
 from pairlab_tui.errands import OpenSession
-from pairlab_tui.follower import Frame
 from pairlab_tui.keys import bindings
 from pairlab_tui.screens.home.bar import Banner, HomeBar
-from pairlab_tui.screens.home.help import HomeHelp
+from pairlab_tui.screens.home.help import home_help
 from pairlab_tui.screens.home.memory import Memory
 from pairlab_tui.screens.home.new_run import NewRunTab
 from pairlab_tui.screens.home.sessions import SessionsTab
@@ -64,7 +63,8 @@ class HomeScreen(Screen[OpenSession | None], inherit_bindings=False):
         if self.tab.prompt.ask:
             self._key_bar.show([Hint("details", "accept"), Hint("back", "cancel")], [])
         else:
-            self._key_bar.show(self.tab.hints(), [Hint("help", "help"), Hint("leave", "quit")])
+            hints = [*self.tab.hints(), Hint("theme", "theme", "app.switch_theme")]
+            self._key_bar.show(hints, [Hint("help", "help"), Hint("leave", "quit")])
 
     def on_chosen(self, message: Chosen) -> None:
         self._close(message.errand)
@@ -125,7 +125,7 @@ class HomeScreen(Screen[OpenSession | None], inherit_bindings=False):
         self.tab.settle()
 
     def action_help(self) -> None:
-        self.app.push_screen(Overlay(HomeHelp(list(self.tabs.values())), Frame()))
+        self.app.push_screen(home_help(list(self.tabs.values())))
 
     def action_leave(self) -> None:
         self._close(None)

@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -28,11 +29,18 @@ ROOMY = 90
 LEAST_NAME = 6
 
 
-def _widths(width: int, task_needs: int) -> dict[str, int]:
+class _Needs(NamedTuple):
+    """The cells that the table's longest task takes, written at its shortest and in full."""
+
+    least: int = 0
+    most: int = 0
+
+
+def _widths(width: int, needs: _Needs) -> dict[str, int]:
     widths = {"date": 12 if width >= ROOMY else 7, "outcome": 14, "task": 0, "seats": 0, "cost": 7}
     rest = max(0, width - sum(widths.values()) - GAP * (len(widths) - 1))
     task = min(40, rest * (45 if width >= ROOMY else 38) // 100)
-    task = max(task, min(task_needs, rest * 55 // 100))
+    task = min(max(task, min(needs.least, rest * 55 // 100)), max(LEAST_NAME, needs.most))
     return widths | {"task": task, "seats": rest - task}
 
 
@@ -63,8 +71,7 @@ def _forms_of(listing: Listing) -> tuple[tuple[str, str, str], ...]:
 @dataclass(frozen=True)
 class ListingRow:
     listing: Listing
-    task_needs: int = 0
-    """The cells that the table's longest task takes at its shortest."""
+    task_needs: _Needs
 
     def draw(self, width: int) -> list[Text]:
         listing, widths = self.listing, _widths(width, self.task_needs)
@@ -139,14 +146,17 @@ class Table(Menu):
 
     order = Order()
     total = 0
-    _task_needs = 0
+    _task_needs = _Needs()
     is_reading = False
     undiagnosed = 0
     """How many sessions a filter by cause has yet to look at."""
 
     def show_listings(self, listings: list[Listing], cursor: int, filter_text: str) -> None:
-        shortest = {_forms_of(listing)[-1] for listing in listings if listing.team}
-        needs = self._task_needs = max((cell_len("".join(form)) for form in shortest), default=0)
+        tasks = {(_forms_of(listing), bool(listing.team)) for listing in listings}
+        needs = self._task_needs = _Needs(
+            max((cell_len("".join(forms[-1])) for forms, is_read in tasks if is_read), default=0),
+            max((cell_len("".join(forms[0])) for forms, _ in tasks), default=0),
+        )
         rows = Lazy(len(listings), lambda index: ListingRow(listings[index], needs))
         self.offer(
             f"Sessions: {filter_text}" if filter_text else "Sessions", rows, range(len(listings)), cursor

@@ -202,7 +202,7 @@ class TasksTab(HomeTab):
 
 
 def _size(task: Task) -> str:
-    return f"{squeeze(task.language, 12)} {len(task.features):>2}"
+    return f"{squeeze(task.language, 12)} · {count(len(task.features), 'feature')}"
 
 
 def _merges_of(task: Task) -> Merges:

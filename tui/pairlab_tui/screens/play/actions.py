@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from rich.text import Text
 from textual.binding import Binding, BindingType
-from textual.keys import format_key
 from textual.widget import Widget
 
 from pairlab_tui.drawing.blocks import clickable
+from pairlab_tui.keys import spell
 from pairlab_tui.widgets import editor
 
 
@@ -29,9 +29,9 @@ class Action(NamedTuple):
 GROUPS = {
     "Panes": (
         Action("chat", "chat", "f2,ctrl+t", "c"),
-        Action("task", "your task", "f3", "t"),
+        Action("spec", "your spec", "f3", "v"),
         Action("team", "team boards", "f10", "@"),
-        Action("code", "editor", "f4", "e"),
+        Action("code", "code editor", "f4", "e"),
         Action("files", "file tree", "f7", "f"),
         Action("shell", "shell", "f8", "s"),
         Action("diff", "your diff", "f9", "d"),
@@ -39,7 +39,7 @@ GROUPS = {
         Action("clashes", "your clashing lines", "", "m"),
         Action("next_pane", "next pane", "f6", ";"),
         Action("zoom", "zoom this pane", "", "z"),
-        Action("theme", "light or dark", "", "v"),
+        Action("theme", "light or dark", "", "t"),
     ),
     "Files": (
         Action("open", "open a file", "ctrl+o", "o"),
@@ -75,7 +75,6 @@ ACTIONS = {action.name: action for group in GROUPS.values() for action in group}
 BINDING_IDS = (*(action.id for action in ACTIONS.values()), *(action.name for action in editor.ACTIONS))
 
 _EDITOR_KEYS = {action.name: action.keys for action in editor.ACTIONS}
-_SPELLINGS = {"underscore": "_", "pagedown": "pgdn", "pageup": "pgup", "enter": "enter", "escape": "esc"}
 
 
 def bindings() -> list[BindingType]:
@@ -93,11 +92,7 @@ def key_of(name: str, widget: Widget) -> str:
     keys = keymap.get(action.id, action.keys) if action else keymap.get(name, _EDITOR_KEYS[name])
     if action and not keys:
         return f"{key_of('go', widget)} {action.letter}"
-    modifiers, plus, key = keys.split(",")[0].strip().rpartition("+")
-    key = _SPELLINGS.get(key) or format_key(key)
-    if key[:1] == "f" and key[1:].isdigit():
-        key = key.upper()
-    return f"^{key.upper() if len(key) == 1 else key}" if modifiers == "ctrl" else f"{modifiers}{plus}{key}"
+    return spell(keys)
 
 
 def button(text: Text, name: str) -> Text:

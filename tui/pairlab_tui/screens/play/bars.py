@@ -24,8 +24,7 @@ from pairlab_tui.themes import seat_style
 
 _TABS = {
     "code": "Code",
-    "task": "Task",
-    "chat": "Chat",
+    "spec": "Spec",
     "team": "Team",
     "shell": "Shell",
     "diff": "Diff",
@@ -33,8 +32,8 @@ _TABS = {
     "files": "Files",
 }
 _ROOMY_KEYS = (
-    *(("chat", "chat"), ("team", "team"), ("task", "task"), ("code", "code"), ("test", "test")),
-    *(("files", "files"), ("shell", "shell"), ("diff", "diff"), ("partner_diff", "theirs")),
+    *(("chat", "chat"), ("spec", "spec"), ("code", "code"), ("test", "test"), ("files", "files")),
+    *(("shell", "shell"), ("diff", "diff"), ("team", "team"), ("partner_diff", "theirs")),
 )
 _KEYS = (("open", "open"), ("editor_find", "find"), ("submit", "submit"), ("palette", "commands"))
 _BRIEFLY = {
@@ -124,7 +123,7 @@ class Bars:
         if merge is None or outlook.mode != "working":
             return Text()
         if merge.status != "conflict":
-            return Text("✓ merge clean" if detail == 2 else "✓ merges", "good")
+            return Text("✓ merge clean", "good")
         place = f" {keep_end(conflict_place(merge), 30)}" if detail == 2 else ""
         return button(Text.assemble((" ✗ CONFLICT ", "bad.chip"), (place, "bad")), "clashes")
 
@@ -140,17 +139,23 @@ class Bars:
         return Text(" ").join([button(Text(" Pause ", "team.chip"), "pause"), button(submit, "submit")])
 
     def _tabs(self, width: int) -> Text:
-        tabs, titles = [], _TABS | {"chat": self._post.outlook.chat_name.capitalize()}
-        for name in self._stage.offered:
-            is_shown = name == self._stage.current
-            key = (f"{key_of(name, self.keys)} ", "muted")
-            tab = Text.assemble(key, (titles[name], "strong" if is_shown else "plain"))
-            tab.stylize("underline" if is_shown else "")
-            if name == "chat" and self._chat.new:
-                tab.append(" ").append(f" {len(self._chat.new)} ", "warn.chip")
-            tabs.append(button(tab, name))
+        """The gaps give way, and then the keys, so that no tab is cut."""
         zoomed = hint("zoom", "zoom out", self.keys) if self._stage.is_zoomed else Text()
-        return Text.assemble(" ", spread(Text("  ").join(tabs), zoomed, width - 2))
+        for gap, shows_keys in (("  ", True), (" ", True), ("  ", False), (" ", False)):
+            tabs = Text(gap).join(self._tab(name, shows_key=shows_keys) for name in self._stage.offered)
+            if tabs.cell_len + zoomed.cell_len + bool(zoomed) <= width - 2:
+                break
+        return Text.assemble(" ", spread(tabs, zoomed, width - 2))
+
+    def _tab(self, name: str, *, shows_key: bool) -> Text:
+        is_shown = name == self._stage.current
+        title = self._post.outlook.chat_name.capitalize() if name == "chat" else _TABS[name]
+        key = (f"{key_of(name, self.keys)} " * shows_key, "muted")
+        tab = Text.assemble(key, (title, "strong" if is_shown else "plain"))
+        tab.stylize("underline" if is_shown else "")
+        if name == "chat" and self._chat.new:
+            tab.append(" ").append(f" {len(self._chat.new)} ", "warn.chip")
+        return button(tab, name)
 
     def _standing(self) -> tuple[str, str, Text] | None:
         """The most pressing thing to say, its tone, and what to do about it."""

@@ -26,7 +26,7 @@ _MAIN_KEYS = (
     ("test", "run the tests"),
     ("chat", "chat"),
     ("team", "team boards and tools"),
-    ("task", "reread the task"),
+    ("spec", "reread your spec"),
     ("own_editor", "use your own editor"),
     ("submit", "submit"),
     ("menu", "pause or leave"),
@@ -107,7 +107,7 @@ def _team_rules(outlook: Outlook) -> list[str]:
     )
     terms = outlook.state.terms
     rescue = describe_rescue(terms) if terms else ""
-    hidden = "task" if outlook.reveals("diff") else "task or files"
+    hidden = "spec" if outlook.reveals("diff") else "spec or files"
     talk = "You share a chat." if outlook.has_chat else "There is no chat."
     rules = [
         f"You are {outlook.seat}, in a team with {team}. Each builds a different feature, at the same time,"

@@ -19,7 +19,7 @@ from pairlab_tui.screens.play.own_tools import OwnTools
 from pairlab_tui.screens.play.picker import Picker, among
 from pairlab_tui.screens.play.post import Post
 from pairlab_tui.screens.play.presence import Presence
-from pairlab_tui.screens.play.reading import ChangesPane, Cover, TaskPane
+from pairlab_tui.screens.play.reading import ChangesPane, Cover, SpecPane
 from pairlab_tui.screens.play.shell import ShellPane
 from pairlab_tui.screens.play.stage import Stage
 from pairlab_tui.screens.play.team import TeamPane
@@ -28,7 +28,7 @@ from pairlab_tui.screens.play.workbench import Workbench
 
 MOST_LINES_QUOTED = 40
 
-Part = TreePane | ChangesPane | ShellPane | Cover | TaskPane | TeamPane | ChatPane | Workbench
+Part = TreePane | ChangesPane | ShellPane | Cover | SpecPane | TeamPane | ChatPane | Workbench
 
 _CHANGING_FILES = ("new", "rename", "delete", "own_editor")
 
@@ -79,7 +79,7 @@ class Controls:
             "partner_diff": self._partner_diff,
             "shell": self.shell,
             "cover": Cover(post, self._begin),
-            "task": TaskPane(post),
+            "spec": SpecPane(post),
             "team": TeamPane(post, self._calls),
             "chat": self.chat,
         }
@@ -111,7 +111,7 @@ class Controls:
     def _deeds(self) -> dict[str, Callable[[], object]]:
         post, stage, filing, finding = self._post, self.stage, self.filing, self._finding
         return {
-            **{name: partial(stage.toggle, name) for name in ("chat", "task", "code", "files", "shell")},
+            **{name: partial(stage.toggle, name) for name in ("chat", "spec", "code", "files", "shell")},
             "team": partial(stage.toggle, "team"),
             "tools": lambda: self.show(Picker("Team tools", among(self._calls.menu()))),
             "diff": self._show_diff,

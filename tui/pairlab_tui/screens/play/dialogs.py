@@ -119,7 +119,7 @@ class Question(Dialog):
             await super().press(key, character)
 
     def buttons(self) -> list[Text]:
-        return []
+        return [Text.assemble(("enter", "strong"), (" choose", "muted"))]
 
     def is_selected(self, index: int) -> bool:
         return index == self._first + self._cursor

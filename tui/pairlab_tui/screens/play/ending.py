@@ -113,7 +113,7 @@ class Ending:
             # The last block totals every seat's steps and cost, which one seat is not told.
             blocks = verdict_blocks(state, state.verdict)[:-1]
             scripted = [seat.name for seat in state.seats.values() if seat.member.scripted]
-            notes = [f"{', '.join(scripted)} scripted."] if scripted else []
+            notes = [f"{name} is scripted." for name in scripted]
             if self._post.outlook.me.end == "time_limit":
                 blocks.insert(0, Prose("Time is up, so your files were submitted as they were.", "warn"))
                 blocks.insert(1, Prose())

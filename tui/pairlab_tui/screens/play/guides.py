@@ -33,7 +33,7 @@ _TYPING = (
 )
 _TEAM = (
     ("↑ ↓", "pick a row or a field"),
-    ("1 to 9", "answer the row"),
+    ("1–9", "answer the row"),
     ("enter", "open the row or tool"),
     ("tab", "next field, or indent"),
 )
@@ -123,7 +123,7 @@ def clippings(post: Post, output: str) -> Picker:
         if isinstance(event, ev.Sent | ev.ProtocolEvent)
     ]
     texts += [("shell output", output)] if output else []
-    texts += [("your task", spec.text) for spec in post.outlook.me.specs]
+    texts += [("your spec", spec.text) for spec in post.outlook.me.specs]
 
     async def copy(text: str) -> None:
         post.screen.app.copy_to_clipboard(text.encode(errors="replace").decode())

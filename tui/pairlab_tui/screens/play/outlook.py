@@ -20,7 +20,7 @@ Mode = Literal["briefing", "working", "paused", "over"]
 _NOBODY = SeatState(Member(name="A", kind="human", label=""), tree="")
 _STATUSES = {
     "preparing": "getting ready",
-    "reading": "reading its task",
+    "reading": "reading its spec",
     "waiting": "waiting for a message",
     "on_call": "submitted, on call",
 }
@@ -105,6 +105,8 @@ class Outlook:
         return next((lock_words(board.lock) for board in self.boards.values() if board.lock), None)
 
     def title_of(self, action: str, usual: str) -> str:
+        if action == "menu" and self.frame.is_over:
+            return "quit"
         return self.chat_name if action == "chat" else usual
 
     def has(self, action: str) -> bool:

@@ -22,9 +22,9 @@ from pairlab_tui.themes import seat_style
 from pairlab_tui.widgets.pane import Tab
 
 
-class TaskPane(PlayPane):
+class SpecPane(PlayPane):
     def __init__(self, post: Post) -> None:
-        super().__init__(post, "Your task")
+        super().__init__(post, "Your spec")
         self._specs: tuple[Spec, ...] = ()
 
     def update(self) -> None:
@@ -36,7 +36,7 @@ class TaskPane(PlayPane):
             self.redraw()
 
     def note(self, room: int) -> Text:
-        return hint("zoom", "zoom", self) if self.has_focus else hint("task", "to scroll", self)
+        return hint("zoom", "zoom", self) if self.has_focus else hint("spec", "to scroll", self)
 
 
 class ChangesPane(PlayPane):
@@ -148,7 +148,7 @@ class Cover(PlayPane):
         outlook = self.post.outlook
         if outlook.mode == "paused":
             return Text() if outlook.state.away else hint("pause", "resume", self)
-        more = Text("↓ scroll for more", "warn") if super().footnote() else Text()
+        more = Text("↓ more", "warn") if super().footnote() else Text()
         start = clickable(Text(" enter  Start ", "good.chip"), "focused.enter")
         return Text("   ").join(filter(None, [more, start if self._can_begin() else Text()]))
 

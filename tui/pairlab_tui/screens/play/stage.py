@@ -13,12 +13,12 @@ from pairlab_tui.screens.play.workbench import Workbench
 
 ROOMY = (120, 30)
 ROOM_FOR_THE_TREE = 140
-ROOM_FOR_TASK_AND_TEAM = 38
-"""In fewer rows than this, the task and the boards take turns."""
+ROOM_FOR_SPEC_AND_TEAM = 38
+"""In fewer rows than this, the spec and the boards take turns."""
 
 _CENTRE = ("code", "diff", "partner_diff")
-_COLUMNS = (("files",), (*_CENTRE, "shell", "cover"), ("task", "team", "chat"))
-_ORDER = ("code", "task", "chat", "team", "shell", "diff", "partner_diff", "files")
+_COLUMNS = (("files",), (*_CENTRE, "shell", "cover"), ("spec", "team", "chat"))
+_ORDER = ("code", "spec", "chat", "team", "shell", "diff", "partner_diff", "files")
 
 
 class Stage(Horizontal):
@@ -26,13 +26,15 @@ class Stage(Horizontal):
     Stage {
         height: 1fr;
         & > Vertical > * { height: 1fr; }
-        &.-roomy #column-0 { width: 21; }
+        &.-roomy #column-0 { width: 15%; max-width: 32; }
         &.-roomy #column-2 { width: 24%; min-width: 38; max-width: 76; }
         &.-roomy.-team #column-2 { width: 30%; }
-        &.-roomy.-team ChatPane { height: 1.4fr; }
+        /* Shares that are not whole numbers are rounded down, which leaves a row empty. */
+        &.-roomy #column-2 > * { height: 5fr; }
+        &.-roomy.-team #column-2 > ChatPane { height: 7fr; }
         &.-roomy ShellPane { height: 30%; }
         &.-roomy ShellPane.-current { height: 50%; }
-        &.-roomy #column-2 > .-current { height: 2fr; }
+        &.-roomy #column-2 > .-current, &.-roomy.-team #column-2 > .-current { height: 10fr; }
     }
     """
 
@@ -43,7 +45,7 @@ class Stage(Horizontal):
         self.shown: set[str] = set()
         self._post, self._panes = post, panes
         self._previous = self._centre = self._before_cover = "code"
-        self._above_chat = "task"
+        self._above_chat = "spec"
         self._columns = [
             Vertical(*(panes[name] for name in names), id=f"column-{index}")
             for index, names in enumerate(_COLUMNS)
@@ -103,8 +105,8 @@ class Stage(Horizontal):
         self.shown = {self.current}
         if is_roomy:
             tree = ["files"] if self.app.size.width >= ROOM_FOR_THE_TREE else []
-            is_tall = self.app.size.height >= ROOM_FOR_TASK_AND_TEAM
-            side = ["task", "team"] if is_tall else [self._above_chat]
+            is_tall = self.app.size.height >= ROOM_FOR_SPEC_AND_TEAM
+            side = ["spec", "team"] if is_tall else [self._above_chat]
             self.shown |= {self._centre, "shell", "chat", *side, *tree} & set(self.offered)
         self.set_class(is_roomy, "-roomy")
         self.set_class("team" in self.offered, "-team")
@@ -119,7 +121,7 @@ class Stage(Horizontal):
             self._previous, self.current = self.current, name
         if name in _CENTRE:
             self._centre = name
-        if name in ("task", "team"):
+        if name in ("spec", "team"):
             self._above_chat = name
 
     def _focus(self) -> None:

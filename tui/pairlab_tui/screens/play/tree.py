@@ -10,7 +10,7 @@ from textual import events
 from textual.binding import Binding
 
 from pairlab_tui.clean import clean_line
-from pairlab_tui.drawing.blocks import Rule, cut, keep_end
+from pairlab_tui.drawing.blocks import Rule, cut, flow, keep_end
 from pairlab_tui.screens.play.actions import button, hint
 from pairlab_tui.screens.play.panes import PlayPane
 from pairlab_tui.screens.play.post import FAILURES, Post
@@ -18,6 +18,8 @@ from pairlab_tui.widgets.editor import caught_up
 from pairlab_tui.widgets.editor.ordering import run_own_binding
 
 UNFOLDED_UP_TO = 30
+_CORNERS = 7
+"""The columns of the bottom edge that can hold no words."""
 
 _MARKS = {"added": ("A", "good"), "modified": ("M", "warn"), "deleted": ("D", "bad")}
 
@@ -72,7 +74,8 @@ class TreePane(PlayPane):
     def footnote(self) -> Text:
         if not self.has_focus:
             return hint("open", "open", self)
-        return Text(" ").join(button(Text(name, "muted"), name) for name in ("new", "rename", "delete"))
+        buttons = [button(Text(name, "muted"), name) for name in ("new", "rename", "delete")]
+        return flow(buttons, self.size.width - _CORNERS, 1)[0]
 
     async def on_key(self, event: events.Key) -> None:
         await run_own_binding(self, event)

@@ -21,7 +21,9 @@ _UNJUDGED = {
 
 def debrief_page(stage: Debriefing, results: Sequence[Result], code: str) -> Page:
     lines = [*paragraphs(stage.text), *(line for result in results for line in _lines(result)), Line()]
-    lines.append(Line(f"Please keep your code, {code}. It is needed to find your data, or to delete it."))
+    lines.append(
+        Line(f"Please keep your participant code, {code}. It is needed to find your data, or to delete it.")
+    )
     return Page("Thank you", lines, ("Finish",), 0)
 
 
@@ -31,7 +33,7 @@ def _lines(result: Result) -> Iterator[Line]:
     yield from (Line(), Line(title, "strong"))
     if verdict:
         has_passed = verdict.outcome == "pass"
-        words = f"{'Passed' if has_passed else 'Did not pass'}. {explain(verdict)}"
+        words = f"{'✓ Passed' if has_passed else '✗ Did not pass'}. {explain(verdict)}"
         yield Line(words, "good" if has_passed else "plain", 2)
     else:
         yield Line(_UNJUDGED.get(result.ending or "", "It has no result."), "plain", 2)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from textual import events
 from textual.app import ComposeResult
@@ -13,6 +13,7 @@ from textual.widgets import Static, TextArea
 
 from pairlab.study.questions import LONGEST_TEXT
 from pairlab_tui.clean import clean
+from pairlab_tui.keys import key_label, keys_of
 from pairlab_tui.screens.study.page import Back, Page, Reply
 
 _LOOK_EVERY = 0.5
@@ -34,7 +35,7 @@ class Leaf(Vertical):
         width: 100%; max-width: 84; height: 100%; padding: 0 2;
         #top { height: 2; border-bottom: solid $foreground 20%; }
         #heading { width: 1fr; text-style: bold; text-wrap: nowrap; text-overflow: ellipsis; }
-        #step { width: auto; color: $foreground 60%; }
+        #step { width: auto; color: $text-muted; }
         #sheet { height: 1fr; padding-top: 1; scrollbar-size-vertical: 1; scrollbar-color: $foreground 30%;
                  scrollbar-background: $background; }
         #text, #options { height: auto; padding-right: 1; }
@@ -43,7 +44,7 @@ class Leaf(Vertical):
         .option { height: auto; }
         .words { width: 1fr; }
         .strong { text-style: bold; }
-        .muted { color: $foreground 60%; }
+        .muted { color: $text-muted; }
         .good { color: $success; }
         .bad { color: $error; }
         .warn { color: $warning; }
@@ -51,10 +52,10 @@ class Leaf(Vertical):
     }
     """
 
-    def __init__(self, show_keys: Callable[[list[tuple[str, str]]], None]) -> None:
+    def __init__(self, show_keys: Callable[[list[tuple[str, str]]], None], keymap: Mapping[str, str]) -> None:
         super().__init__()
         self.keys: asyncio.Queue[events.Key] = asyncio.Queue()
-        self._show_keys = show_keys
+        self._show_keys, self._keymap = show_keys, keymap
         self._page = Page("")
         self._chosen: int | None = None
         self._heading, self._step = Static(id="heading"), Static(id="step")
@@ -148,6 +149,8 @@ class Leaf(Vertical):
             self._move(_MOVES[key.key])
         elif key.key in map(str, range(1, min(9, len(page.options)) + 1)) and not self._has_more:
             self._chosen = int(key.key) - 1
+        elif {key.key, key.character} & set(keys_of("theme", self._keymap)):
+            self.call_later(self.app.run_action, "switch_theme")
         self._draw_options()
         return None
 
@@ -176,8 +179,8 @@ class Leaf(Vertical):
             scale.update(Content("  ").join(points))
         for index, row in enumerate(self._options.query(".option")):
             (is_chosen, words), (number, label) = options[index], row.query(Static)
-            mark = f"{'>' if is_chosen else ' '}{index + 1 if index < 9 else ' '} "
-            number.update(Content.styled(mark, _CHOSEN if is_chosen else "on $panel"))
+            chip = (f" {index + 1 if index < 9 else ' '} ", _CHOSEN if is_chosen else "on $panel")
+            number.update(Content.assemble("▌" if is_chosen else " ", chip))
             label.update(Content.styled(words, "bold $primary" if is_chosen else ""))
         self._draw_keys()
 
@@ -187,6 +190,7 @@ class Leaf(Vertical):
         if self._has_more and page.typed is None:
             keys = [("↓ space", "read on")]
         elif count > 1 or (count and self._chosen is None):
-            digits = f"1-{min(9, count)}" if count > 1 else "1"
+            digits = f"1–{min(9, count)}" if count > 1 else "1"
             keys.insert(0, (f"{digits} {'←→' if page.legend else '↑↓'}", "choose"))
-        self._show_keys(keys + [("esc", "back")] * page.can_go_back)
+        keys += [("esc", "back")] * page.can_go_back
+        self._show_keys(keys + [(key_label("theme", self._keymap), "theme")] * (page.typed is None))

@@ -14,6 +14,7 @@ from pairlab.config import Config
 from pairlab.errors import PairlabError
 from pairlab.study.participation import Dismissed, Participation
 from pairlab_tui.clean import squeeze
+from pairlab_tui.keys import spell
 from pairlab_tui.screens.study import wording
 from pairlab_tui.screens.study.guide import Guide
 from pairlab_tui.screens.study.leaf import Leaf
@@ -23,9 +24,11 @@ class StudyScreen(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = ""
     DEFAULT_CSS = """
     StudyScreen {
-        #bar, #keys { height: 1; padding: 0 1; background: $panel; }
+        #bar, #foot { height: 1; padding: 0 1; background: $panel; }
         #title { width: 1fr; text-wrap: nowrap; text-overflow: ellipsis; }
-        #code { width: auto; margin-left: 2; color: $foreground 60%; }
+        #keys { width: 1fr; }
+        #leave { width: auto; }
+        #code { width: auto; margin-left: 2; color: $text-muted; }
         #desk { height: 1fr; align-horizontal: center; padding-top: 1; }
         &.-tall #desk { padding-top: 6; }
     }
@@ -38,7 +41,7 @@ class StudyScreen(Screen[None], inherit_bindings=False):
         self._person, self._farewell = person, ""
         self._title = squeeze(person.course().file.title)
         self._keys = Static(id="keys")
-        self._leaf = Leaf(self._show_keys)
+        self._leaf = Leaf(self._show_keys, config.keys)
         self.guide = Guide(person, self._leaf, config)
 
     @property
@@ -47,10 +50,10 @@ class StudyScreen(Screen[None], inherit_bindings=False):
         return self._farewell or (wording.LEFT if self.guide.has_consented else wording.DECLINED)
 
     def compose(self) -> ComposeResult:
-        code = Static(f"Your code: {self._person.code}", id="code", markup=False)
+        code = Static(f"Participant code: {self._person.code}", id="code", markup=False)
         yield Horizontal(Static(Content(self._title), id="title"), code, id="bar")
         yield Vertical(self._leaf, id="desk")
-        yield self._keys
+        yield Horizontal(self._keys, Static(_hint(spell("ctrl+q"), "leave for now"), id="leave"), id="foot")
 
     def on_mount(self) -> None:
         self.run_worker(self._lead())
@@ -83,8 +86,8 @@ class StudyScreen(Screen[None], inherit_bindings=False):
         self.app.exit()
 
     def _show_keys(self, keys: list[tuple[str, str]]) -> None:
-        hints = (
-            Content.assemble((key, "bold"), (f" {words}", "$foreground 60%"))
-            for key, words in (*keys, ("ctrl+q", "leave for now"))
-        )
-        self._keys.update(Content("   ").join(hints))
+        self._keys.update(Content("   ").join(_hint(key, words) for key, words in keys))
+
+
+def _hint(key: str, words: str) -> Content:
+    return Content.assemble((key, "bold"), (f" {words}", "$text-muted"))

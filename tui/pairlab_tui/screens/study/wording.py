@@ -94,7 +94,7 @@ def task(stage: Working) -> Page:
             ],
             "begun": ["You have begun this task, and your work is saved.", setting.instructions],
             "judging": [
-                "Your work is handed in. The next part opens in a moment.",
+                "Your work is submitted. The next part opens in a moment.",
                 "Results come at the end.",
             ],
             "error": ["The task was stopped by an error.", _NOT_YOURS, "Your work is saved."],
@@ -125,7 +125,7 @@ def busy(stage: Working, text: str) -> Page:
 
 def time_is_up(stage: Working) -> Page:
     return Page(
-        _heading(stage), paragraphs("Time is up, so your files were handed in as they were."), ("Go on",)
+        _heading(stage), paragraphs("Time is up, so your files were submitted as they were."), ("Go on",)
     )
 
 
@@ -141,6 +141,6 @@ def _company(setting: Setting) -> str:
 
 def _time(setting: Setting) -> str:
     if setting.max_minutes is None:
-        return "There is no time limit. You read the task first."
+        return "There is no time limit. You read your spec first."
     unit = "minute" if setting.max_minutes == 1 else "minutes"
-    return f"You have {setting.max_minutes:g} {unit}. The clock starts once you have read the task."
+    return f"You have {setting.max_minutes:g} {unit}. The clock starts once you have read your spec."

@@ -8,10 +8,10 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical, VerticalGroup
 from textual.content import Content
-from textual.keys import format_key
 from textual.widgets import Input, Label
 
 from pairlab_tui.clean import clean
+from pairlab_tui.keys import spell
 from pairlab_tui.widgets.editor import actions
 from pairlab_tui.widgets.editor.ordering import caught_up, run_own_binding
 from pairlab_tui.widgets.editor.search import Search
@@ -45,8 +45,7 @@ class _Hint(Label):
 
     def on_mount(self) -> None:
         keymap: Mapping[str, str] = getattr(self.app, "keymap", {})
-        key = (keymap.get(self._action) or _KEYS[self._action]).split(",")[0].strip()
-        label = key if key == "enter" else format_key(key).replace("ctrl+", "^")
+        label = spell(keymap.get(self._action) or _KEYS[self._action])
         self.update(Content.assemble((label, "bold $foreground"), f" {self._words}"))
 
     def on_click(self) -> None:
@@ -66,7 +65,7 @@ class FindBar(VerticalGroup):
         .name { width: 8; }
         .count { width: 14; padding-left: 1; color: $foreground; }
         .count.-none { color: $error; }
-        .hints { width: 35; padding: 0; }
+        .hints { width: 38; padding: 0; }
         _Hint { padding-right: 2; }
         _Hint:last-child { padding-right: 0; }
         _Field, _Field:focus { width: 1fr; min-width: 12; background: $background; background-tint: 0%; }
@@ -92,9 +91,9 @@ class FindBar(VerticalGroup):
             yield from (self._title, self.needle, self._count)
             with Horizontal(classes="hints"):
                 yield _Hint("editor_find_down", "next")
-                yield _Hint("editor_find_up", "back")
+                yield _Hint("editor_find_up", "prev")
                 yield _Hint("editor_find_switch", "replace")
-                yield _Hint("editor_find_close", "")
+                yield _Hint("editor_find_close", "close")
         with self._replace_row:
             yield from (Label("Replace", classes="name"), self.replacement, self._outcome)
             with Horizontal(classes="hints"):

@@ -48,6 +48,7 @@ class BufferView(ScrollView, can_focus=True, inherit_bindings=False):
         self._clashes: Sequence[tuple[int, int]] = ()
         self._owes_reveal = True
         self._shows_cursor = True
+        self._known_height = 0
         self._catch_up_timer: Timer | None = None
 
     @property
@@ -60,6 +61,7 @@ class BufferView(ScrollView, can_focus=True, inherit_bindings=False):
 
     def on_resize(self) -> None:
         self._measure()
+        self._known_height = self.size.height
         if self._owes_reveal or self._shows_cursor:
             self.reveal_cursor(margin=0, centre=self._owes_reveal)
 
@@ -143,9 +145,12 @@ class BufferView(ScrollView, can_focus=True, inherit_bindings=False):
         self._painted_for = self._circumstances()
         buffer, theme, rows = self.buffer, self.app.theme, self.rows_in_view
         cells = range(self.scroll_offset.x, self.scroll_offset.x + self._code_width())
-        self._shows_cursor = buffer.cursor.row in rows
+        shows_cursor = buffer.cursor.row in rows
+        # It may be painted at a new size before it is told of it, and must then still follow the cursor.
+        if self.size.height == self._known_height:
+            self._shows_cursor = shows_cursor
         styles = [buffer.colours[row] for row in rows]
-        lights_brackets = self._shows_cursor and not buffer.has_selection
+        lights_brackets = shows_cursor and not buffer.has_selection
         brackets = (lights_brackets and bracket_pair(buffer, len(rows))) or ()
         self._strips = []
         for row, row_styles in zip(rows, styles, strict=True):
@@ -157,7 +162,7 @@ class BufferView(ScrollView, can_focus=True, inherit_bindings=False):
                 theme, buffer.text(row), row_styles, self._lights(row, brackets), cells, is_current
             )
             self._strips.append(Strip.join([gutter, code]))
-        if self.has_focus and self._shows_cursor:
+        if self.has_focus and shows_cursor:
             # An input method opens its window at the terminal's own cursor.
             origin = self.content_region.offset + Offset(self._gutter_width(), 0)
             self.app.cursor_position = origin + self._cursor_offset() - self.scroll_offset
