@@ -109,3 +109,9 @@ def test_patches_applied_in_turn_each_meet_the_untouched_tree(store, tmp_path):
     with store.applying(base) as apply:
         trees = [apply(first), apply(b"\n"), apply(second)]
     assert [store.read(tree, "f") for tree in trees] == [b"one\n", b"old\n", b"two\n"]
+
+
+def test_a_change_of_too_many_lines_is_counted_but_not_shown(store, tmp_path):
+    base = tree_of(store, tmp_path, {"grown": "x\n"})
+    tree = tree_of(store, tmp_path, dict.fromkeys(["grown", "new"], "\n" * 50_001))
+    assert [(file.added, file.hunks) for file in diff(store, base, tree)] == [(50_001, ())] * 2

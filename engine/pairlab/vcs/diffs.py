@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 MAX_FILES_SHOWN = 200
 MAX_BYTES_SHOWN = 2 * 1024 * 1024
+MAX_LINES_SHOWN = 50_000
 _SUBMODULE = "160000"
 
 ChangeStatus = Literal["added", "modified", "deleted"]
@@ -106,15 +107,19 @@ def hunks(store: Store, difference: Difference, context: int = 3) -> tuple[Hunk,
         return ()
     if old and new:
         output = store.git("diff", "--histogram", f"-U{context}", old.object, new.object).stdout
-        return _parse(output) if len(output) <= MAX_BYTES_SHOWN else ()
+        return _parse(output) if _can_be_shown(output) else ()
     only = old or new
     content = store.blob(only.object) if only else b""
-    return _whole_file(content, is_new=new is not None) if 0 < len(content) <= MAX_BYTES_SHOWN else ()
+    return _whole_file(content, is_new=new is not None) if content and _can_be_shown(content) else ()
 
 
 def first_changed_line(store: Store, difference: Difference) -> int:
     found = hunks(store, difference, 0) if difference.old and difference.new else ()
     return max(1, found[0].new_start) if found else 1
+
+
+def _can_be_shown(text: bytes) -> bool:
+    return len(text) <= MAX_BYTES_SHOWN and text.count(b"\n") <= MAX_LINES_SHOWN
 
 
 def _parse(output: bytes) -> tuple[Hunk, ...]:

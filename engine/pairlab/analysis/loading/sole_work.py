@@ -16,6 +16,8 @@ from pairlab.record.verdict import Verdict
 
 Changes = Counter[tuple[str, str]]
 """Each added or removed line, with its file."""
+_MOST_LINES = 200_000
+"""In a longer patch, each file counts as one change."""
 
 
 def sole_worker(folder: Path, state: State, verdict: Verdict) -> str | None:
@@ -81,12 +83,14 @@ def _written(folder: Path, state: State, verdict: Verdict) -> dict[str, Changes]
 
 def _changes(patch: str, set_aside: Collection[str]) -> Changes:
     changes: Changes = Counter()
+    is_short = patch.count("\n") <= _MOST_LINES
     for part in filter(str.strip, re.split(r"(?m)^diff --git ", patch)):
         heading, _, rest = part.partition("\n")
         path = heading.rpartition(" b/")[2] or heading
         if path in set_aside or is_test_file(path):
             continue
         _, has_hunks, hunks = rest.partition("\n@@")
-        lines = [line for line in hunks.split("\n") if line.startswith(("+", "-"))] if has_hunks else [rest]
+        is_by_line = has_hunks and is_short
+        lines = [line for line in hunks.split("\n") if line.startswith(("+", "-"))] if is_by_line else [rest]
         changes.update((path, line) for line in lines)
     return changes
