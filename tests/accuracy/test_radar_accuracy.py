@@ -1,4 +1,4 @@
-"""Radar on CooperBench's click and jinja reference pairs. The figures in docs/radar.md come from here."""
+"""Radar on CooperBench's click and jinja reference pairs. The figures in docs/measured.md come from here."""
 
 import contextlib
 from collections import Counter

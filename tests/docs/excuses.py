@@ -1,7 +1,6 @@
 """What the docs show and these tests do not run, and why. A `pairlab` command among them is still parsed."""
 
 NETWORK = "needs the network"
-SECOND_LOAD = "too long: it would load litellm in one more new process"
 SSH = "needs sshd; tests/support/engines.py sets one up from this page"
 
 EXCUSES = {
@@ -15,9 +14,10 @@ EXCUSES = {
     ("joining.md", "exec "): SSH,
     ("joining.md", "ssh"): SSH,
     ("joining.md", "/usr/sbin/sshd"): SSH,
-    ("play.md", "pairlab play ledger --with anthropic/claude-sonnet-5-5 --protocol"): SECOND_LOAD,
+    ("play.md", "pairlab play ledger --with anthropic/"): "too long: a new process must load litellm",
     ("protocols.md", "pip install"): "needs the network; the page's entry point is put on the path instead",
     ("python.md", ""): "run by tests/test_api.py, which checks the results too",
+    ("study.md", "pairlab study check"): "too long to repeat: tests/study/test_study_check.py runs the same",
     ("tasks.md", "pairlab tasks fetch"): NETWORK,
     ("tasks.md", "pairlab run cooperbench/"): "needs CooperBench's dataset",
 }
