@@ -9,7 +9,7 @@ async def test_find_counts_lights_and_wraps_around():
     async with opened(CODE) as desk:
         await desk.press("down", "ctrl+f", *"item")
         assert "3 of 5" in desk.rows()[-1]
-        assert desk.rows()[-1].endswith("esc")
+        assert desk.rows()[-1].endswith("esc close")
         assert desk.get_style_at(7, 0).underline
         await desk.press("enter", "down", "enter")
         assert "1 of 5" in desk.rows()[-1]

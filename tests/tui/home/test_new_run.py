@@ -101,8 +101,9 @@ def test_the_command_line_comes_to_the_same_plan(changes, monkeypatch):
 
 @pytest.mark.slow
 async def test_a_pool_is_offered_and_priced_at_its_dearest_candidate(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "unused")
-    config = Config(pools={"crew": {"candidates": ["bot:silent", "openai/gpt-4o"]}})
+    monkeypatch.setattr(seating, "check_model", lambda _: None)
+    monkeypatch.setattr(seating, "has_price", lambda _: True)
+    config = Config(pools={"crew": {"candidates": ["bot:silent", "vendor/big"]}})
     async with at_home(config=config) as visitor:
         await visitor.open("seat1")
         await visitor.click("pool:crew")
