@@ -164,10 +164,11 @@ async def test_no_repository_link_or_rule_in_the_workspace_leads_the_snapshot_as
 
 async def test_odd_names_are_kept_and_what_cannot_be_is_named(task, isolated, home, monkeypatch):
     monkeypatch.setattr(pipes, "PATIENCE", 0.05)
-    saved, (odd, refused, special, viewed, deep, written) = await misbehave(
+    saved, (odd, _, refused, special, viewed, deep, written) = await misbehave(
         task,
         isolated,
         make_odd_names(),
+        write("Shapes.py"),
         bash("mkdir sub sub/.GIT git~1; echo x | tee sub/.GIT/x git~1/x"),
         python("os.mkfifo('pipe'); os.mkfifo('.gitignore'); socket.socket(socket.AF_UNIX).bind('socket')"),
         view("socket"),
@@ -181,7 +182,7 @@ async def test_odd_names_are_kept_and_what_cannot_be_is_named(task, isolated, ho
     assert all(
         "a path can be at most 1,000 bytes long and 100 names deep" in told for told in (deep, written)
     )
-    assert work_of(saved) == {*BASE, *ODD_NAMES}
+    assert work_of(saved) == {*BASE, *ODD_NAMES, "Shapes.py"}
     assert not [*home.glob("**/workspaces/*"), *home.glob("**/scratch/*")]
 
 

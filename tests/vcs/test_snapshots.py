@@ -152,3 +152,12 @@ def test_edits_are_kept_when_the_search_for_new_files_takes_too_long(
 def test_a_deleted_workspace_is_an_empty_tree(files, workspace):
     shutil.rmtree(workspace)
     assert files() == {}
+
+
+def test_a_tree_is_restored_into_a_folder_that_was_made_read_only(snapshotter, files, workspace):
+    base = snapshotter.take().tree
+    write_files(workspace, {"src/a.py": "changed\n"})
+    assert files() != BASE
+    (workspace / "src").chmod(0o500)
+    snapshotter.restore(base)
+    assert files() == BASE

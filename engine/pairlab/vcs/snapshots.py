@@ -64,7 +64,12 @@ class Snapshotter:
 
     def restore(self, tree: str) -> None:
         with self._lock, clearing_pipes(self._workspace):
-            self._store.checkout(tree, self._workspace, self._index)
+            try:
+                self._store.checkout(tree, self._workspace, self._index)
+            except GitError:
+                # A seat may have closed a folder to its owner.
+                subprocess.run(["chmod", "-R", "u+rwX", self._workspace], capture_output=True)
+                self._store.checkout(tree, self._workspace, self._index)
             self._tree, self._quota = tree, None
 
     def forget(self) -> None:
