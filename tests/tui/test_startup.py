@@ -6,8 +6,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from pygments.lexers import find_lexer_class_for_filename
 
 from pairlab_tui import startup
+from pairlab_tui.drawing.source import lexer_for
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "session-1"
 
@@ -61,3 +63,10 @@ def test_collecting_goes_back_to_normal(ending, monkeypatch):
     ending()
     gc.unfreeze()
     assert (gc.get_threshold(), gc.callbacks) == usual
+
+
+@pytest.mark.parametrize(
+    "name", ["a.py", "a.h", "a.php5", "CMakeLists.txt", "Makefile.in", "a.PY", "LICENSE"]
+)
+def test_the_quick_search_finds_the_lexer_that_pygments_would(name):
+    assert type(lexer_for(name)) is (find_lexer_class_for_filename(name) or type(None))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 import functools
 import re
 from collections.abc import Sequence
@@ -29,6 +30,7 @@ STRETCH = 60
 LOOK_BACK = 240
 
 DEFINITION = re.compile(r"\s*(?:(?:async|pub|export) )*(?:def|class|func|fn|impl|function) \w.*[:{(]$")
+_WILDCARD = re.compile(r"[*?\]]")
 _STYLES = (
     (Comment, "code.comment"),
     (String.Doc, "code.comment"),
@@ -78,10 +80,21 @@ class Source:
 
 @functools.lru_cache(maxsize=256)
 def lexer_for(name: str) -> Lexer | None:
-    from pygments.lexers import find_lexer_class_for_filename
+    from pygments import lexers
 
-    lexer = find_lexer_class_for_filename(name)
+    # Pygments' own search compiles every pattern and reads every installed package, so it only breaks ties.
+    titles = [
+        title
+        for title, _, patterns, _ in lexers.get_all_lexers(plugins=False)
+        if any(_matches(name, pattern) for pattern in patterns)
+    ]
+    is_clear = len(titles) == 1
+    lexer = lexers.find_lexer_class(titles[0]) if is_clear else lexers.find_lexer_class_for_filename(name)
     return lexer(stripnl=False) if lexer else None
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return name.endswith(_WILDCARD.split(pattern)[-1]) and fnmatch.fnmatchcase(name, pattern)
 
 
 @functools.cache

@@ -42,7 +42,7 @@ _HELP: Sequence[str | tuple[str, str]] = (
     ("far_rewind far_forward", "30 seconds back or on"),
     ("beginning ending", "the start or the end"),
     *("go_to_moment", ("slower faster", "slower or faster"), "skip_idle"),
-    ("previous_landmark next_landmark", "any of the next four"),
+    ("previous_landmark next_landmark", "jump: any of the next four"),
     ("previous_message next_message", "last or next message"),
     ("previous_edit next_edit", "last or next edit"),
     ("previous_test next_test", "last or next test run"),
@@ -56,7 +56,7 @@ _HELP: Sequence[str | tuple[str, str]] = (
     ),
     ("search next_match previous_match", "search, next, previous"),
     *(("bookmark annotate", "bookmark, write a note"), "bookmarks", "copy_link", "fork", "theme"),
-    ("leave", "leave"),
+    ("leave", "quit"),
 )
 
 

@@ -83,7 +83,7 @@ class ForkDialog(ModalScreen[None]):
     DEFAULT_CSS = """
     ForkDialog { align: center middle; background: $background 70%; }
     ForkDialog > VerticalScroll {
-        width: 100%; max-width: 78; height: auto; max-height: 100%; padding: 1 1 0 1;
+        width: 100%; max-width: 80; height: auto; max-height: 100%; padding: 1 1 0 1;
         border: round $foreground 50%; background: $background;
         border-title-color: $foreground; border-title-style: bold; border-subtitle-color: $foreground 70%;
     }
@@ -123,7 +123,7 @@ class ForkDialog(ModalScreen[None]):
     def compose(self) -> ComposeResult:
         with VerticalScroll(can_focus=False) as box:
             box.border_title = f"Fork just after event {self._state.seq}, at {clock(self._state.time)}"
-            box.border_subtitle = "↑↓ field   ←→ choose   enter fork   esc cancel"
+            box.border_subtitle = "[b]↑ ↓[/] field   [b]← →[/] choose   [b]enter[/] fork   [b]esc[/] cancel"
             for name, holder in self._holders.items():
                 yield holder
                 yield Horizontal(Static(classes="label"), self._specs[name], classes="field")

@@ -108,8 +108,12 @@ class Header(Canvas):
             sandbox = _sandbox(terms.sandbox, is_roomy)
             spare = width - left.cell_len - sandbox.cell_len - 5
             merge = _merge(state, 60 if is_roomy else spare)
+            if not is_roomy and terms.sandbox not in (None, "none") and _is_name_cut(merge):
+                # Where the work clashes matters more than which sandbox holds it.
+                spare, sandbox = spare + sandbox.cell_len + 3, Text()
+                merge = _merge(state, spare)
             if merge.cell_len <= spare:
-                right = Text.assemble(merge, "   ", sandbox)
+                right = Text("   ").join(filter(None, [merge, sandbox]))
                 if protocols and merge.cell_len + protocols.cell_len + 2 > spare:
                     return [spread(left, right, width), cut(Text.assemble(" ", protocols), width)]
                 return [spread(Text("  ").join(filter(None, [left, protocols])), right, width)]
@@ -146,6 +150,10 @@ def _merge(state: State, room: int) -> Text:
         if room - text.cell_len > 10:
             text.append(f" {keep_end(conflict_place(merge), room - text.cell_len - 1)}", "bad")
     return clickable(text, "screen.merge")
+
+
+def _is_name_cut(merge: Text) -> bool:
+    return "…" in merge.plain and "…/" not in merge.plain
 
 
 def _seat(seat: SeatState, frame: Frame, is_roomy: bool) -> Text:

@@ -51,8 +51,11 @@ class Sheet(Pane):
             rows += len(blocks[index].draw(max(1, width - MARGIN)))
         return max(5, rows)
 
+    def shown_hints(self) -> Sequence[Hint]:
+        return self.hints
+
     def footnote(self) -> Text:
-        hints = [self.hint(hint.binding, hint.words, hint.action) for hint in self.hints]
+        hints = [self.hint(hint.binding, hint.words, hint.action) for hint in self.shown_hints()]
         visible = self.viewport.visible()
         if visible and not self.viewport.is_end(visible[-1][0]):
             hints.insert(0, Text("↓ more", "warn"))
@@ -93,14 +96,14 @@ class TabbedSheet(Sheet):
             self.viewport.held = (index or 0, 0)
             self.redraw()
 
-    def footnote(self) -> Text:
-        hints = [super().footnote()]
+    def shown_hints(self) -> Sequence[Hint]:
+        hints = list(self.hints)
         if len(self.titles) > 1:
             following = self.titles[(self.view + 1) % len(self.titles)]
-            hints.insert(0, self.hint("next_tab", following.lower(), "focused.turn(1)"))
+            hints.insert(0, Hint("next_tab", following.lower(), "focused.turn(1)"))
         if self.viewport.last_top != (0, 0) and self.size.width >= 96:
-            hints.insert(0, self.hint("next_part", f"next {self.part}", "focused.part(1)"))
-        return Text("   ").join(hints)
+            hints.insert(0, Hint("next_part", f"next {self.part}", "focused.part(1)"))
+        return hints
 
 
 class DetailSheet(TabbedSheet, LoadingPane[tuple[Entry, str, int]]):

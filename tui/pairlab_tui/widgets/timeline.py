@@ -38,9 +38,9 @@ _LEGEND = {
     lanes.RUN: "run",
     lanes.EDIT: "edit",
     lanes.MESSAGE: "message",
+    lanes.CONFLICT: "conflict",
     lanes.PASS + lanes.FAIL: "tests",
     lanes.WAIT: "wait",
-    lanes.CONFLICT: "conflict",
     lanes.THINK: "think",
     lanes.DONE: "done",
 }

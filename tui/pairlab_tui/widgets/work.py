@@ -24,6 +24,7 @@ from pairlab_tui.widgets.pane import Pane
 
 LINES_ABOVE = 3
 NOT_IN_VIEW = "Not part of this view"
+READING = "Reading…"
 
 Subject = TypeVar("Subject")
 
@@ -36,6 +37,7 @@ class LoadingPane(Pane, Generic[Subject]):
         self.files = files
         self.subject: Subject | None = None
         self.is_fetching = False
+        self.placeholder = READING
 
     async def load(self, subject: Subject) -> None:
         raise NotImplementedError
@@ -51,7 +53,7 @@ class LoadingPane(Pane, Generic[Subject]):
         """Take another viewer's files, and keep nothing that came from the last one's."""
         self.workers.cancel_node(self)
         self.files, self.subject, self.is_fetching = files, None, False
-        self.viewport.blocks, self.placeholder = (), ""
+        self.viewport.blocks, self.placeholder = (), READING
         self.redraw()
 
     async def _catch_up(self) -> None:
