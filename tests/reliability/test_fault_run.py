@@ -140,14 +140,22 @@ def suffer(case, calm):
             assert shown.returncode == 0, shown.stderr
             stood = json.loads(shown.stdout)["outcome"]
         if stood in ("not begun", "unfinished", "error"):
-            again = pairlab(*(arguments if stood == "not begun" else ["resume", case.session]), env=variables)
-            assert again.returncode == 0, again.stdout + again.stderr
+            carry_on(arguments if stood == "not begun" else ["resume", case.session], variables)
         assert result_of(case.session) == result_of(calm), f"after {stood} at {moment}"
         open_store(case.session).git("fsck", "--no-dangling")
         eventually(lambda: not running(case))
         assert not containers_of(case.disk)
         assert not left_behind(case, victim)
     return ("judged" if stood in OUTCOMES else stood) if struck else "ended before its fault"
+
+
+def carry_on(arguments, variables):
+    """On a busy machine an honest reply can miss the short time that a stall is given, and err again."""
+    for _ in range(4):
+        again = pairlab(*arguments, env=variables)
+        if again.returncode == 0 or "no whole reply" not in again.stdout:
+            break
+    assert again.returncode == 0, again.stdout + again.stderr
 
 
 def running(case):

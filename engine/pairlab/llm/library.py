@@ -41,6 +41,8 @@ def _import() -> Any:
         logging.getLogger(name).disabled = True
     warnings.filterwarnings("ignore", module=r"litellm\b")
     warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
+    # It drops a request that is cancelled just as it starts, and Python would say so over the screen.
+    warnings.filterwarnings("ignore", message=r"coroutine '\w+(Completion|Handler)\.\w+' was never awaited")
     litellm: Any = importlib.import_module("litellm")
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True
