@@ -160,7 +160,8 @@ class Snapshotter:
 
     def _with_nested_files(self, untracked: list[str], reasons: dict[str, str]) -> list[str]:
         """git lists a nested repository as one folder, unless the index has a file in it."""
-        index = shutil.copy2(self._index, self._index.with_name("nested-index"))
+        index = self._index.with_name("nested-index")
+        shutil.copy2(self._index, index)
         blob = self._store.add_blob(b"")
         opened: set[str] = set()
         while (
