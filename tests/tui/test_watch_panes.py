@@ -161,3 +161,11 @@ async def test_a_seats_own_view_draws_without_its_partners_work(tmp_path):
         await viewer.sees("from_a", "hello A", "Not part of this view")
         assert not any(word in viewer.text() for word in ("from_b", "Spec of B", "CONFLICT"))
         assert "$" not in row_with("B vendor", viewer.text("Header")).partition("B vendor")[2]
+
+
+async def test_a_narrow_header_drops_the_sandbox_before_it_cuts_the_clashing_files_name(tmp_path):
+    session = StagedSession(tmp_path, words="a-long-task-name", max_minutes=30)
+    session.collide()
+    async with watching(session, SMALL) as viewer:
+        await viewer.sees("CONFLICT", "store.py:2", pane="Header")
+        assert "bubblewrap" not in viewer.text("Header")

@@ -108,7 +108,7 @@ class Header(Canvas):
             sandbox = _sandbox(terms.sandbox, is_roomy)
             spare = width - left.cell_len - sandbox.cell_len - 5
             merge = _merge(state, 60 if is_roomy else spare)
-            if not is_roomy and terms.sandbox not in (None, "none") and _is_name_cut(merge):
+            if not is_roomy and terms.sandbox not in (None, "none") and _lacks_the_name(merge, state):
                 # Where the work clashes matters more than which sandbox holds it.
                 spare, sandbox = spare + sandbox.cell_len + 3, Text()
                 merge = _merge(state, spare)
@@ -152,8 +152,11 @@ def _merge(state: State, room: int) -> Text:
     return clickable(text, "screen.merge")
 
 
-def _is_name_cut(merge: Text) -> bool:
-    return "…" in merge.plain and "…/" not in merge.plain
+def _lacks_the_name(told: Text, state: State) -> bool:
+    merge = current_merge(state)
+    if merge is None or merge.status != "conflict":
+        return False
+    return conflict_place(merge).rpartition("/")[2] not in told.plain
 
 
 def _seat(seat: SeatState, frame: Frame, is_roomy: bool) -> Text:
