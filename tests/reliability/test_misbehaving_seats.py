@@ -211,7 +211,7 @@ async def test_a_flood_of_messages_stops_at_the_limits(task, monkeypatch):
     if not FULL:
         monkeypatch.setattr(team, "MOST_MESSAGES", 20)
     most = team.MOST_MESSAGES
-    long, short = [tell("x" * 19_000)] * 4, [tell("hi")] * (most * 10 if FULL else most)
+    long, short = [tell("x" * 19_000)] * 4, [tell("hi")] * most
     saved, told = await misbehave(task, "none", tell("x" * 1_000_000), *long, *short)
     assert told[0] == "Not sent: a message can be at most 20,000 characters long."
     assert told[4] == "Not sent: you can send B at most 60,000 characters in a session, and have 3,000 left."

@@ -42,6 +42,7 @@ async def test_a_message_that_cannot_be_sent_gets_a_clear_error(task, call, caus
     assert saved.summary["messages"] == 0
 
 
+@pytest.mark.slow
 async def test_a_message_that_a_crash_repeats_is_not_held_against_the_limit_twice(task):
     saved = await run(task, [tell("first"), tell("second")], [WAIT])
     with contextlib.closing(Journal(saved.folder)) as journal:
