@@ -94,7 +94,8 @@ def textual_theme(name: str) -> Theme:
         background=palette.background,
         surface=palette.background,
         panel=palette.raised,
-        variables={"text-muted": palette.muted},
+        # The second is a toast's ground, which would otherwise be white on white in the light theme.
+        variables={"text-muted": palette.muted, "panel-lighten-1": palette.wash(palette.text, 0.12)},
     )
 
 

@@ -54,8 +54,7 @@ async def test_no_pane_overlay_or_palette_entry_shows_a_marker(task, monkeypatch
             await look()
             entries = person.app.screen.dialog.items
             for entry in entries:
-                if person.hosted.state.verdict and entry.label.plain == ACTIONS["menu"].title:
-                    # With nothing left to lose, it quits.
+                if entry.label.plain == "quit":
                     continue
                 person.app.call_later(entry.deed)
                 await look()

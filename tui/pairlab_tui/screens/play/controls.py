@@ -168,7 +168,7 @@ class Controls:
         if path := self._path_in_hand():
             await deed(path)
         else:
-            self._post.tell("Open a file first, or pick one in the tree.")
+            self._post.tell("Go to a file first, in the editor or the tree.")
 
     def _edit(self, name: str) -> None:
         if document := self._document():
