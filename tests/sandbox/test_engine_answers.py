@@ -6,10 +6,12 @@ import socketserver
 import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler
+from types import SimpleNamespace
 
 import pytest
 
 from pairlab.errors import HarnessError
+from pairlab.sandbox import docker_process
 from pairlab.sandbox.docker_engine import ask_engine
 from pairlab.sandbox.images import obtain_image
 
@@ -74,3 +76,29 @@ async def test_a_pull_that_fails_midway_is_told_in_a_line(engine, chunks, cause)
 async def test_one_request_may_be_given_longer_than_the_rest(engine):
     assert await ask_engine(lambda api: api.timeout, 3600) == 3600
     assert await ask_engine(lambda api: api.timeout) == 60
+
+
+@pytest.mark.parametrize(
+    ("probe", "running", "is_lost"),
+    [(b"alive\n", [], False), (b"", [True, True, False], True), (b"exec failed", [True] * 9, False)],
+)
+async def test_a_killed_command_is_an_error_only_if_its_container_is_dying(
+    probe, running, is_lost, monkeypatch
+):
+    states = iter(running)
+    api = SimpleNamespace(
+        exec_inspect=lambda _: {"Running": False, "ExitCode": 137},
+        exec_create=lambda *_: {"Id": "probe"},
+        exec_start=lambda _: probe,
+        inspect_container=lambda _: {"State": {"Running": next(states)}},
+    )
+
+    async def ask(request):
+        return request(api)
+
+    monkeypatch.setattr(docker_process, "ask_engine", ask)
+    monkeypatch.setattr(docker_process, "_GRACE", 60 if is_lost else 0)
+    process = docker_process.DockerProcess("container", restart=None)
+    process._id = "command"
+    with pytest.raises(HarnessError, match="container stopped") if is_lost else contextlib.nullcontext():
+        assert await process.wait() == 137

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import struct
+import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from pairlab.errors import HarnessError
@@ -36,6 +37,7 @@ sweep $$; exit $status"""
 _KILLER = f'{_SWEEP} kill -9 "-$1" 2>/dev/null; sweep "$1"'
 _STDERR = 2
 _GRACE = 10
+_SIGN_OF_LIFE = "alive"
 
 
 class DockerProcess(Process):
@@ -148,8 +150,14 @@ class DockerProcess(Process):
 
     async def _require_container(self) -> None:
         """A command dies in the same way whether it ran out of memory or its container was taken away."""
-        probe = await ask_engine(lambda api: api.exec_create(self._container, ["/bin/sh", "-c", ":"])["Id"])
-        await ask_engine(lambda api: api.exec_start(probe))
-        found = await ask_engine(lambda api: api.inspect_container(self._container))
-        if not found["State"]["Running"]:
-            raise HarnessError("the seat's container stopped while a command was running")
+        command = ["/bin/sh", "-c", f"echo {_SIGN_OF_LIFE}"]
+        probe = await ask_engine(lambda api: api.exec_create(self._container, command)["Id"])
+        if await ask_engine(lambda api: api.exec_start(probe)) == f"{_SIGN_OF_LIFE}\n".encode():
+            return
+        # It is dying or out of processes, and the engine calls a dying container running for a while.
+        deadline = time.monotonic() + _GRACE
+        while (await ask_engine(lambda api: api.inspect_container(self._container)))["State"]["Running"]:
+            if time.monotonic() > deadline:
+                return
+            await asyncio.sleep(0.1)
+        raise HarnessError("the seat's container stopped while a command was running")
