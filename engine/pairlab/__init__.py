@@ -7,9 +7,9 @@ def __getattr__(name: str) -> object:
     # Every command imports this package, so the API loads only when it is used. The stub has its types.
     if name not in __all__:
         raise AttributeError(f"module 'pairlab' has no attribute {name!r}")
-    import pairlab.api
+    import importlib
 
-    return getattr(pairlab.api, name)
+    return getattr(importlib.import_module("pairlab.api"), name)
 
 
 def __dir__() -> list[str]:
