@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
@@ -45,7 +46,10 @@ def load_sealed(path: Path, shape: type[Kept], maker: str) -> Kept | None:
     """None unless this version saved it whole, with the same `maker`."""
     try:
         seal, _, body = path.read_bytes().partition(b"\n")
-        return TypeAdapter(shape).validate_python(json.loads(body)) if seal == _seal(body, maker) else None
+        if seal != _seal(body, maker):
+            return None
+        with _collector_paused():
+            return TypeAdapter(shape).validate_python(json.loads(body))
     except (OSError, ValueError):
         return None
 
@@ -59,6 +63,18 @@ def save_sealed(path: Path, fields: object, maker: str) -> None:
             draft = Path(folder, path.name)
             draft.write_bytes(_seal(body, maker) + b"\n" + body)
             draft.replace(path)
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Nothing that is loaded is garbage, and searching it again and again as it grows is slow."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _seal(body: bytes, maker: str) -> bytes:
