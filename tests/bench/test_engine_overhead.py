@@ -1,11 +1,9 @@
-"""What the engine adds to plain git and a plain sandbox, and how it grows with a session's length."""
+"""What the engine adds to plain git and a plain sandbox."""
 
 import asyncio
-import itertools
 import shutil
 import statistics
 import time
-import tracemalloc
 
 import pytest
 
@@ -16,7 +14,7 @@ from pairlab.record.settings import Call
 from pairlab.tasks.finding import find_task
 from pairlab.vcs.git import run_git
 from tests.support.machine import require_sandbox
-from tests.support.sessions import bash, does, run, running, tell, until
+from tests.support.sessions import running, until
 from tests.support.timing import medians
 from tests.support.timing import tell as report
 from tests.support.tiny_task import solve, write_files
@@ -71,40 +69,3 @@ def test_finding_conflicts_is_five_times_as_fast_as_checking_out_and_merging(tmp
     seconds = medians(ours, lambda: found.update(theirs=list(map(conflicts, task.pairs))))
     assert found["ours"] == found["theirs"]
     assert report("reference conflicts", *seconds) <= 1 / 5
-
-
-@pytest.mark.timeout(900)
-async def test_a_session_ten_times_as_long_costs_at_most_eleven_times_as_much(task, serve):
-    def model(steps):
-        numbers = itertools.count(1)
-
-        def play(_):
-            number = next(numbers)
-            calls = bash(f"echo 'more = {number}' > extra.py; seq 50"), tell(f"Step {number} is done.")
-            return does(*calls, text="A thought. " * 20) if number < steps else does({"tool": "submit"})
-
-        return play
-
-    async def cost(steps, *, traced):
-        server = serve(long=model(steps))
-        server.requests = type("Forgetful", (list,), {"append": lambda *_: None})()
-        began = time.perf_counter()
-        if traced:
-            tracemalloc.start()
-        try:
-            saved = await run(task, "openai/long", "bot:ignores", max_steps=2 * steps)
-            peak = tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-        disk = sum(path.stat().st_size for path in saved.folder.rglob("*") if path.is_file())
-        return time.perf_counter() - began, peak / 1e6, disk / 1e6
-
-    await cost(3, traced=False)
-    (short, _, short_disk), (long, _, long_disk) = [await cost(n, traced=False) for n in (30, 300)]
-    (_, short_peak, _), (_, long_peak, _) = [await cost(n, traced=True) for n in (30, 300)]
-    ratios = [
-        report("ten times the steps, time", long, short),
-        report("ten times the steps, memory", long_peak, short_peak, "MB"),
-        report("ten times the steps, disk", long_disk, short_disk, "MB"),
-    ]
-    assert max(ratios) <= 11

@@ -3,6 +3,7 @@
 import gc
 import statistics
 import time
+from functools import partial
 
 import pytest
 
@@ -10,25 +11,29 @@ from pairlab.analysis.diagnosis import CAUSES, KINDS
 from pairlab.analysis.digests import Digest, Digests
 from pairlab.analysis.metrics import METRICS
 from pairlab.launch.library import Library
+from pairlab.launch.library_index import index_file
 from pairlab.launch.library_query import Order, parse_filter, to_diagnose
+from tests.support.growth import cost_of, cpu_seconds, peak_megabytes, seconds_of_both
 from tests.support.library import write_session
+from tests.support.timing import tell as report
 from tests.tui.home.visiting import at_home, remembering
 
 SAMPLE = Digest(checked_causes=tuple(CAUSES), checked=tuple(KINDS), metrics=dict.fromkeys(METRICS, 0.5))
 
 
-def shelve(root, size, steps=60):
+def shelve(root, size, steps=20):
     for number in range(size):
         outcome = None if number % 10 == 0 else "pass"
         write_session(root / f"run{number % 20}" / f"{number:08x}", outcome=outcome, steps=steps)
     return root
 
 
-def seconds_to_list(root, size):
-    gc.collect()
-    start = time.process_time()
+def list_all(root, size):
     assert len(Order().sort(Library(root).listings())) == size
-    return time.process_time() - start
+
+
+def seconds_to_list(root, size):
+    return cost_of(partial(list_all, root, size), cpu_seconds)
 
 
 def seconds_to_filter(root, size):
@@ -57,21 +62,29 @@ async def seconds_a_page(root, size):
 
 
 @pytest.mark.bench
-async def test_a_large_library_stays_quick(tmp_path, capsys):
-    small, large = shelve(tmp_path / "small", 500), shelve(tmp_path / "large", 5000)
-    seconds_to_list(small, 500)
-    cold = seconds_to_list(large, 5000)
-    warm_small = min(seconds_to_list(small, 500) for _ in range(3))
-    warm = min(seconds_to_list(large, 5000) for _ in range(3))
-    paging = await seconds_a_page(large, 5000) / await seconds_a_page(small, 500)
-    with capsys.disabled():
-        print(f"\nlibrary: a warm listing of 5,000 costs {warm / warm_small:.1f} times one of 500")
-        print(f"library: cold costs {cold / warm:.0f} times warm ({cold:.1f} s against {warm:.2f} s)")
-        print(f"library: a page down among 5,000 costs {paging:.2f} times one among 500")
-    # Ten times as many sessions would cost 100 times as much if the work were quadratic.
-    assert warm / warm_small < 30
-    assert cold / warm > 10
+@pytest.mark.timeout(900)
+async def test_a_library_ten_times_as_large_costs_at_most_eleven_times_as_much(tmp_path):
+    large, small = shelve(tmp_path / "large", 5000), shelve(tmp_path / "small", 500)
+    listings = partial(list_all, large, 5000), partial(list_all, small, 500)
+
+    def with_no_index(root, size):
+        index_file(root).unlink(missing_ok=True)
+        return seconds_to_list(root, size)
+
+    before, cold, after = with_no_index(small, 500), with_no_index(large, 5000), with_no_index(small, 500)
+    warm, warm_small = seconds_of_both(*listings)
+    work = "a library of 5,000 against 500"
+    ratios = [
+        report(f"{work}, time to list with no index", cold, statistics.mean([before, after])),
+        report(f"{work}, time to list", warm, warm_small),
+        report(f"{work}, memory to list", *(cost_of(deed, peak_megabytes) for deed in listings), "MB"),
+        report(f"{work}, disk", *(index_file(root).stat().st_size / 1e6 for root in (large, small)), "MB"),
+    ]
+    pages = [1000 * await seconds_a_page(large, 5000), 1000 * await seconds_a_page(small, 500)]
+    paging = report(f"{work}, a page down", *pages, "ms")
+    assert report("a library of 5,000, with no index against with one", cold, warm) > 10
     assert paging < 2
+    assert max(ratios) <= 11
 
 
 @pytest.mark.bench
