@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-from pairlab_tui.cli import app, helping
+from pairlab_tui.cli import app, delegation, helping, library
+from tests.docs.pages import ROOT
 from tests.support.machine import require_program
 
 ONLY_SCREENS = ("join", "watch", "replay")
@@ -107,3 +108,15 @@ def test_bash_completes_commands_options_and_values(tmp_path):
     variables = os.environ | {"HOME": str(tmp_path), "PATH": path}
     printed = subprocess.check_output(["bash", "-ec", "\n".join(script)], env=variables, text=True)
     assert printed.splitlines() == list(typed.values())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [(["sessions"], "session"), (["delegation", str(ROOT / "examples/delegation/game.json")], "equilibrium")],
+)
+def test_headless_prints_though_there_is_a_terminal(arguments, words, monkeypatch, capsys):
+    for module in (delegation, library):
+        monkeypatch.setattr(module, "has_terminal", lambda: True)
+    app([*arguments, "--headless"], standalone_mode=False)
+    assert words in "".join(capsys.readouterr())
