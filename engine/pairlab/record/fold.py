@@ -76,7 +76,7 @@ def _fold_seat(state: State, seat: SeatState, event: ev.Event) -> State:
         case ev.Compacted():
             return _tell_seat(state, seat.name, Moment(event))
         case ev.Acted():
-            state = _change(_index(state, event), seat.name, running=seat.running or event.seq)
+            state = _change(state, seat.name, running=seat.running or event.seq)
             return _tell_seat(state, seat.name, Activity(event, step=seat.steps, before=seat.tree))
         case ev.Snapshot():
             state = _change(state, seat.name, tree=event.tree, place=event.place or seat.place)
@@ -107,7 +107,7 @@ def _fold_protocol(state: State, event: ev.ProtocolEvent) -> State:
         return replace(state, boards={**state.boards, (event.protocol, event.seat): event.board})
     for name in set(event.wakes).intersection(state.seats):
         state = _change(state, name, alerts=(*state.seats[name].alerts, event.seq))
-    return _tell_team(_index(state, event), Moment(event)) if event.text else state
+    return _tell_team(state, Moment(event)) if event.text else state
 
 
 def _move_base(state: State, event: ev.BaseMoved) -> State:
@@ -168,7 +168,7 @@ def _send(state: State, event: ev.Sent) -> State:
     for name in recipients:
         state = _change(state, name, unread=(*state.seats[name].unread, event.seq))
     message = Message(event, state.messages + 1, dict.fromkeys(recipients, Receipt("sent", event.time)))
-    return _tell_team(replace(_index(state, event), messages=message.number), message)
+    return _tell_team(replace(state, messages=message.number), message)
 
 
 def _settle(state: State, seat: SeatState, event: ev.Read | ev.Undelivered) -> State:
@@ -182,10 +182,6 @@ def _settle(state: State, seat: SeatState, event: ev.Read | ev.Undelivered) -> S
 
 def _change(state: State, name: str, **changes: Any) -> State:
     return replace(state, seats={**state.seats, name: replace(state.seats[name], **changes)})
-
-
-def _index(state: State, event: ev.Event) -> State:
-    return replace(state, positions=state.positions.set(event.seq, len(state.story)))
 
 
 def _tell(state: State, entry: Entry) -> State:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import bisect
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Literal
 
-from pyrsistent import pmap, pvector
-from pyrsistent.typing import PMap, PVector
+from pyrsistent import pvector
+from pyrsistent.typing import PVector
 
 from pairlab.record import events as ev
 from pairlab.record.boards import Board
@@ -56,6 +58,27 @@ class Moment:
 
 
 Entry = Activity | Message | Moment
+
+_SEQ = attrgetter("event.seq")
+
+
+class _Positions(Mapping[int, int]):
+    """A story is in order of seq, so it is searched. A table would cost memory in every kept state."""
+
+    def __init__(self, story: PVector[Entry]) -> None:
+        self._story = story
+
+    def __getitem__(self, seq: int) -> int:
+        position = bisect.bisect_left(self._story, seq, key=_SEQ)
+        if position == len(self._story) or self._story[position].event.seq != seq:
+            raise KeyError(seq)
+        return position
+
+    def __iter__(self) -> Iterator[int]:
+        return map(_SEQ, self._story)
+
+    def __len__(self) -> int:
+        return len(self._story)
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,8 +139,6 @@ class State:
     seats: Mapping[str, SeatState] = field(default_factory=dict)
     story: PVector[Entry] = field(default_factory=pvector)
     """Everything worth a line, in order. An entry is replaced in place when there is news of it."""
-    positions: PMap[int, int] = field(default_factory=pmap)
-    """Where in the story each action and message is, by seq."""
     chat: PVector[int] = field(default_factory=pvector)
     """The positions in the story of messages, and of what concerns the whole team."""
     messages: int = 0
@@ -133,6 +154,11 @@ class State:
         origin = self.forked or self.started
         assert origin
         return origin
+
+    @property
+    def positions(self) -> Mapping[int, int]:
+        """Where in the story each entry is, by its event's seq."""
+        return _Positions(self.story)
 
     def activity(self, seq: int) -> Activity | None:
         entry = self._entry(seq)
