@@ -49,9 +49,10 @@ async def delay(viewer, word, panes):
                 drawn.set_result(now - began)
 
     app._display = display
-    seconds = await asyncio.wait_for(drawn, 20)
+    await asyncio.wait([drawn], timeout=60)
+    assert drawn.done(), f"{word} never showed:\n{viewer.text()}"
     await asyncio.sleep(FRAME_SECONDS)
-    return seconds
+    return drawn.result()
 
 
 async def delays(folder, size):

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import pickle
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 from typing import TYPE_CHECKING
 
 from pairlab.errors import PairlabError
@@ -88,20 +88,17 @@ def review_of(folder: Path, *, with_metrics: bool = True) -> Review:
 
 async def review_apart(folder: Path) -> Review:
     """The same, in a process of its own. A thread would take the interpreter from the screen for seconds."""
-    pipe, nowhere = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
+    words = [sys.executable, "-P", "-c", _APART, str(folder)]
     try:
-        process = await asyncio.create_subprocess_exec(
-            sys.executable, "-P", "-c", _APART, folder, stdin=nowhere, stdout=pipe, stderr=nowhere
-        )
+        process = Popen(words, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL)
     except OSError as error:
         return Review(problems=(f"the analysis could not start: {error.strerror}",))
     try:
-        output, _ = await process.communicate()
-    except asyncio.CancelledError:
-        with contextlib.suppress(ProcessLookupError):
-            process.kill()
-        await process.communicate()
-        raise
+        output, _ = await asyncio.to_thread(process.communicate)
+    finally:
+        # A closing app does not wait for its workers, so nothing here may be awaited.
+        process.kill()
+        process.wait()
     if process.returncode:
         return Review(problems=(f"the analysis failed, with status {process.returncode}",))
     review: Review = await asyncio.to_thread(pickle.loads, output)
