@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import os
+import fcntl
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from pairlab.config import sessions_folder
 from pairlab.errors import InputError
 from pairlab.launch.provenance import claim
 from pairlab.record import events as ev
-from pairlab.record.log import DRAFT_NAME, STORE_NAME, write_log
+from pairlab.record.log import DRAFT_NAME, STORE_NAME, is_session, write_log
 from pairlab.scratch import remove_tree, try_lock
 from pairlab.textfile import typed_path
 from pairlab.vcs.store import Store
@@ -57,18 +57,20 @@ def write_folder(
 @contextlib.contextmanager
 def _sole_writer(folder: Path) -> Iterator[None]:
     """Of two runs that are given one folder, only one gets it. A failed write leaves it as it was."""
+    store, draft = folder / STORE_NAME, folder / DRAFT_NAME
+    if store.exists() and not is_half_written(folder):
+        raise _taken(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    held = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        if not try_lock(held) or ((folder / STORE_NAME).exists() and not is_half_written(folder)):
+    # Not the folder's own lock, which a study holds. The draft becomes the log.
+    with draft.open("a") as held:
+        if not try_lock(held.fileno()) or is_session(folder):
             raise _taken(folder)
-        (folder / DRAFT_NAME).touch()
-        remove_tree(folder / STORE_NAME)
         try:
+            remove_tree(store)
             yield
         except OSError:
-            remove_tree(folder / STORE_NAME)
-            (folder / DRAFT_NAME).unlink(missing_ok=True)
+            remove_tree(store)
+            draft.unlink(missing_ok=True)
             raise
-    finally:
-        os.close(held)
+        finally:
+            fcntl.flock(held, fcntl.LOCK_UN)

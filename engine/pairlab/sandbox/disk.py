@@ -29,6 +29,7 @@ def require_room(folder: Path, output: str = "") -> None:
 def watching_room(folder: Path) -> Iterator[None]:
     """Raises HarnessError when the block ends, if the disk was seen to be full at any time in it."""
     loop, was_full = asyncio.get_running_loop(), False
+    timer: asyncio.TimerHandle
 
     def look() -> None:
         nonlocal was_full, timer
