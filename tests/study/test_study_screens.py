@@ -55,8 +55,9 @@ async def test_consent_needs_the_whole_text_shown_and_a_choice(tmp_path, home):
         assert "[b]Read[/b]" in await sees("read on")
         await pilot.press("1", "enter", "enter", "enter")
         assert "Before you begin" in await sees("choose")
-        await pilot.press("1", "enter")
+        await pilot.press("t", "1", "enter")
         await sees("separate choice")
+        assert pilot.app.theme == "light"
         await pilot.press("escape")
         await sees("read on")
         screen = pilot.app.screen
