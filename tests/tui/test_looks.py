@@ -26,7 +26,8 @@ from tests.support.library import IMPORTED, write_session
 from tests.support.studies import set_up, write_study
 from tests.tui.dashboard.boards import FAILED, PASSED, RUNNING, StagedRun, at_dashboard, progress_of, trial
 from tests.tui.home.visiting import Visitor, at_home, remembering
-from tests.tui.staging import SMALL, WIDE, StagedSession
+from tests.tui.replaying import replaying
+from tests.tui.staging import SMALL, WIDE, StagedSession, watching
 
 FRAMES = Path(__file__).with_name("looks")
 RENEW = "PAIRLAB_TEST_RENEW"
@@ -135,6 +136,20 @@ async def test_play_in_a_small_terminal_and_its_keys(tmp_path):
         await looks_as_kept("play-80x24", person.text)
         await person.press("ctrl+g")
         await looks_as_kept("play-keys-80x24", person.text)
+
+
+async def test_watch(tmp_path):
+    async with watching(Shop(tmp_path).work(), WIDE) as viewer:
+        await looks_as_kept("watch-160x45", viewer.text)
+
+
+async def test_replay(tmp_path):
+    session = Shop(tmp_path).work()
+    conflict = len(session.events)
+    session.time += 20
+    session.judge("conflict")
+    async with replaying(session, SMALL, at=conflict) as viewer:
+        await looks_as_kept("replay-80x24", viewer.text)
 
 
 async def test_a_study(tmp_path):
