@@ -239,4 +239,4 @@ def test_bad_input_exits_2_with_one_line(arguments, cause):
     done = pairlab(*arguments)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert cause in done.stderr
-    assert ("Commands:" in done.stdout) == (not arguments)
+    assert ("Run a session:" in done.stdout) == (not arguments)

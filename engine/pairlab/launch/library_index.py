@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import TypeAdapter
 
+from pairlab.collector import collector_paused
 from pairlab.config import cache_folder
 from pairlab.launch.listing import Listing
 
@@ -48,7 +48,7 @@ def load_sealed(path: Path, shape: type[Kept], maker: str) -> Kept | None:
         seal, _, body = path.read_bytes().partition(b"\n")
         if seal != _seal(body, maker):
             return None
-        with _collector_paused():
+        with collector_paused():
             return TypeAdapter(shape).validate_python(json.loads(body))
     except (OSError, ValueError):
         return None
@@ -63,18 +63,6 @@ def save_sealed(path: Path, fields: object, maker: str) -> None:
             draft = Path(folder, path.name)
             draft.write_bytes(_seal(body, maker) + b"\n" + body)
             draft.replace(path)
-
-
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Nothing that is loaded is garbage, and searching it again and again as it grows is slow."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def _seal(body: bytes, maker: str) -> bytes:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from pairlab.collector import collector_paused
 from pairlab.errors import HarnessError, InputError
 from pairlab.record import events as ev
 from pairlab.scratch import try_lock
@@ -45,7 +46,8 @@ def _unlock(descriptor: int) -> None:
 
 def read_events(folder: Path) -> list[ev.Event]:
     """Every event of a kind that this version knows. A torn last line is passed over."""
-    events = list(_parse(_log_path(folder)))
+    with collector_paused():
+        events = list(_parse(_log_path(folder)))
     if not events or not isinstance(events[0], ev.Started):
         raise InputError(
             f"{folder / LOG_NAME} does not begin with a session's settings; it is not a pairlab log"

@@ -7,6 +7,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
 
+from pairlab.collector import collector_paused
 from pairlab.record import events as ev
 from pairlab.record.fold import fold
 from pairlab.record.state import State
@@ -26,7 +27,8 @@ class Playback:
         self.viewer = viewer
         self.events = list(view(log, viewer))
         self.seqs = [event.seq for event in self.events]
-        self._states = list(itertools.accumulate(self.events, fold, initial=State()))
+        with collector_paused():
+            self._states = list(itertools.accumulate(self.events, fold, initial=State()))
         self._landmarks: dict[Landmark, list[int]] = {kind: [] for kind in LANDMARKS}
         for event, before in zip(self.events, self._states, strict=False):
             for kind in _landmarks_at(event, before):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 from typing import TYPE_CHECKING
 
 from pydantic import Field
@@ -108,7 +109,9 @@ def _status(desk: Desk, partner: SeatState) -> str:
 def _read_since(desk: Desk, action: int) -> list[str]:
     news: list[str] = []
     alerts: list[ev.ProtocolEvent] = []
-    for event in desk.history:
+    since = desk.history[bisect.bisect_right(desk.history, action, key=lambda event: event.seq) :]
+    # Only an alert that was noted since calls for the whole history, in which it was raised.
+    for event in desk.history if any(isinstance(event, ev.Noted) for event in since) else since:
         if isinstance(event, ev.ProtocolEvent) and desk.name in event.wakes:
             alerts.append(event)
         elif isinstance(event, ev.Noted) and event.seat == desk.name:

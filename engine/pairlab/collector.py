@@ -1,0 +1,19 @@
+"""Keeps Python's garbage collector out of the way while much is loaded."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+from collections.abc import Iterator
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """Nothing that is loaded is garbage, and searching it again and again as it grows is slow."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
