@@ -4,7 +4,7 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.14 python3.13 python3.12 py
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint format bench compiled
+.PHONY: demo test lint format bench accuracy compiled
 
 demo: .venv/.run
 	@$(BIN)/pairlab demo
@@ -24,6 +24,9 @@ format: .venv/.dev
 
 bench: compiled
 	$(BIN)/python -m pytest -q -s -m bench tests/bench
+
+accuracy: compiled
+	$(BIN)/python -m pytest -q -s -m bench tests/accuracy
 
 # Where PYTHONDONTWRITEBYTECODE is set, every command that a test starts would compile pairlab again.
 compiled: .venv/.dev
