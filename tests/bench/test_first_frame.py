@@ -22,7 +22,10 @@ SPEC = "Feature 2:"
 
 
 @pytest.mark.bench
-def test_demo_and_replay_show_soon_after_a_bare_app_would(tmp_path):
+def test_demo_and_replay_show_soon_after_a_bare_app_would(tmp_path, monkeypatch):
+    # readline, which pytest loads, leaves 80 and 24 in these, and they override the terminal's own size.
+    monkeypatch.setenv("COLUMNS", "160")
+    monkeypatch.setenv("LINES", "45")
     assert pairlab("demo", "--out", tmp_path / "demo").returncode == 0
     demo, unprobed, replay, bare = medians(
         first_frame([*PAIRLAB, "demo"], SPEC),
