@@ -68,5 +68,5 @@ def test_the_examples_of_the_guide_run(tmp_path, monkeypatch):
         exec(example, names)
     assert [(row.seats, row.passed) for row in names["sessions"]] == [(1, True), (2, names["team"].passed)]
     assert len(names["report"].data["comparisons"]) == 1
-    assert "[scripted]" in names["report"]._repr_html_()
+    assert "(scripted)" in names["report"]._repr_html_()
     assert (tmp_path / "paper/figures/success.pdf").is_file()

@@ -12,6 +12,7 @@ from pairlab.record import events as ev
 from pairlab.record.settings import Terms
 from pairlab.record.state import Activity, Entry, Message
 from pairlab.record.verdict import Merge, SuiteRun
+from pairlab.record.wording import count
 from pairlab.vcs.diffs import FileChange
 from pairlab_tui.clean import squeeze
 
@@ -122,10 +123,6 @@ def money(cost: float | None) -> str:
     if cost is None:
         return "cost unknown"
     return "<$0.01" if 0 < cost < 0.005 else f"${cost:.2f}"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def line_counts(changes: Sequence[FileChange]) -> str:

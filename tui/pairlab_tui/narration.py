@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from pairlab.record import events as ev
 from pairlab.record.state import Moment
+from pairlab.record.wording import count
 from pairlab_tui.clean import squeeze
-from pairlab_tui.describe import Description, count, describe
+from pairlab_tui.describe import Description, describe
 from pairlab_tui.drawing.entries import Caveat
 from pairlab_tui.follower import Frame
 from pairlab_tui.outcomes import HEADLINES

@@ -182,7 +182,7 @@ def test_the_report_has_the_commands_figures_with_labelled_heat_maps_and_rows(ta
     figures = {figure.name: figure for figure in document.figures}
     agent = figures["delegation-1-agent-1"]
     assert agent.texts == [["* 50.0%", "50.0%"], ["100.0%", "E 100.0%"]]
-    assert ("[scripted]" in agent.axis, "proxy" in agent.caption) == (True, True)
+    assert ("(scripted)" in agent.axis, "proxy" in agent.caption) == (True, True)
     assert [bar.label for bar in figures["delegation-1-regret"].bars][1:3] == ["Control", "Cooperation"]
     rows = list(csv.DictReader(io.StringIO(csv_of(document.rows["delegation"]))))
     assert (len(rows), rows[0]["proxy"], float(rows[0]["gain"])) == (8, "alone", 0.5)

@@ -56,7 +56,7 @@ def test_a_heat_map_is_named_in_its_corner():
 
 
 def test_a_table_wraps_at_spaces_before_it_breaks_a_name():
-    row = ["experience.coordination_aware", "contracts [human, scripted]", "1", "2.00", "1.00 to 3.00"]
+    row = ["experience.coordination_aware", "contracts (human, scripted)", "1", "2.00", "1.00 to 3.00"]
     table = doc.Table(["Scale", "Condition", "People", "Mean", "95% interval"], [row], text_columns=2)
     assert any(row[0] in line for line in printed(table))
 
@@ -79,11 +79,11 @@ def test_the_page_shows_every_figure_offline_and_keeps_text_as_text(tmp_path):
 def test_scripted_seats_are_labelled_on_every_output(tmp_path):
     result(tmp_path / "in", "=bots", "conflict", seats=["bot:hasty"] * 2)
     arguments = ["report", str(tmp_path / "in")]
-    assert "=bots [scripted]" in CliRunner().invoke(app, arguments).stdout
+    assert "=bots (scripted)" in CliRunner().invoke(app, arguments).stdout
     printed = CliRunner().invoke(app, [*arguments, "--json", "--out", str(tmp_path / "out")]).stdout
     assert json.loads(printed)["conditions"][0]["scripted"] is True
     for name in ("report.html", "figures/success.svg", "figures/failures.svg"):
-        assert "=bots [scripted]" in (tmp_path / "out" / name).read_text()
+        assert "=bots (scripted)" in (tmp_path / "out" / name).read_text()
     assert (tmp_path / "out/figures/success.pdf").read_bytes().startswith(b"%PDF")
     for name in ("conditions", "sessions", "seats", "failures", "conflicts", "effort"):
         row = next(csv.DictReader((tmp_path / f"out/csv/{name}.csv").read_text().splitlines()))

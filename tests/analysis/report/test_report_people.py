@@ -132,7 +132,7 @@ def test_a_scripted_partner_is_labelled_and_practice_is_in_no_section(tmp_path):
     ]
     assert document.data["people_within"][0]["scripted"] is True
     for words in (
-        "bot [human, scripted]",
+        "bot (human, scripted)",
         "not a model",
         "Practice is in no section (1 session)",
         "mid-study",

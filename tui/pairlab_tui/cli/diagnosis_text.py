@@ -15,9 +15,9 @@ from pairlab.analysis.diagnosis.diagnosing import NOT_BISECTED, OFF_BY_DEFAULT
 from pairlab.analysis.metrics import Metrics
 from pairlab.analysis.reading import Reading
 from pairlab.record.state import State
+from pairlab.record.wording import count
 from pairlab_tui.clean import clean_line, squeeze
 from pairlab_tui.cli.telling import table
-from pairlab_tui.describe import count
 from pairlab_tui.outcomes import HEADLINES
 
 _WIDEST = 100

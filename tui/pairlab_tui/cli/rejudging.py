@@ -16,6 +16,7 @@ from pairlab.launch.scoring import settle_resolver
 from pairlab.record.events import Tested
 from pairlab.record.later_verdicts import summarise_later
 from pairlab.record.rulebook import find_rules
+from pairlab.record.wording import count
 from pairlab.tasks.finding import find_task
 from pairlab.textfile import typed_path
 from pairlab_tui.clean import squeeze
@@ -24,7 +25,7 @@ from pairlab_tui.cli.later_verdicts import show_later
 from pairlab_tui.cli.loop import run_until_signalled
 from pairlab_tui.cli.naming import is_folder_of_sessions, sessions_named
 from pairlab_tui.cli.output import progress, say, say_json
-from pairlab_tui.describe import count, suite_result
+from pairlab_tui.describe import suite_result
 
 
 def judge_sessions(name: str, request: Request, *, has_features: bool, as_json: bool) -> None:

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pairlab.record.wording import count
 from pairlab_tui.clean import squeeze
-from pairlab_tui.describe import count
 
 if TYPE_CHECKING:
     from pairlab.study.checking import Finding

@@ -33,17 +33,18 @@ def fetch(
 ) -> None:
     """Get CooperBench's tasks. They are then known by names such as cooperbench/pallets_click/2800."""
     from pairlab.config import path_from_variable
+    from pairlab.record.wording import count
     from pairlab.tasks.fetching import fetch_dataset
 
     dataset = fetch_dataset(source, revision, progress)
-    count = len(dataset.task_folders())
+    found = len(dataset.task_folders())
     if path_from_variable("PAIRLAB_DATASET"):
         progress("PAIRLAB_DATASET is set, and is used in place of this copy until you unset it.")
     if json:
-        say_json({"folder": str(dataset.folder), "revision": dataset.revision, "tasks": count})
+        say_json({"folder": str(dataset.folder), "revision": dataset.revision, "tasks": found})
     else:
         version = f"at {dataset.revision[:12]}" if dataset.revision else "with no git revision"
-        say(f"CooperBench {version}: {_count(count, 'task')} in {dataset.folder}")
+        say(f"CooperBench {version}: {count(found, 'task')} in {dataset.folder}")
         say("See them with: pairlab tasks list")
 
 
@@ -59,6 +60,7 @@ def list_tasks(
     json: options.Json = False,
 ) -> None:
     """List tasks, with their features and pairs. It exits 1 if one is broken, and lists the rest."""
+    from pairlab.record.wording import count
     from pairlab.tasks.catalog import named_tasks, tasks_in
     from pairlab.tasks.dataset import FETCH, dataset_in
     from pairlab.tasks.subsets import Selection, select_pairs
@@ -90,9 +92,9 @@ def list_tasks(
             about = pairs if subset else squeeze(task.description, 70)
             rows.append((squeeze(task.name, 60), squeeze(task.language, 20), *counts, about))
         say("\n".join(table(rows)))
-        features = _count(sum(len(item.task.features) for item in listed), "feature")
-        total = _count(sum(len(item.pairs) for item in listed), "pair")
-        say(f"\n{_count(len(listed), 'task')}, {features}, {total}")
+        features = count(sum(len(item.task.features) for item in listed), "feature")
+        total = count(sum(len(item.pairs) for item in listed), "pair")
+        say(f"\n{count(len(listed), 'task')}, {features}, {total}")
         if not root and not any(item.task.registered for item in listed):
             say(f"Add CooperBench's with: {FETCH}")
     elif not problems:
@@ -168,10 +170,6 @@ def _as_json(task: Task) -> dict[str, object]:
         "tests_network": task.network or task.tests_network,
         "missing": missing_here(task),
     }
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 app.command(cls=helping.Command)(authoring.check)

@@ -9,9 +9,9 @@ from typing import Any
 from pairlab.record import events as ev
 from pairlab.record.state import Activity, Entry
 from pairlab.record.view import view
+from pairlab.record.wording import count
 from pairlab.seats.context import Context, build_context
 from pairlab_tui.clean import clean_line
-from pairlab_tui.describe import count
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, verbatim
 from pairlab_tui.drawing.details import usage_of
 from pairlab_tui.themes import seat_style

@@ -10,9 +10,9 @@ from rich.text import Text
 
 from pairlab.record.state import State
 from pairlab.record.verdict import Merge
+from pairlab.record.wording import count
 from pairlab.vcs.diffs import FileDiff
 from pairlab_tui.clean import clean_line
-from pairlab_tui.describe import count
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, spread
 from pairlab_tui.drawing.code import CodeLine
 from pairlab_tui.drawing.merges import CLOSING, DIVIDER, OPENING, set_aside_blocks

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 from pairlab.record.state import State
 from pairlab.record.verdict import Clash, Merge
+from pairlab.record.wording import count
 from pairlab_tui.clean import clean_line
-from pairlab_tui.describe import count
 from pairlab_tui.drawing.blocks import Block, Blocks, Prose, Rule, joined
 from pairlab_tui.drawing.code import CodeLine, DiffBlocks, Spans
 from pairlab_tui.drawing.source import Source

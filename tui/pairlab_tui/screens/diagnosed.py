@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pairlab.record import events as ev
-from pairlab_tui.describe import clock, count, describe
+from pairlab.record.wording import count
+from pairlab_tui.describe import clock, describe
 from pairlab_tui.files import Files
 from pairlab_tui.follower import Frame
 from pairlab_tui.keys import bindings

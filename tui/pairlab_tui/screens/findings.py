@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from textual import events
 
 from pairlab.analysis.diagnosis import KINDS, Diagnosis, Finding
+from pairlab.record.wording import count
 from pairlab_tui.clean import squeeze
-from pairlab_tui.describe import count
 from pairlab_tui.drawing.blocks import Block, Prose, Rule
 from pairlab_tui.drawing.findings import EvidenceBlock, FindingBlock, metric_blocks
 from pairlab_tui.follower import Frame

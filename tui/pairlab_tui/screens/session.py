@@ -17,9 +17,9 @@ from pairlab.errors import InputError, PairlabError
 from pairlab.record import events as ev
 from pairlab.record.state import State
 from pairlab.record.view import Viewer
+from pairlab.record.wording import count
 from pairlab_tui.bookmarks import Bookmarks
 from pairlab_tui.clean import squeeze
-from pairlab_tui.describe import count
 from pairlab_tui.drawing.boards import boards_for
 from pairlab_tui.errands import ForkHere
 from pairlab_tui.files import Files

@@ -11,10 +11,11 @@ from textual.app import ComposeResult
 from pairlab.errors import PairlabError
 from pairlab.record import events as ev
 from pairlab.record.view import Viewer, view
+from pairlab.record.wording import count
 from pairlab.session.commands import Command, Pause, Stop, Unpause
 from pairlab.session.connection import Connection
 from pairlab_tui.clean import squeeze
-from pairlab_tui.describe import clock, count, describe, when
+from pairlab_tui.describe import clock, describe, when
 from pairlab_tui.errands import ForkHere
 from pairlab_tui.files import Files
 from pairlab_tui.follower import Follower, Frame

@@ -13,8 +13,9 @@ from textual.strip import Strip
 from pairlab.record.events import Imported
 from pairlab.record.state import SeatState, State
 from pairlab.record.verdict import Verdict
+from pairlab.record.wording import count
 from pairlab_tui.clean import squeeze
-from pairlab_tui.describe import ENDS, Tone, clock, conflict_place, count, lineage, money, protocols_of
+from pairlab_tui.describe import ENDS, Tone, clock, conflict_place, lineage, money, protocols_of
 from pairlab_tui.drawing.blocks import clickable, cut, first_rows, flow, keep_end, spread, wrap
 from pairlab_tui.drawing.merges import current_merge
 from pairlab_tui.follower import Frame

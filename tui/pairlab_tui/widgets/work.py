@@ -12,8 +12,9 @@ from pairlab.errors import PairlabError
 from pairlab.record.events import Place
 from pairlab.record.settings import Spec
 from pairlab.record.state import SeatState
+from pairlab.record.wording import count
 from pairlab_tui.clean import clean_line, squeeze
-from pairlab_tui.describe import count, line_counts
+from pairlab_tui.describe import line_counts
 from pairlab_tui.drawing.blocks import Block, Lazy, Prose, keep_end
 from pairlab_tui.drawing.code import CodeLine, DiffBlocks, Spans, change_signs, clashes_of, is_within
 from pairlab_tui.drawing.specs import spec_blocks

@@ -67,7 +67,7 @@ def _caption(analysis: Analysis, text: str, *, of_agents: bool) -> str:
 
 
 def _axis(analysis: Analysis, name: str) -> str:
-    return f"{name}\n[scripted]" if analysis.selection and analysis.selection.factorial.scripted else name
+    return f"{name}\n(scripted)" if analysis.selection and analysis.selection.factorial.scripted else name
 
 
 def _grids(analysis: Analysis, game: Game) -> Iterator[HeatMap]:

@@ -17,7 +17,7 @@ from pairlab.record.wording import listed
 
 def title_of(analysis: Analysis) -> str:
     is_scripted = analysis.selection and analysis.selection.factorial.scripted
-    return f"{analysis.name} [scripted]" if is_scripted else analysis.name
+    return f"{analysis.name} (scripted)" if is_scripted else analysis.name
 
 
 def sections_of(analysis: Analysis, decision: Decision) -> list[Section]:

@@ -59,7 +59,7 @@ def regret_blocks(analysis: Analysis) -> Iterator[Block]:
         yield Bars(
             name="regret",
             caption=f"The owners' regret and its parts{proxy}.",
-            axis=f"{unit} lost{' [scripted]' if is_scripted else ''}",
+            axis=f"{unit} lost{' (scripted)' if is_scripted else ''}",
             bars=bars,
             unit="points" if analysis.selection else "number",
         )

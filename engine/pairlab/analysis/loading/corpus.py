@@ -94,7 +94,7 @@ class Condition:
         marks = ", ".join(
             mark for mark, holds in (("human", self.human), ("scripted", self.scripted)) if holds
         )
-        return f"{self.name} [{marks}]" if marks else self.name
+        return f"{self.name} ({marks})" if marks else self.name
 
     @property
     def is_solo(self) -> bool:

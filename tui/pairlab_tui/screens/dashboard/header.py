@@ -9,8 +9,9 @@ from textual.geometry import Size
 from textual.strip import Strip
 
 from pairlab.experiments.progress import Progress
+from pairlab.record.wording import count
 from pairlab_tui.clean import squeeze
-from pairlab_tui.describe import Tone, count
+from pairlab_tui.describe import Tone
 from pairlab_tui.drawing.blocks import first_rows, spread, wrap
 from pairlab_tui.screens.home.bar import Banner
 from pairlab_tui.widgets.canvas import Canvas

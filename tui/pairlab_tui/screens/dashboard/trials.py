@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from pairlab.experiments.progress import Progress, TrialProgress
+from pairlab.record.wording import count
 from pairlab_tui.clean import squeeze
-from pairlab_tui.describe import count
 from pairlab_tui.drawing.blocks import Lazy, keep_end
 from pairlab_tui.listings import STANDINGS
 from pairlab_tui.screens.dashboard.conditions import labelled

@@ -11,10 +11,11 @@ from pairlab.launch.isolation import NoSandbox, choose_sandbox
 from pairlab.launch.offers import foresee_seats
 from pairlab.launch.plan import Plan
 from pairlab.launch.seating import is_trusted
+from pairlab.record.wording import count
 from pairlab.tasks.model import Task
 from pairlab.threads import in_thread
 from pairlab_tui.clean import clean_line, squeeze
-from pairlab_tui.describe import count, money
+from pairlab_tui.describe import money
 from pairlab_tui.screens.home.draft import Draft, command_line
 from pairlab_tui.screens.home.form import LABEL_WIDTH
 from pairlab_tui.screens.home.menu import Panel, Pieces, Row

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from pairlab.launch.listing import Listing
 from pairlab.record.state import Message, SeatState, State
+from pairlab.record.wording import count
 from pairlab_tui.clean import clean_line, squeeze
-from pairlab_tui.describe import ENDS, clock, count, money, suite_result
+from pairlab_tui.describe import ENDS, clock, money, suite_result
 from pairlab_tui.drawing.blocks import Block, Blocks, Lazy, Prose, Rule, joined
 from pairlab_tui.drawing.entries import ChatBlock
 from pairlab_tui.drawing.findings import FindingBlock

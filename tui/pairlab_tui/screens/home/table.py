@@ -16,8 +16,8 @@ from textual.strip import Strip
 from pairlab.launch.library_query import Order
 from pairlab.launch.listing import Listing
 from pairlab.record.settings import Member
+from pairlab.record.wording import count
 from pairlab_tui.clean import squeeze
-from pairlab_tui.describe import count
 from pairlab_tui.drawing.blocks import Lazy, clickable, cut, spread
 from pairlab_tui.listings import STANDINGS, cost_words, origin_words
 from pairlab_tui.screens.home.menu import Menu

@@ -12,12 +12,12 @@ from pairlab.authoring.conflicts import local_reference_merges
 from pairlab.config import Config
 from pairlab.errors import PairlabError
 from pairlab.record.settings import Spec
+from pairlab.record.wording import count
 from pairlab.tasks.catalog import Catalog, named_tasks
 from pairlab.tasks.dataset import FETCH
 from pairlab.tasks.model import Task
 from pairlab.threads import in_thread
 from pairlab_tui.clean import squeeze
-from pairlab_tui.describe import count
 from pairlab_tui.drawing.blocks import Block, Prose
 from pairlab_tui.drawing.specs import spec_blocks
 from pairlab_tui.screens.home.bar import Banner

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from functools import partial
 
 from pairlab.record.rulebook import rules_in
+from pairlab.record.wording import count
 from pairlab.session import commands as cmd
 from pairlab_tui.clean import clean_line
-from pairlab_tui.describe import count, line_counts
+from pairlab_tui.describe import line_counts
 from pairlab_tui.drawing.blocks import Block, Prose, joined
 from pairlab_tui.drawing.code import DiffBlocks, clashes_of
 from pairlab_tui.drawing.verdicts import verdict_blocks

@@ -11,7 +11,7 @@ from typing import Any
 
 from textual.app import App
 
-from pairlab_tui.describe import count
+from pairlab.record.wording import count
 from pairlab_tui.screens.play.post import Post
 
 WARNINGS = (300, 60, 15)

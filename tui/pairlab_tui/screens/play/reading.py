@@ -9,7 +9,8 @@ from textual import events
 from textual.binding import Binding
 
 from pairlab.record.settings import Spec
-from pairlab_tui.describe import count, line_counts
+from pairlab.record.wording import count
+from pairlab_tui.describe import line_counts
 from pairlab_tui.drawing.blocks import Prose, Rule, clickable
 from pairlab_tui.drawing.code import CodeLine, DiffBlocks, clashes_of
 from pairlab_tui.drawing.specs import spec_blocks

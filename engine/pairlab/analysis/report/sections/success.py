@@ -80,7 +80,7 @@ def _table(corpus: Corpus, rows: list[dict[str, Any]]) -> Table:
 def _kinds(corpus: Corpus) -> Iterator[Note]:
     if any(condition.scripted for condition in corpus.conditions):
         yield Note(
-            "Conditions marked [scripted] have a script or a bot in a seat. They say nothing about models.",
+            "Conditions marked (scripted) have a script or a bot in a seat. They say nothing about models.",
             "warning",
         )
     by_rules: dict[str, list[str]] = {}
