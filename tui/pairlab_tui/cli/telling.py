@@ -12,13 +12,13 @@ from pairlab.record.fold import fold
 from pairlab.record.state import Entry, SeatState, State
 from pairlab.record.summary import verdict_so_far
 from pairlab.record.verdict import Verdict
+from pairlab.record.wording import count
 from pairlab.session.connection import Connection
 from pairlab_tui.clean import clean, squeeze
 from pairlab_tui.describe import (
     ENDS,
     PROTOCOL_TONES,
     clock,
-    count,
     describe,
     money,
     protocols_of,
