@@ -92,6 +92,50 @@ def test_a_file_made_after_a_flood_in_the_same_folder_is_kept(files, workspace, 
     assert set(files()) == {*BASE, "src/mine.py"}
 
 
+@pytest.mark.parametrize("mine", ["src/mine.py", "src/new/mine.py", "src/out/mine.py", "src/out/x/mine.py"])
+def test_a_small_file_made_with_a_flood_is_kept(files, workspace, monkeypatch, mine):
+    monkeypatch.setattr(quota, "MAX_NEW_FILES", 40)
+    write_files(workspace, {mine: "x", **{f"src/out/x/{n}.bin": "x" for n in range(41)}})
+    assert set(files()) == set(files()) == {*BASE, mine}
+
+
+def test_a_flood_of_small_folders_takes_none_of_the_quota(files, workspace, monkeypatch):
+    monkeypatch.setattr(quota, "MAX_NEW_FILES", 40)
+    write_files(workspace, {f"web/packages/{n}/index.js": "x" for n in range(41)})
+    assert files() == files() == BASE
+
+
+def test_a_file_that_was_left_out_with_its_like_counts_once_it_is_written_again(
+    files, workspace, monkeypatch
+):
+    monkeypatch.setattr(quota, "MAX_NEW_FILES", 3)
+    write_files(workspace, {f"src/{n}.py": "x" for n in range(5)})
+    assert files() == BASE
+    write_files(workspace, {"src/0.py": "mine"})
+    assert files() == BASE | {"src/0.py": "mine"}
+
+
+def test_moving_files_adds_nothing_whatever_their_size(files, workspace, monkeypatch):
+    monkeypatch.setattr(quota, "MAX_NEW_FILES", 0.5)
+    monkeypatch.setattr(quota, "MAX_GROWTH_BYTES", 1)
+    monkeypatch.setattr(snapshots, "MAX_FILE_BYTES", 1)
+    (workspace / "src").rename(workspace / "lib")
+    assert set(files()) == {"lib/a.py", "b.py", ".gitignore"}
+
+
+def test_a_deletion_counts_though_a_new_file_vanishes_while_it_is_recorded(
+    files, snapshotter, workspace, monkeypatch
+):
+    def git_then_vanish(*words, git=snapshotter._git, **options):
+        if "--force-remove" in words:
+            (workspace / "brief").unlink()
+        return git(*words, **options)
+
+    (workspace / "b.py").rename(workspace / "brief")
+    monkeypatch.setattr(snapshotter, "_git", git_then_vanish)
+    assert set(files()) == {"src/a.py", ".gitignore"}
+
+
 @pytest.mark.parametrize(("limit", "most"), [("MAX_NEW_FILES", 2), ("MAX_GROWTH_BYTES", 25)])
 def test_the_quota_lasts_across_steps_and_a_resume_and_deleting_frees_it(
     files, snapshotter, workspace, monkeypatch, limit, most

@@ -104,7 +104,8 @@ class Snapshotter:
                     reasons = self._take()
                 except GitError:
                     # A file that vanishes between being listed and being read fails the whole update.
-                    self._quota = None
+                    # The deletions before it are in the index already, and will not be listed again.
+                    self._tree, self._quota = self._store.write_tree(self._index), None
                     reasons = self._take()
             reasons |= dict.fromkeys(
                 pipes, "git would wait for ever on a pipe of this name, so it was removed"
@@ -195,13 +196,18 @@ class Snapshotter:
             is_file = stat.S_ISREG(found.st_mode)
             if not (is_file or stat.S_ISLNK(found.st_mode)) or not is_direct(posixpath.dirname(location)):
                 continue
-            if found.st_size > max(MAX_FILE_BYTES, self._base_sizes.get(path, 0)):
+            if self._is_too_large(path, found.st_size):
                 reasons[path] = f"a file can be at most {MAX_FILE_BYTES >> 20} MB"
             elif is_file and not os.access(location, os.R_OK):
                 reasons[path] = _UNREADABLE
             else:
                 sizes[path] = found.st_size
         return sizes
+
+    def _is_too_large(self, path: str, size: int) -> bool:
+        """A file just as large as one of the base's is taken to be that one, moved."""
+        limit = max(MAX_FILE_BYTES, self._base_sizes.get(path, 0))
+        return size > limit and size not in self._base_sizes.values()
 
     def _quota_used(self, is_direct: Callable[[str], bool]) -> Quota:
         listing = self._store.git("diff-tree", "-r", "-z", "--name-status", self._base, self._tree)

@@ -50,8 +50,12 @@ class Store:
 
     def copy_to(self, folder: Path) -> Store:
         """A copy in a new folder, without a running session's half-written objects."""
+
+        def fail(error: OSError) -> None:
+            raise error
+
         # Not copytree, which hides the cause of a failure in a list.
-        for parent, _, names in os.walk(self.folder):
+        for parent, _, names in os.walk(self.folder, onerror=fail):
             (copy := folder / Path(parent).relative_to(self.folder)).mkdir(parents=True)
             for name in names:
                 if not name.startswith("tmp_"):
