@@ -10,8 +10,9 @@ from collections.abc import Iterator
 @contextlib.contextmanager
 def collector_paused() -> Iterator[None]:
     """Nothing that is loaded is garbage, and searching it again and again as it grows is slow."""
-    was_on = gc.isenabled()
-    gc.disable()
+    # Only a thread that found it on may turn it off, or two could leave it off for good.
+    if was_on := gc.isenabled():
+        gc.disable()
     try:
         yield
     finally:

@@ -233,6 +233,13 @@ async def test_a_flood_of_messages_leaves_a_small_model_its_context(task, serve,
     assert "you can send B at most 8,000 characters in a session, and have 0 left" in saved.outputs("A")[2]
 
 
+async def test_the_limit_on_messages_does_not_give_a_hidden_partner_away(task, serve, home):
+    write_files(home, {"config.toml": '[seats.small]\nmodel = "openai/b"\ncontext_size = 8000\n'})
+    serve(b=lambda _: does(SUBMIT))
+    saved = await run(task, [tell("x" * 9000)], "small", hide=("partner",))
+    assert saved.summary["messages"] == 1
+
+
 async def test_calls_past_the_limit_of_a_reply_are_answered_and_not_made(task, serve):
     looks = [view(".")] * (MOST_CALLS * 5 if FULL else MOST_CALLS)
     serve(a=[does(*looks, SUBMIT), does(solve(1), SUBMIT)])

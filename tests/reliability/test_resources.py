@@ -8,9 +8,11 @@ from types import SimpleNamespace
 import pytest
 
 from pairlab.errors import InputError
+from pairlab.launch.doctor import examine
 from pairlab.sandbox import base, disk
+from pairlab.sandbox.choice import bubblewrap_obstacle, docker_obstacle
 from pairlab.scratch import brief_folder
-from tests.support.machine import processes_with, require_sandbox
+from tests.support.machine import IMAGE, processes_with, require_sandbox
 from tests.support.sessions import bash, create, finish, run
 from tests.support.tiny_task import solve, write_files
 
@@ -45,6 +47,13 @@ async def test_a_full_disk_is_an_error_and_resuming_repeats_the_step_that_met_it
     assert saved.summary["outcome"] == "error" and "is full" in saved.state.verdict.reason
     room.unlink(missing_ok=True)
     assert (await finish(saved.folder)).summary["outcome"] == "pass"
+
+
+async def test_a_full_disk_is_never_taken_for_a_sandbox_that_does_not_work(task, room, isolated):
+    room.write_text("5")
+    with pytest.raises(disk.DiskFull):
+        await (bubblewrap_obstacle() if isolated == "bubblewrap" else docker_obstacle(IMAGE, may_pull=False))
+    assert [check.status for check in await examine() if check.name == "folders"] == ["broken"]
 
 
 async def test_a_seat_that_only_says_the_disk_is_full_is_judged_as_usual(task, room):

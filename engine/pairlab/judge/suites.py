@@ -108,7 +108,7 @@ class Suites:
 
 
 def _lacked_space(run: SuiteRun) -> bool:
-    return not run.passed and NO_SPACE in run.output.lower()
+    return not run.passed and bool(NO_SPACE.search(run.output))
 
 
 def is_unexplained(run: SuiteRun) -> bool:

@@ -11,6 +11,7 @@ from pairlab.config import cache_folder, config_file, data_folder, load_config
 from pairlab.errors import PairlabError
 from pairlab.llm.keys import PROVIDERS, found_providers
 from pairlab.sandbox.choice import bubblewrap_obstacle, docker_engine_obstacle
+from pairlab.sandbox.disk import DiskFull, require_room
 from pairlab.vcs.git import git_version
 
 _OLDEST_GIT = (2, 34)
@@ -57,6 +58,15 @@ def _folders() -> Check:
         if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
             return Check(
                 "folders", "broken", f"{folder} cannot be written", "set PAIRLAB_HOME to a folder of yours"
+            )
+        try:
+            require_room(existing)
+        except DiskFull:
+            return Check(
+                "folders",
+                "broken",
+                f"the disk that holds {folder} is full",
+                "make room, as with: pairlab clean",
             )
     return Check("folders", "ok", f"sessions in {data_folder()}, caches in {cache_folder()}")
 

@@ -11,6 +11,7 @@ from pairlab.errors import HarnessError
 from pairlab.record.settings import SandboxKind
 from pairlab.sandbox.base import Layout, Sandbox
 from pairlab.sandbox.bubblewrap import BubblewrapSandbox
+from pairlab.sandbox.disk import DiskFull
 from pairlab.sandbox.docker import DockerSandbox
 from pairlab.sandbox.docker_engine import ask_engine, image_id, is_published
 from pairlab.sandbox.unisolated import UnisolatedSandbox
@@ -56,6 +57,8 @@ async def docker_obstacle(image: str | None, *, may_pull: bool) -> Obstacle | No
             return Obstacle(
                 f"Docker does not have the image {image}", "pull it, or name a local one with --image"
             )
+    except DiskFull:
+        raise
     except HarnessError as error:
         return Obstacle(f"the image {image} does not start ({error})", "name another with --image")
     return None
@@ -68,6 +71,8 @@ async def bubblewrap_obstacle() -> Obstacle | None:
         return Obstacle("bubblewrap is not installed", "install the bubblewrap package (apt, dnf or pacman)")
     try:
         await _run_true("bubblewrap", None)
+    except DiskFull:
+        raise
     except HarnessError as error:
         detail = str(error).rpartition("bwrap: ")[2]
         return Obstacle(

@@ -5,12 +5,13 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from pairlab.errors import HarnessError
 
-NO_SPACE = "no space left on device"
+NO_SPACE = re.compile("no space left on device|disk quota exceeded", re.IGNORECASE)
 RESERVE = 16 * 1024**2
 """More than the largest file that a tool writes, and enough to record how the session stands."""
 _PLAUSIBLE = 1024**3
@@ -18,11 +19,20 @@ _PLAUSIBLE = 1024**3
 _LOOK_EVERY = 0.1
 
 
+class DiskFull(HarnessError):
+    """It says nothing of whether a sandbox works."""
+
+
 def require_room(folder: Path, output: str = "") -> None:
     """`output` is what was printed by whatever has just run there."""
     free = _free_bytes(folder)
-    if free < RESERVE or (free < _PLAUSIBLE and NO_SPACE in output.lower()):
+    if free < RESERVE:
         raise _full(folder)
+    if free < _PLAUSIBLE and NO_SPACE.search(output):
+        raise DiskFull(
+            f"a command said that the disk is full, and the one that holds {folder} has only"
+            f" {free >> 20} MB free; free at least {_PLAUSIBLE >> 30} GB, as with: pairlab clean"
+        )
 
 
 @contextlib.contextmanager
@@ -57,5 +67,5 @@ def _free_bytes(folder: Path) -> int:
     return found.f_bavail * found.f_frsize if found.f_blocks else _PLAUSIBLE
 
 
-def _full(folder: Path) -> HarnessError:
-    return HarnessError(f"the disk that holds {folder} is full; make room, as with: pairlab clean")
+def _full(folder: Path) -> DiskFull:
+    return DiskFull(f"the disk that holds {folder} is full; make room, as with: pairlab clean")

@@ -31,7 +31,10 @@ if TYPE_CHECKING:
 
 MEMORY_LIMIT = 4 * 1024**3
 PROCESS_LIMIT = 1024
-_NO_MORE_PROCESSES = re.compile(r"Resource temporarily unavailable|Cannot fork|can't start new thread")
+_NO_MORE_PROCESSES = re.compile(
+    r"(fork|thread|spawn)[^\n]{0,200}(\n[^\n]{0,200}){0,3}?Resource temporarily unavailable"
+    r"|Cannot fork|can't start new thread"
+)
 _COMMIT_SECONDS = 3600
 """The engine says nothing until it has copied all that setup installed, which can be gigabytes."""
 _COOPERBENCH_RUNNER = "/usr/local/bin/runner.sh"

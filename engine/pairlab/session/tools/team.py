@@ -72,7 +72,8 @@ def _excess(desk: Desk, partner: str, text: str, action: int) -> str | None:
     if len(earlier) >= MOST_MESSAGES:
         return f"you can send {partner} at most {MOST_MESSAGES} messages in a session."
     most, their_desk = MOST_CHARACTERS, desk.team.desks.get(partner)
-    if their_desk and their_desk.context_size:
+    # A limit of its own would give a hidden partner away as a model.
+    if their_desk and their_desk.context_size and "partner" not in desk.brief.terms.hide:
         # A character for each token is between a quarter and a third of the context.
         most = min(most, their_desk.context_size // len(desk.chat.partners))
     left = max(0, most - sum(map(len, earlier)))
