@@ -42,7 +42,9 @@ class Terminal:
         return self.tmux("display-message", "-p", f"#{{{variable}}}").strip()
 
     def text(self):
-        return self.tmux("capture-pane", "-p")
+        shown = self.tmux("capture-pane", "-p")
+        # tmux's own last line pushes the first one off the top.
+        return self.tmux("capture-pane", "-p", "-S", "-1") if "Pane is dead" in shown else shown
 
     def until(self, condition, seconds=90):
         deadline = time.monotonic() + seconds

@@ -176,6 +176,8 @@ class DiagnosedScreen(SessionScreen):
     def _may_show(self) -> bool:
         if not self.shows_findings:
             self.say("Only the observer of a session's folder sees its findings and metrics.")
+        # Under an overlay that opens this early, the stage would never say that it was painted.
+        self._has_painted.set()
         return self.shows_findings
 
     def _go_to_evidence(self) -> None:

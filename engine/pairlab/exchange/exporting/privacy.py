@@ -20,7 +20,8 @@ _ADDRESS = "[base URL]"
 _NAME_ENDS = r"(?![\w-]|\.\w)"
 # With no sandbox, a command's output names the host's own folder. It may not have been this host.
 SANDBOX_FOLDER = re.compile(
-    r"(?<![\w./-])(?:/[\w.@-]+){1,30}/(?:(?:cache|pairlab)/scratch/\w{8}|workspaces/[0-9a-f]{8}-[A-Z]+)\b"
+    r"(?<![\w./-])(?:/[\w.@-]+){1,30}/"
+    r"(?:(?:cache|pairlab)/scratch/(?:\d+-)?\w{8}|workspaces/[0-9a-f]{8}-[A-Z]+)\b"
 )
 _ANY_FOLDER = re.compile(r"(?:(?<![\w./\]~-])|(?<=\w/))(?:/[\w.@+-]+)+/")
 _ANY_ADDRESS = re.compile(r"https?://[^\s'\")]+|\b(?:localhost|\d+\.\d+\.\d+\.\d+)(?::\d+)?")
