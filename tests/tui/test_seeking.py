@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -45,7 +46,9 @@ async def test_the_state_after_any_seek_is_the_one_that_was_live_then(task, reve
 
     def check():
         known = [seq for seq in live[player.viewer] if seq <= player.seq]
-        assert player.frame.state == (live[player.viewer][known[-1]] if known else State())
+        state = live[player.viewer][known[-1]] if known else State()
+        assert player.frame_at(player.seq).state == state
+        assert replace(player.frame.state, forecast=state.forecast) == state
 
     every = list(range(1, player.last + 1))
     for viewer in viewers:
@@ -60,6 +63,14 @@ async def test_the_state_after_any_seek_is_the_one_that_was_live_then(task, reve
         check()
         player.advance(chance.random() * player.length)
         check()
+
+
+def test_an_edit_shows_with_the_forecast_that_it_led_to(tmp_path):
+    session = quarrel(tmp_path)
+    player, edit = Player(session.events), [one.seq for one in session.events if one.kind == "snapshot"][-1]
+    for seq, status in ((edit - 1, "clean"), (edit, "conflict")):
+        player.seek(seq)
+        assert player.frame.state.forecast.status == status
 
 
 def test_playing_follows_the_speed_and_skips_idle_time_only_if_asked(tmp_path):

@@ -62,7 +62,7 @@ class Player:
         """Boards and the forecast are logged just after what changed them, and show along with it."""
         frame = replace(self.frame_at(self.seq), clock=self.clock)
         boards = self.playback.state_at(self._board_times.shown_at(self.seq)).boards
-        forecast = self.playback.state_at(self._end_of_move(self.seq)).forecast
+        forecast = self.playback.state_at(self._end_of_edit(self._end_of_move(self.seq))).forecast
         if boards is frame.state.boards and forecast is frame.state.forecast:
             return frame
         return replace(frame, state=replace(frame.state, boards=boards, forecast=forecast))
@@ -158,6 +158,14 @@ class Player:
         if not later:
             return seq
         return max(seq, self.whole.landmark(self._moves[later - 1], 1, ["forecast"]) or seq)
+
+    def _end_of_edit(self, seq: int) -> int:
+        """The forecast that an edit led to, unless another edit came first. A seat had yet to be told."""
+        if self.viewer:
+            return seq
+        edit, forecast = (self.whole.landmark(seq + 1, -1, [kind]) or 0 for kind in ("edit", "forecast"))
+        following = self.whole.landmark(seq, 1, ["edit", "forecast"]) if edit > forecast else None
+        return following if following and isinstance(self.whole.event_at(following), ev.Forecast) else seq
 
     def _index_of(self, seq: int) -> int:
         return max(0, bisect.bisect_right(self.whole.seqs, seq) - 1)
