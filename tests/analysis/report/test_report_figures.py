@@ -47,6 +47,13 @@ def test_errors_retries_forks_and_copies_are_counted_and_kept_out_of_the_rates(t
     assert "6 planned sessions yet to begin" in notes(tmp_path)
 
 
+def test_causes_under_unlike_rules_come_with_a_warning(tmp_path):
+    result(tmp_path / "stays", "stays", "conflict")
+    assert "a seat leaves once it submits" not in notes(tmp_path)
+    result(tmp_path / "leaves", "leaves", "conflict", rules=UNION)
+    assert "In leaves, a seat leaves once it submits" in notes(tmp_path)
+
+
 def test_the_gap_averages_repeats_first_and_drops_what_is_not_paired(tmp_path):
     for task, outcomes in {
         "a": ["pass", "conflict", "conflict", "conflict"],

@@ -187,7 +187,7 @@ def _estimates_chart(name: str, estimates: Sequence[dict[str, Any]], labels: Seq
     bars = []
     for row in estimates:
         low, mean, high = (min(1, max(0, row["estimate"] + side * row["width"])) for side in (-1, 0, 1))
-        label = f"{row['type']}: {row['candidate']} (n={row['picks']})"
+        label = f"{row['type']}: {row['candidate']}, n={row['picks']}"
         bars.append(Bar(label, mean, (low, high), labels.index(row["candidate"])))
     caption = (
         "The selector's estimates, which start at 0. A whisker is its own uncertainty, the bonus at alpha 1,"

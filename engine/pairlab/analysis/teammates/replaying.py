@@ -208,7 +208,7 @@ class Replay:
                 )
                 tally = {"judged": rate.trials, "passed": rate.hits}
                 rows.append({"type": kind, "candidate": label, **tally, **rate_fields(rate)})
-                bars.append(Bar(f"{kind}: {label} (n={rate.trials})", rate.value, rate.interval, place))
+                bars.append(Bar(f"{kind}: {label}, n={rate.trials}", rate.value, rate.interval, place))
         return rows, bars
 
     def _costs(self) -> dict[str, float | None]:

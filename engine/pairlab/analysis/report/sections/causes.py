@@ -15,7 +15,8 @@ from pairlab.analysis.metrics import METRICS, metric_named
 from pairlab.analysis.report.document import Bar, Bars, Block, Note, Section, Table
 from pairlab.analysis.report.subject import Subject
 from pairlab.analysis.report.wording import UNKNOWN, amount, fraction, rate_fields
-from pairlab.record.wording import count
+from pairlab.record.rulebook import RULES, STRICT
+from pairlab.record.wording import count, listed
 from pairlab.stats.rates import Rate, clustered_rate
 
 Digested = Sequence[tuple[Session, Digest]]
@@ -44,7 +45,8 @@ def build(subject: Subject) -> Section | None:
     metrics = [
         row for team, found in teams.items() for row in _metric_rows(team, found, _metric_names(teams))
     ]
-    blocks = [*_cause_blocks(teams), *_kind_table(teams), *_metric_table(teams), *_problems(teams)]
+    parts = (_unlike_rules, _cause_blocks, _kind_table, _metric_table, _problems)
+    blocks = [block for part in parts for block in part(teams)]
     tables = {"causes": causes, "finding_kinds": kinds, "social_metrics": metrics}
     return Section("Causes and social metrics", blocks, tables, tables)
 
@@ -91,6 +93,21 @@ def _kind_rate(found: Digested, kind: str) -> Rate:
 
 def _fields(rate: Rate) -> dict[str, Any]:
     return {"checked": rate.trials, "found": rate.hits if rate.trials else None, **rate_fields(rate)}
+
+
+def _unlike_rules(teams: Teams) -> Iterator[Block]:
+    """A session's first verdict has the rules that it was played under."""
+    leaving = [
+        team.label
+        for team, found in teams.items()
+        if not all(RULES.get(session.facts.first.rules, STRICT).on_call for session, _ in found)
+    ]
+    if 0 < len(leaving) < len(teams):
+        yield Note(
+            f"In {listed(leaving)}, a seat leaves once it submits, and in the others it stays on call."
+            " That alone gives more unread messages and unanswered questions.",
+            "warning",
+        )
 
 
 def _cause_blocks(teams: Teams) -> Iterator[Block]:
@@ -150,9 +167,9 @@ def _metric_rows(team: Condition, found: Digested, names: Sequence[str]) -> Iter
 
 def _metric_table(teams: Teams) -> Iterator[Block]:
     """A few teams to a table, since each is a column."""
-    names, listed = _metric_names(teams), list(teams)
-    for start in range(0, len(listed), 4):
-        shown = listed[start : start + 4]
+    names, every = _metric_names(teams), list(teams)
+    for start in range(0, len(every), 4):
+        shown = every[start : start + 4]
         columns = [list(_metric_rows(team, teams[team], names)) for team in shown]
         yield Table(
             ["Metric", *(team.label for team in shown)],

@@ -90,7 +90,7 @@ def _success(people: People) -> Iterator[Block]:
         figures = [str(heads), fraction(rate), amount(rate.value), span(rate.interval)]
         cells.append([condition.label, _team(condition), *figures])
         bars.append(
-            Bar(f"{condition.label} (n={heads})", rate.value, rate.interval, int(not condition.is_solo))
+            Bar(f"{condition.label}, n={heads}", rate.value, rate.interval, int(not condition.is_solo))
         )
     yield Table(["Condition", "Team", "People", "Passed", "Success", "95% interval"], cells, text_columns=2)
     caption = (

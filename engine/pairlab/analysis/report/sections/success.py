@@ -19,11 +19,12 @@ def build(subject: Subject) -> Section:
     corpus = subject.corpus
     rows = [_row(condition) for condition in corpus.conditions]
     bars = [
-        Bar(f"{condition.label} (n={rate.trials})", rate.value, rate.interval, int(not condition.is_solo))
+        Bar(f"{condition.label}, n={rate.trials}", rate.value, rate.interval, int(not condition.is_solo))
         for condition in corpus.conditions
         for rate in [condition.rate()]
     ]
     blocks: list[Block] = [
+        *_to_come(rows),
         *_kinds(corpus),
         _table(corpus, rows),
         Bars(
@@ -75,6 +76,13 @@ def _table(corpus: Corpus, rows: list[dict[str, Any]]) -> Table:
         kept_out = [str(row[key]) for key in counts]
         cells.append([condition.label, fraction(rate), amount(rate.value), span(rate.interval), *kept_out])
     return Table(["Condition", "Passed", "Success", "95% interval", *map(str.capitalize, counts)], cells)
+
+
+def _to_come(rows: list[dict[str, Any]]) -> Iterator[Note]:
+    if to_come := sum(max(0, (row["planned"] or 0) - row["sessions"]) for row in rows):
+        yield Note(
+            f"The experiment is not complete: {count(to_come, 'planned session')} yet to begin.", "warning"
+        )
 
 
 def _kinds(corpus: Corpus) -> Iterator[Note]:
@@ -153,10 +161,6 @@ def _kept_out(corpus: Corpus, rows: list[dict[str, Any]]) -> Iterator[Note]:
             f"Also kept out: {count(len(unscored), 'session')} with no verdict under these rules. Judge them:"
         )
         yield Note(text, "warning", shlex.join(words))
-    if to_come := sum(max(0, (row["planned"] or 0) - row["sessions"]) for row in rows):
-        yield Note(
-            f"The experiment is not complete: {count(to_come, 'planned session')} yet to begin.", "warning"
-        )
     for experiment in corpus.experiments.values():
         if features := [f"{found.task} feature {found.feature}" for found in experiment.left_out]:
             yield Note(f"Left out, since the reference failed in the sandbox: {listed(features, 12)}.")
