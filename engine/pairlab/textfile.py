@@ -47,7 +47,9 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
         with path.open("rb") as file:
             content = file.read(limit + 1)
     except FileNotFoundError:
-        raise InputError(f"{path} does not exist; check the path") from None
+        is_example = path.parent.parent.name == "examples" and not path.parent.parent.exists()
+        fix = "examples/ is in a clone of pairlab, so run this there" if is_example else "check the path"
+        raise InputError(f"{path} does not exist; {fix}") from None
     except IsADirectoryError:
         raise InputError(f"{path} is a folder; name a file") from None
     except OSError as error:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,8 @@ from typer.testing import CliRunner
 
 from pairlab.errors import InputError
 from pairlab_tui.cli import app, forking
+from pairlab_tui.cli.telling import what_next
+from tests.support.tiny_task import write_files
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 SESSION = SAMPLES / "session-1"
@@ -71,3 +74,34 @@ def test_a_file_that_report_cannot_write_does_not_become_a_folder(session, tmp_p
     with pytest.raises(InputError, match=fix):
         invoke("report", session, "--out", tmp_path / name)
     assert not (tmp_path / name).exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "fix"),
+    [
+        ("fetch", "did you mean tasks fetch"),
+        ("tasks lst", "did you mean list"),
+        ("tasks", "use one of: fetch, list"),
+        ("experiment examples/experiments/bots.toml", "in a clone of pairlab"),
+        ("run ledger --seat anthropic/a --seat openai/b", "ANTHROPIC_API_KEY.*OPENAI_API_KEY.*bot:careful"),
+    ],
+)
+def test_a_newcomers_slip_is_answered_with_its_fix(words, fix, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=fix):
+        invoke(*words.split())
+
+
+@pytest.mark.parametrize("words", [[], ["run"], ["tasks", "list"]])
+def test_help_is_a_word_too(words):
+    assert invoke("help", *words).stdout == invoke(*words, "--help").stdout != ""
+
+
+def test_the_demo_says_how_to_reach_a_command_that_is_not_on_the_path(tmp_path, monkeypatch):
+    write_files(tmp_path, {".venv/bin/activate": ""})
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "prefix", str(tmp_path / ".venv"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert what_next().splitlines()[1].startswith("  source .venv/bin/activate ")
+    write_files(tmp_path, {"pairlab": ""}).joinpath("pairlab").chmod(0o755)
+    assert "source" not in what_next()

@@ -118,5 +118,5 @@ def test_leaving_the_screen_of_a_live_run_asks_first_and_says_how_to_go_on(task)
         pane.press("q")
         pane.sees("It is still running")
         pane.press("n")
-        assert pane.exit_code() == 0
+        assert pane.exit_code() == 130
         pane.sees("it was stopped")

@@ -18,14 +18,11 @@ def find_session(name: str, *, prefer: Callable[[Path], bool] = lambda _: True) 
         return path.resolve()
     if path.name == LOG_NAME and path.is_file():
         return path.parent.resolve()
-    library = sessions_folder()
-    saved = [folder for folder in library.iterdir() if is_session(folder)] if library.is_dir() else []
     if name.lower() == "last":
-        if not saved:
-            raise InputError(f"there is no session in {library} yet; make one with: pairlab demo")
-        saved.sort(key=lambda folder: (folder / LOG_NAME).stat().st_mtime_ns, reverse=True)
+        if not (saved := latest_first()):
+            raise InputError(f"there is no session in {sessions_folder()} yet; make one with: pairlab demo")
         return next(filter(prefer, saved), saved[0]).resolve()
-    matches = sorted(folder for folder in saved if name and folder.name.startswith(name.lower()))
+    matches = sorted(folder for folder in _saved() if name and folder.name.startswith(name.lower()))
     if len(matches) > 1:
         raise InputError(
             f"{name} starts several ids ({', '.join(folder.name for folder in matches[:5])}); give more of it"
@@ -35,3 +32,12 @@ def find_session(name: str, *, prefer: Callable[[Path], bool] = lambda _: True) 
     if name and path.is_dir():
         raise InputError(f"{path} is not a session, since it has no {LOG_NAME}; name a session's own folder")
     raise InputError(f"there is no session {name!r}; give its id, `last`, or (for an import) its folder")
+
+
+def latest_first() -> list[Path]:
+    return sorted(_saved(), key=lambda folder: (folder / LOG_NAME).stat().st_mtime_ns, reverse=True)
+
+
+def _saved() -> list[Path]:
+    library = sessions_folder()
+    return [folder for folder in library.iterdir() if is_session(folder)] if library.is_dir() else []

@@ -6,16 +6,37 @@ from pathlib import Path
 
 from pairlab.errors import InputError
 from pairlab.launch.agents import check_agents
+from pairlab.launch.finding import latest_first
 from pairlab.launch.hosting import task_of
 from pairlab.launch.isolation import choose_sandbox
 from pairlab.launch.listing import read_state
+from pairlab.launch.plan import Plan
 from pairlab.launch.provenance import vet
 from pairlab.llm.catalog import check_model
 from pairlab.record.events import Judged, Reopened
 from pairlab.record.fold import fold
 from pairlab.record.log import is_running, read_events
 from pairlab.record.state import State
+from pairlab.tasks.finding import find_task
 from pairlab.threads import in_thread
+
+_RECENT = 10
+
+
+def left_unfinished(plan: Plan) -> Path | None:
+    """The last recent session in which a person changed files for these features, if it is still waiting."""
+    wanted = find_task(plan.task).name, set(plan.features)
+    for folder in latest_first()[:_RECENT]:
+        try:
+            state = read_state(folder)
+        except InputError:
+            continue
+        settings = state.origin.settings
+        people = [seat for seat in state.seats.values() if seat.member.kind == "human"]
+        is_same = (settings.terms.task, set(settings.features)) == wanted
+        if is_same and len(people) == 1 and people[0].tree != state.base:
+            return folder if is_waiting(folder) else None
+    return None
 
 
 def is_waiting(folder: Path) -> bool:

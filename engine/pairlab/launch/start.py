@@ -17,6 +17,7 @@ from pairlab.launch.isolation import choose_sandbox, sandbox_asked_for
 from pairlab.launch.plan import Plan, seat_name, share_out
 from pairlab.launch.scoring import settle_resolver
 from pairlab.launch.seating import check_prompts, default_pace, give_solution, is_trusted, settle_seat
+from pairlab.llm.catalog import MissingKey
 from pairlab.protocols.registry import choose_protocols, guides_to
 from pairlab.record.events import Started
 from pairlab.record.log import STORE_NAME
@@ -111,10 +112,13 @@ def _settle_seats(
     tell: Callable[[str], None],
 ) -> tuple[list[SeatSettings], PoolSeat | None]:
     """A pool's first candidate holds its place until it has chosen."""
-    seats, pooled = [], None
+    seats, pooled, keyless = [], None, []
     for position, (spec, share) in enumerate(zip(specs, shares, strict=True)):
         if not spec.strip().lower().startswith("pool:"):
-            seats.append(settle_seat(seat_name(position), spec, share, asked, config, tell))
+            try:
+                seats.append(settle_seat(seat_name(position), spec, share, asked, config, tell))
+            except MissingKey as error:
+                keyless.append(str(error))
             continue
         if pooled:
             raise InputError("a verdict can be credited to only one pool's choice; give one pool: seat")
@@ -123,6 +127,8 @@ def _settle_seats(
 
         pooled = settle_pool(spec, position, share, asked, config, tell)
         seats.append(pooled.candidates[0])
+    if keyless:
+        raise MissingKey(f"{'. '.join(dict.fromkeys(keyless))}. A seat such as bot:careful needs none")
     return seats, pooled
 
 

@@ -17,11 +17,15 @@ from pairlab.llm.route import Route, find_route
 _CLOUD_PROVIDERS = ("bedrock", "sagemaker", "vertex_ai")
 
 
+class MissingKey(InputError):
+    pass
+
+
 def check_model(options: ModelOptions) -> None:
     """Raise an InputError for whatever is sure to make the first request fail."""
     route = find_route(options)
     if api_key(options) is None and (variable := _missing_key(route)):
-        raise InputError(f"{options.model} needs a key; set {variable}")
+        raise MissingKey(f"{options.model} needs a key; set {variable}")
     _check_sampling(options, route)
 
 

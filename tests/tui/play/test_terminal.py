@@ -200,3 +200,26 @@ def test_a_terminal_that_closes_on_the_full_shell_leaves_nothing_running(task, s
         term.sees("exit returns")
         assert processes_with(str(saved.folder))
     eventually(lambda: not processes_with(str(saved.folder)))
+
+
+@pytest.mark.slow
+def test_playing_the_same_task_again_offers_the_work_that_was_left(task, home):
+    command = [*PAIRLAB, "play", task, "--with", script(task, solve(2)), "--sandbox", "none"]
+    with terminal(command) as term:
+        begin(term)
+        term.press("C-o")
+        term.type("shapes\n")
+        term.sees("def one")
+        term.type("# my work")
+        term.press("C-q", "l")
+        assert term.exit_code() == 0
+    for answer in ("n", ""):
+        with terminal(command) as term:
+            term.sees("Carry on with it? [Y/n]")
+            term.type(f"{answer}\n")
+            term.sees("enter")
+            term.press("C-c")
+            term.sees("Leave for now")
+            term.press("l")
+            assert term.exit_code() == 0
+    assert len(list(home.glob("**/sessions/*/events.jsonl"))) == 2

@@ -55,7 +55,8 @@ def _exit_code() -> int:
         sys.stdout.flush()
         return code if isinstance(code, int) else 0
     except typer.TyperException as error:
-        complain(f"{error.format_message().rstrip('.')}; see --help")
+        message = error.format_message().rstrip(".")
+        complain(message if message.endswith("?") else f"{message}; see --help")
         return 2
     except PairlabError as error:
         complain(str(error))

@@ -1,9 +1,10 @@
-"""Asks a person before doing what could harm their machine."""
+"""Asks a person before doing what could harm their machine, or leave their work behind."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 from pairlab.launch.isolation import NoSandbox
@@ -50,6 +51,11 @@ def with_trust(attempt: Callable[[bool], Value], trust: bool) -> Value:
         if _ask("Allow that? [y/N]: ") not in ("y", "yes"):
             raise
     return attempt(True)
+
+
+def would_carry_on(folder: Path) -> bool:
+    progress(f"You left work on this task unfinished, in session {folder.name}. It is kept either way.")
+    return _ask("Carry on with it? [Y/n]: ") not in ("n", "no")
 
 
 def _ask(question: str) -> str:

@@ -43,7 +43,7 @@ def experiment(
     from pairlab.experiments.design import load_design
     from pairlab.experiments.estimate import estimate
     from pairlab_tui.cli.experiment_text import describe_estimate
-    from pairlab_tui.cli.loop import run_until_signalled
+    from pairlab_tui.cli.loop import INTERRUPTED, run_until_signalled
 
     design = load_design(file, out=out, budget=budget, concurrency=concurrency, sandbox=sandbox, image=image)
     if dry_run and json:
@@ -59,6 +59,8 @@ def experiment(
         ended = run_until_signalled(_run(design, scheduler, config, as_json=json))
         if ended.ending == "errors":
             raise typer.Exit(1)
+        if ended.ending == "stopped":
+            raise typer.Exit(INTERRUPTED)
         if ended.ending == "budget" and not ended.spent and not ended.done:
             raise InputError("the budget is too small to start a session; raise it, or lower max_cost")
 

@@ -11,6 +11,8 @@ from typing import Any
 
 from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
+from pairlab.errors import InputError, suggest
+
 Row = tuple[str, str]
 
 NARROWEST, WIDEST = 50, 100
@@ -42,6 +44,20 @@ class Group(TyperGroup):
         rows = {name: (name, _summary(command.help)) for name, command in commands.items() if command}
         headings = COMMAND_HEADINGS if ctx.parent is None else {}
         return _page(self, ctx, _under(headings, rows, rest="Commands"))
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if ctx.resilient_parsing:
+            return super().parse_args(ctx, args)
+        if not args and ctx.parent:
+            raise InputError(f"{ctx.info_name} needs a command; use one of: {', '.join(self.commands)}")
+        return super().parse_args(ctx, [*args[1:], "--help"] if args[:1] == ["help"] else args)
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] in self.commands or args[0].startswith("-") or ctx.resilient_parsing:
+            return super().resolve_command(ctx, args)
+        groups = [name for name, group in self.commands.items() if args[0] in getattr(group, "commands", ())]
+        fix = f"did you mean {groups[0]} {args[0]}?" if groups else suggest(args[0], self.commands)
+        raise InputError(f"there is no command {args[0]!r}; {fix}")
 
 
 def _page(command: Command | Group, context: Any, commands: Mapping[str, Sequence[Row]]) -> str:

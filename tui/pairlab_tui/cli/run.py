@@ -30,7 +30,7 @@ def demo(
     from pairlab.launch.plan import Plan
     from pairlab.tasks.finding import BUILTIN_FOLDER
     from pairlab_tui.cli.running import start
-    from pairlab_tui.cli.telling import WHAT_NEXT
+    from pairlab_tui.cli.telling import what_next
 
     is_watched = has_terminal() and not (headless or json)
     plan = Plan(
@@ -41,7 +41,7 @@ def demo(
         pace=pace if pace is not None else DEMO_PACE if is_watched else 0,
         out=out,
     )
-    start(plan, headless=headless, as_json=json, epilogue=WHAT_NEXT)
+    start(plan, headless=headless, as_json=json, epilogue=what_next())
 
 
 def run(

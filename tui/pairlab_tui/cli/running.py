@@ -22,7 +22,7 @@ from pairlab.record.log import is_running
 from pairlab.record.state import State
 from pairlab.record.summary import summarise
 from pairlab.record.view import view
-from pairlab_tui.cli.consent import with_a_sandbox, with_trust
+from pairlab_tui.cli.consent import with_a_sandbox, with_trust, would_carry_on
 from pairlab_tui.cli.forking import fork_if_asked
 from pairlab_tui.cli.joining import detach
 from pairlab_tui.cli.loop import run_until_signalled
@@ -50,6 +50,13 @@ def start(plan: Plan, *, headless: bool, as_json: bool, epilogue: str = "", deta
     people = sum(spec.strip().lower() == "human" for spec in plan.seats)
     detached = detached or people > 1
     config = None if detached else config_if_shown(people, headless=headless, as_json=as_json)
+
+    if people and not detached and plan.out is None:
+        from pairlab.launch.resuming import left_unfinished
+
+        if (left := left_unfinished(plan)) and would_carry_on(left):
+            carry_on(left, headless=headless, as_json=as_json)
+            return
 
     def create(sandbox: str | None) -> Path:
         return run_until_signalled(create_session(replace(plan, sandbox=sandbox), progress))

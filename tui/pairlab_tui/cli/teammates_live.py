@@ -23,7 +23,7 @@ from pairlab.teammates.running import Ended, LiveRun
 from pairlab.teammates.stream import Stream
 from pairlab.textfile import typed_path
 from pairlab.threads import to_completion
-from pairlab_tui.cli.loop import run_until_signalled
+from pairlab_tui.cli.loop import INTERRUPTED, run_until_signalled
 from pairlab_tui.cli.output import has_terminal, progress, say, say_json
 from pairlab_tui.cli.running import screen_config
 from pairlab_tui.cli.screening import show_screen
@@ -62,6 +62,8 @@ def run_stream(stream: Stream, *, headless: bool, as_json: bool) -> None:
     _report(run, ended, sections, was_shown=bool(config), as_json=as_json)
     if ended.ending == "errors":
         raise typer.Exit(1)
+    if ended.ending == "stopped":
+        raise typer.Exit(INTERRUPTED)
 
 
 async def _watch(run: LiveRun, config: Config, notes: Sequence[str], sections: _Sections) -> Ended:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import shlex
+import shutil
+import sys
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -20,6 +22,7 @@ from pairlab_tui.describe import (
     PROTOCOL_TONES,
     clock,
     describe,
+    lineage,
     money,
     protocols_of,
     seat_of,
@@ -28,7 +31,7 @@ from pairlab_tui.describe import (
 )
 from pairlab_tui.outcomes import HEADLINES, explain
 
-WHAT_NEXT = """Try next:
+_WHAT_NEXT = """Try next:
   pairlab replay last                         step through this session, from any seat
   pairlab play practice --with bot:careful    take a seat yourself, for five minutes
   pairlab doctor                              see which sandboxes and model keys you have
@@ -139,6 +142,16 @@ def verdict_report(verdict: Verdict, tested: Sequence[ev.Tested]) -> str:
     return "\n".join(lines)
 
 
+def what_next() -> str:
+    """`make demo` installs into an environment that the user's shell does not know."""
+    activate = Path(sys.prefix, "bin", "activate")
+    if shutil.which("pairlab") or not activate.is_file():
+        return _WHAT_NEXT
+    near = activate.relative_to(Path.cwd()) if activate.is_relative_to(Path.cwd()) else activate
+    command = f"source {shlex.quote(str(near))}"
+    return _WHAT_NEXT.replace("\n", f"\n  {command:<42}  put pairlab on this shell's PATH\n", 1)
+
+
 def session_report(folder: Path, state: State) -> str:
     seats = [
         (
@@ -154,7 +167,8 @@ def session_report(folder: Path, state: State) -> str:
     report = verdict_report(verdict_so_far(state), state.tested)
     if state.started and state.started.imported and (missing := state.started.imported.missing):
         report += f"\n\n{textwrap.fill(squeeze(missing, 2000), _WIDTH, break_long_words=False)}"
-    return "\n".join([report, "", totals, *table(seats), "", f"Saved in {shlex.quote(str(folder))}"])
+    origin = f", as a {lineage(state.forked)}" if state.forked else ""
+    return "\n".join([report, "", totals, *table(seats), "", f"Saved in {shlex.quote(str(folder))}{origin}"])
 
 
 def _steps(seat: SeatState) -> str:

@@ -38,6 +38,7 @@ class PlayScreen(Screen[None], inherit_bindings=False):
         *bindings(),
         Binding("escape", "back", priority=True),
         Binding("ctrl+f", "find", priority=True, id="editor_find"),
+        Binding("ctrl+c", "leave"),
     ]
 
     def __init__(self, connection: Connection, config: Config, *, hosted: bool, remote: bool = False) -> None:
