@@ -17,6 +17,21 @@ class Bare(App):
 
 Bare().run()
 """
+WITH_LIBRARIES = f"""
+import pydantic, typer
+
+class Event(pydantic.BaseModel):
+    seq: int
+
+app = typer.Typer()
+
+@app.command()
+def show():
+    exec({BARE!r}, {{}})
+
+app()
+"""
+"""The same app behind the two other libraries that every command of pairlab loads."""
 SPEC = "Feature 2:"
 """A frame counts once its panes hold the session. This is the title of seat B's spec."""
 
@@ -27,12 +42,12 @@ def test_demo_and_replay_show_soon_after_a_bare_app_would(tmp_path, monkeypatch)
     monkeypatch.setenv("COLUMNS", "160")
     monkeypatch.setenv("LINES", "45")
     assert pairlab("demo", "--out", tmp_path / "demo").returncode == 0
-    demo, unprobed, replay, bare = medians(
+    demo, floor, replay, bare = medians(
         first_frame([*PAIRLAB, "demo"], SPEC),
-        first_frame([*PAIRLAB, "demo", "--sandbox", "none"], SPEC),
+        first_frame([sys.executable, "-c", WITH_LIBRARIES], "ledger"),
         first_frame([*PAIRLAB, "replay", tmp_path / "demo"], SPEC),
         first_frame([sys.executable, "-c", BARE], "ledger"),
         rounds=9,
     )
-    tell("first frame of demo, with no sandbox to look for", unprobed, bare)
+    tell("first frame of the bare app behind Typer and pydantic", floor, bare)
     assert max(tell("first frame of demo", demo, bare), tell("first frame of replay", replay, bare)) <= 1.5
