@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pairlab.data import Data
 from pairlab.vcs.git import split_paths
@@ -17,6 +19,7 @@ MAX_FILES_SHOWN = 200
 MAX_BYTES_SHOWN = 2 * 1024 * 1024
 MAX_LINES_SHOWN = 50_000
 _SUBMODULE = "160000"
+_HUNK_HEADER = re.compile(r"\n@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?([^\n]*)")
 
 ChangeStatus = Literal["added", "modified", "deleted"]
 
@@ -29,7 +32,9 @@ class FileChange(Data):
     binary: bool = False
 
 
-class DiffLine(Data):
+class DiffLine(NamedTuple):
+    """Not a model, since a screen waits for thousands of them after each edit."""
+
     sign: Literal[" ", "+", "-"]
     text: str
     old: int | None = None
@@ -123,14 +128,33 @@ def _can_be_shown(text: bytes) -> bool:
 
 
 def _parse(output: bytes) -> tuple[Hunk, ...]:
-    from unidiff.patch import PatchSet
+    """git's own diff of one file. unidiff, which reads everyone else's patches, is too slow for a screen."""
+    _, *pieces = _HUNK_HEADER.split("\n".join(_lines(output)))
+    return tuple(
+        Hunk.model_construct(
+            old_start=int(old),
+            old_count=int(old_count or 1),
+            new_start=int(new),
+            new_count=int(new_count or 1),
+            section=section,
+            lines=tuple(numbered_lines(int(old), int(new), body[1:])),
+        )
+        for old, old_count, new, new_count, section, body in zip(*[iter(pieces)] * 6, strict=True)
+    )
 
-    _, marker, body = output.partition(b"\n@@ ")
-    if not marker:
-        return ()
-    # unidiff misreads unusual paths, so it is given the hunks alone under a plain header.
-    lines = ["--- a/file\n", "+++ b/file\n", *(f"{line}\n" for line in _lines(b"@@ " + body))]
-    return hunks_of(PatchSet(lines)[0])
+
+def numbered_lines(old: int, new: int, body: str) -> Iterator[DiffLine]:
+    """The lines of a hunk that starts at these line numbers."""
+    for line in body.split("\n"):
+        if line.startswith("+"):
+            yield DiffLine("+", line[1:], None, new)
+            new += 1
+        elif line.startswith("-"):
+            yield DiffLine("-", line[1:], old, None)
+            old += 1
+        elif not line.startswith("\\"):
+            yield DiffLine(" ", line.removeprefix(" "), old, new)
+            old, new = old + 1, new + 1
 
 
 def hunks_of(file: PatchedFile) -> tuple[Hunk, ...]:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterator
 
-from pairlab.vcs.diffs import ChangeStatus, DiffLine, FileDiff, Hunk
+from pairlab.vcs.diffs import ChangeStatus, DiffLine, FileDiff, Hunk, numbered_lines
 
 _FILE = re.compile(r"^(?=diff --git )", re.MULTILINE)
 _PLAIN_FILE = re.compile(r"^(?=--- .*\n\+\+\+ .*\n@@ )", re.MULTILINE)
@@ -56,7 +55,8 @@ def _path(header: str) -> str:
 
 
 def _hunk(old_start: str, new_start: str, section: str, body: str) -> Hunk:
-    lines = tuple(_lines(int(old_start), int(new_start), body))
+    body = body.replace("\r\n", "\n").removesuffix("\n")
+    lines = tuple(numbered_lines(int(old_start), int(new_start), body))
     return Hunk(
         old_start=int(old_start),
         old_count=sum(line.sign != "+" for line in lines),
@@ -65,16 +65,3 @@ def _hunk(old_start: str, new_start: str, section: str, body: str) -> Hunk:
         section=section,
         lines=lines,
     )
-
-
-def _lines(old: int, new: int, body: str) -> Iterator[DiffLine]:
-    for line in body.replace("\r\n", "\n").removesuffix("\n").split("\n"):
-        if line.startswith("+"):
-            yield DiffLine(sign="+", text=line[1:], new=new)
-            new += 1
-        elif line.startswith("-"):
-            yield DiffLine(sign="-", text=line[1:], old=old)
-            old += 1
-        elif not line.startswith("\\"):
-            yield DiffLine(sign=" ", text=line.removeprefix(" "), old=old, new=new)
-            old, new = old + 1, new + 1
