@@ -45,7 +45,10 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     """A file's bytes, or an InputError that says why it cannot be read."""
     try:
         with path.open("rb") as file:
-            content = file.read(limit + 1)
+            # Asking for the limit at once would set aside that much memory for a file of any size.
+            content = file.read(min(limit, os.fstat(file.fileno()).st_size) + 1)
+            if len(content) <= limit and file.peek(1):
+                content += file.read(limit + 1 - len(content))
     except FileNotFoundError:
         is_example = path.parent.parent.name == "examples" and not path.parent.parent.exists()
         fix = "examples/ is in a clone of pairlab, so run this there" if is_example else "check the path"

@@ -45,7 +45,7 @@ def cost_of(deed, measure):
     return figure.value
 
 
-def seconds_of_both(large, usual, rounds=9):
+def seconds_of_both(large, usual, rounds=21):
     """Of the turn with the median ratio. The usual deed runs ten times in it, to meet as much other load."""
 
     def ten_times():

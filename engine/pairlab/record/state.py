@@ -69,7 +69,10 @@ class _Positions(Mapping[int, int]):
         self._story = story
 
     def __getitem__(self, seq: int) -> int:
-        position = bisect.bisect_left(self._story, seq, key=_SEQ)
+        # The fold nearly always asks for one of the last few, which must not cost more in a long story.
+        recent = max(0, len(self._story) - 8)
+        start = recent if recent and self._story[recent].event.seq <= seq else 0
+        position = bisect.bisect_left(self._story, seq, start, key=_SEQ)
         if position == len(self._story) or self._story[position].event.seq != seq:
             raise KeyError(seq)
         return position
