@@ -50,7 +50,7 @@ def seconds_to_filter(root, size):
 
 async def seconds_a_page(root, size):
     async with at_home(remembering(root, tab="sessions")) as visitor:
-        await visitor.sees(f"─ {size} sessions")
+        await visitor.sees(f"─ {size:,} sessions")
         times = []
         for _ in range(10):
             start = time.thread_time()

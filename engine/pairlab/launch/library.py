@@ -7,6 +7,7 @@ import time
 from collections.abc import Generator, Iterator
 from pathlib import Path
 
+from pairlab.collector import collector_paused
 from pairlab.config import sessions_folder
 from pairlab.errors import InputError
 from pairlab.launch.library_index import Index, Stamp, load_index, save_index, stamp_of
@@ -27,7 +28,8 @@ class Library:
         self._is_saved = True
 
     def listings(self) -> list[Listing]:
-        return [listing for batch in self.batches() for listing in batch]
+        with collector_paused():
+            return [listing for batch in self.batches() for listing in batch]
 
     def batches(self) -> Generator[list[Listing]]:
         """One pass, in batches that each take a moment at most, and so may be empty."""
