@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from itertools import takewhile
 
 from rich.text import Text
 
@@ -147,7 +147,12 @@ class ShellPane(PromptPane):
     async def _complete(self) -> None:
         word = self.draft.text[: self.draft.cursor].rpartition(" ")[2].removeprefix("./")
         found = [path for path in await self.post.paths() if path.startswith(word)]
-        self.draft.insert(os.path.commonprefix(found)[len(word) :] + (" " if len(found) == 1 else ""))  # noqa: RUF071
+        self.draft.insert(_shared_start(found)[len(word) :] + (" " if len(found) == 1 else ""))
+
+
+def _shared_start(words: list[str]) -> str:
+    columns = takewhile(lambda letters: len(set(letters)) == 1, zip(*words, strict=False))
+    return "".join(letters[0] for letters in columns)
 
 
 def _command(activity: Activity) -> str:
