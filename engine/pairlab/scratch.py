@@ -35,13 +35,27 @@ def try_lock(descriptor: int, mode: int = fcntl.LOCK_EX) -> bool:
     return True
 
 
+def unlock(descriptor: int) -> None:
+    """Closing is not enough: a process that another thread is starting holds a copy for an instant."""
+    fcntl.flock(descriptor, fcntl.LOCK_UN)
+
+
+def make_writable(folder: Path) -> None:
+    """A sandbox may have closed parts of it to their owner."""
+    _run_on(folder, "chmod", "-R", "u+rwX")
+
+
 def remove_tree(folder: Path) -> None:
     """Remove a folder, even one in which a sandbox left read-only parts, or more levels than Python walks."""
     with contextlib.suppress(RecursionError):
         shutil.rmtree(folder, ignore_errors=True)
+    make_writable(folder)
+    _run_on(folder, "rm", "-rf")
+
+
+def _run_on(folder: Path, *command: str) -> None:
     if folder.is_dir() and not folder.is_symlink():
-        for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
-            subprocess.run([*command, folder.absolute()], stdin=subprocess.DEVNULL, capture_output=True)
+        subprocess.run([*command, folder.absolute()], stdin=subprocess.DEVNULL, capture_output=True)
 
 
 def scratch_folder() -> contextlib.AbstractContextManager[Path]:
@@ -90,7 +104,7 @@ def _gate(root: Path) -> Iterator[None]:
         try:
             yield
         finally:
-            fcntl.flock(gate, fcntl.LOCK_UN)
+            unlock(gate)
 
 
 def _is_abandoned(folder: Path) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from pairlab.errors import InputError
 from pairlab.launch.provenance import claim
 from pairlab.record import events as ev
 from pairlab.record.log import DRAFT_NAME, STORE_NAME, is_session, write_log
-from pairlab.scratch import remove_tree, try_lock
+from pairlab.scratch import remove_tree, try_lock, unlock
 from pairlab.textfile import typed_path
 from pairlab.vcs.store import Store
 
@@ -73,4 +72,4 @@ def _sole_writer(folder: Path) -> Iterator[None]:
             draft.unlink(missing_ok=True)
             raise
         finally:
-            fcntl.flock(held, fcntl.LOCK_UN)
+            unlock(held.fileno())

@@ -13,7 +13,7 @@ from pathlib import Path
 from pairlab.collector import collector_paused
 from pairlab.errors import HarnessError, InputError
 from pairlab.record import events as ev
-from pairlab.scratch import try_lock
+from pairlab.scratch import try_lock, unlock
 from pairlab.vcs.store import Store, refuse_links
 
 LOG_NAME = "events.jsonl"
@@ -35,13 +35,8 @@ def is_running(folder: Path) -> bool:
     """Whether a runner holds the log now."""
     with _log_path(folder).open("rb") as file:
         is_free = try_lock(file.fileno(), fcntl.LOCK_SH)
-        _unlock(file.fileno())
+        unlock(file.fileno())
         return not is_free
-
-
-def _unlock(descriptor: int) -> None:
-    """Closing is not enough: a process that another thread is starting holds a copy for an instant."""
-    fcntl.flock(descriptor, fcntl.LOCK_UN)
 
 
 def read_events(folder: Path) -> list[ev.Event]:
@@ -137,7 +132,7 @@ class LogWriter:
         if not self._file.closed:
             with self._file:
                 os.fsync(self._file.fileno())
-                _unlock(self._file.fileno())
+                unlock(self._file.fileno())
 
     def _mend_tail(self) -> int:
         """Drop a torn last line, and find the last seq, which may belong to an unknown kind."""

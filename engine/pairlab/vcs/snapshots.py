@@ -15,6 +15,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from pairlab.scratch import make_writable
 from pairlab.vcs.git import TIME_LIMIT, GitError, GitTimeout, join_paths, split_paths
 from pairlab.vcs.pipes import clearing_pipes
 from pairlab.vcs.quota import Quota
@@ -67,8 +68,7 @@ class Snapshotter:
             try:
                 self._store.checkout(tree, self._workspace, self._index)
             except GitError:
-                # A seat may have closed a folder to its owner.
-                subprocess.run(["chmod", "-R", "u+rwX", self._workspace], capture_output=True)
+                make_writable(self._workspace)
                 self._store.checkout(tree, self._workspace, self._index)
             self._tree, self._quota = tree, None
 

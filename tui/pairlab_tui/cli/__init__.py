@@ -10,7 +10,7 @@ import typer
 
 from pairlab.errors import InputError, PairlabError
 from pairlab_tui.cli.commands import Root
-from pairlab_tui.cli.output import complain, has_terminal
+from pairlab_tui.cli.output import INTERRUPTED, complain, has_terminal
 from pairlab_tui.startup import hurry
 
 app = typer.Typer(
@@ -62,7 +62,7 @@ def _exit_code() -> int:
         complain(str(error))
         return 2 if isinstance(error, InputError) else 1
     except (KeyboardInterrupt, typer.Abort):
-        return 130
+        return INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

@@ -9,7 +9,7 @@ import typer
 
 from pairlab.errors import InputError
 from pairlab_tui.cli import batch_options, options
-from pairlab_tui.cli.output import has_terminal, say, say_json
+from pairlab_tui.cli.output import INTERRUPTED, has_terminal, say, say_json
 
 if TYPE_CHECKING:
     from pairlab.config import Config
@@ -43,7 +43,7 @@ def experiment(
     from pairlab.experiments.design import load_design
     from pairlab.experiments.estimate import estimate
     from pairlab_tui.cli.experiment_text import describe_estimate
-    from pairlab_tui.cli.loop import INTERRUPTED, run_until_signalled
+    from pairlab_tui.cli.loop import run_until_signalled
 
     design = load_design(file, out=out, budget=budget, concurrency=concurrency, sandbox=sandbox, image=image)
     if dry_run and json:

@@ -11,9 +11,6 @@ import typer
 
 Value = TypeVar("Value")
 
-INTERRUPTED = 128 + signal.SIGINT
-"""The exit code after Ctrl+C, and after a batch is stopped from its screen, so that `&&` goes no further."""
-
 
 def run_until_signalled(work: Coroutine[Any, Any, Value]) -> Value:
     """The first signal cancels the work. Later ones are ignored, since they would cut its clean-up short."""

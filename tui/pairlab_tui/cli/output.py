@@ -10,6 +10,9 @@ from typing import TextIO
 
 from pairlab_tui.clean import clean
 
+INTERRUPTED = 130
+"""The exit code after Ctrl+C, and after a batch is stopped from its screen, so that `&&` goes no further."""
+
 
 def has_terminal() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"

@@ -23,8 +23,8 @@ from pairlab.teammates.running import Ended, LiveRun
 from pairlab.teammates.stream import Stream
 from pairlab.textfile import typed_path
 from pairlab.threads import to_completion
-from pairlab_tui.cli.loop import INTERRUPTED, run_until_signalled
-from pairlab_tui.cli.output import has_terminal, progress, say, say_json
+from pairlab_tui.cli.loop import run_until_signalled
+from pairlab_tui.cli.output import INTERRUPTED, has_terminal, progress, say, say_json
 from pairlab_tui.cli.running import screen_config
 from pairlab_tui.cli.screening import show_screen
 from pairlab_tui.cli.sections import print_sections, say_findings
