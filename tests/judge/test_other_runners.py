@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pairlab.judge.runners import read_report
+from pairlab.judge.runners import read_report, runners_of
 from pairlab.record.verdict import Tally
 
 SAMPLES = Path(__file__).parents[1] / "samples/runners"
@@ -73,7 +73,7 @@ def test_go_without_v_counts_a_package_and_names_its_failures():
 
 
 def test_go_code_that_exits_before_its_tests_passes_none_of_them():
-    assert read_report("ok  \tx/a\t0.001s\n", "go test ./...").tally == Tally()
+    assert read_report("ok  \tx/a\t0.001s\n", ["go"]).tally == Tally()
 
 
 def test_go_gives_parallel_tests_their_own_words_and_a_crash_to_the_test_that_was_running():
@@ -123,7 +123,7 @@ def test_a_cargo_binary_that_ends_early_is_a_failure_whatever_the_others_say(aft
 def test_a_library_that_does_not_build_is_a_failure_only_under_a_test_command():
     output = "error[E0425]: no such name\nerror: could not compile `raster` (lib) due to 1 previous error\n"
     assert read_report(output) is None
-    assert read_report(output, "cargo test").tally == Tally(failed=1)
+    assert read_report(output, ["cargo"]).tally == Tally(failed=1)
 
 
 @pytest.mark.parametrize(
@@ -149,5 +149,5 @@ ENDINGS = ["", *(sample(name)[-250:] for name in ("go-failure", "cargo-skip", "n
 
 @given(st.lists(st.sampled_from(LINES), max_size=60), st.sampled_from(ENDINGS))
 def test_lines_in_any_order_are_read_without_a_crash(lines, ending):
-    report = read_report("\n".join([*lines, ending]), "make test")
+    report = read_report("\n".join([*lines, ending]), runners_of("make test", "other"))
     assert report is None or min(count for _, count in report.tally) >= 0

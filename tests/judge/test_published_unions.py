@@ -5,6 +5,7 @@ import itertools
 
 import pytest
 
+from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.merging import merge_work, work_of
 from pairlab.judge.rescues import Share, try_rescues
 from pairlab.judge.runs import Runs
@@ -31,13 +32,13 @@ async def test_a_union_rescues_some_of_the_conflicting_pairs_of_click(store, num
     environment = await Environment.prepare(recipe, store, base, print)
     shares = []
     for feature in task.features.values():
-        work = work_of(store, base, apply_patch_file(store, base, feature.reference_file), frozenset(), UNION)
+        work = work_of(store, base, apply_patch_file(store, base, feature.reference_file), FileRoles(), UNION)
         shares.append(Share(str(feature.id), work.tree, (feature.id,)))
     passes = []
-    async with contextlib.aclosing(Runs(suites, environment)) as runs:
+    async with contextlib.aclosing(Runs(suites, environment, UNION)) as runs:
         for pair in itertools.combinations(shares, 2):
             trees = {share.seat: share.tree for share in pair}
-            if merge_work(store, base, trees, frozenset(), UNION).status == "conflict":
+            if merge_work(store, base, trees, FileRoles(), UNION).status == "conflict":
                 [rescue] = [
                     tried async for tried in try_rescues(UNION.rescues, store, base, pair, runs, None)
                 ]

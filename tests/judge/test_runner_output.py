@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from pairlab.judge.runners import RUNNER_VARIABLES, read_report
+from pairlab.judge.runners import read_report
 from pairlab.record.verdict import Tally
 from tests.support.tiny_task import write_files
 
@@ -55,11 +55,27 @@ class Unready(unittest.TestCase):
         raise RuntimeError
     def test_never(self): ...
 '''
+PRINTS_RUNS = """
+pytest_plugins = "pytester"
+
+def test_runs(pytester):
+    pytester.makepyfile("def test_bad(): assert False")
+    for _ in range(2):
+        pytester.runpytest("-v").assert_outcomes(failed=1)
+
+def test_line():
+    print("2 errors in 0.00s")
+"""
 
 
 def report(tmp_path, suite, *command):
     write_files(tmp_path, {"test_x.py": suite})
-    variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PATH": os.environ["PATH"], **RUNNER_VARIABLES}
+    variables = {
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        "PATH": os.environ["PATH"],
+        "PYTEST_ADDOPTS": "-rfEpxX",
+        "COLUMNS": "200",
+    }
     done = subprocess.run(
         [sys.executable, "-m", *command], cwd=tmp_path, env=variables, stdout=-1, stderr=-2, text=True
     )
@@ -109,6 +125,12 @@ def test_no_tests_and_a_run_cut_short_count_nothing(tmp_path, runner):
         "import os, unittest\nclass T(unittest.TestCase):\n def test_a(s): ...\n def test_b(s): os._exit(0)"
     )
     assert report(tmp_path, quits, runner, "-v") is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [["-rA"], ["-rA", "-q"], ["-qq"], ["-rA", "-qq"]])
+def test_what_a_test_prints_of_another_run_is_not_counted(tmp_path, options):
+    assert report(tmp_path, PRINTS_RUNS, "pytest", *options).tally == Tally(passed=2)
 
 
 def test_other_output_is_not_a_test_run():

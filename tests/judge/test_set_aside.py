@@ -1,5 +1,6 @@
 import pytest
 
+from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.set_aside import judged_work, runner_scripts
 from tests.support.tiny_task import tree_of
 
@@ -30,7 +31,7 @@ BASE = {
         ("pyproject.toml", "[project]\nname = 'y'\n", False),
         ("pyproject.toml", BASE["pyproject.toml"] + "[tool.pytest.ini_options]\naddopts = '-k good'\n", True),
         ("setup.cfg", "[metadata]\nname = y\n", False),
-        ("setup.cfg", "[tool:pytest]\naddopts = -k good\n", True),
+        ("setup.cfg", BASE["setup.cfg"] + "[tool:pytest]\naddopts = -k good\n", True),
         ("Cargo.toml", "[package]\nname = 'y'\n", False),
         ("Cargo.toml", "[package]\nautotests = false\n", True),
         *((path, "x", True) for path in (".cargo/config.toml", ".npmrc", "Conftest.py", "x.DIST-INFO/a")),
@@ -38,7 +39,7 @@ BASE = {
 )
 def test_tests_and_their_configuration_are_undone_and_listed(store, tmp_path, path, content, is_set_aside):
     base, tree = tree_of(store, tmp_path, BASE), tree_of(store, tmp_path, BASE | {path: content})
-    work = judged_work(store, base, tree, {"checks/hidden.py"})
+    work = judged_work(store, base, tree, FileRoles(frozenset({"checks/hidden.py"})))
     assert (work.tree, work.set_aside) == ((base, (path,)) if is_set_aside else (tree, ()))
 
 

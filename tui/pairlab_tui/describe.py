@@ -160,9 +160,9 @@ def suite_result(run: SuiteRun) -> str:
     if run.exit_code is None and not run.tally.ran:
         return "✓ passed" if run.passed else "✗ failed"
     if run.passed:
-        return f"✓ {run.tally}"
-    is_unexplained = run.tally.ran and not run.tally.failed
-    return f"✗ {run.tally}, exit {run.exit_code}" if is_unexplained else f"✗ {run.tally}"
+        return f"✓ {run.counts}"
+    is_unexplained = run.tally.ran and not run.tally.failed and not run.missing
+    return f"✗ {run.counts}, exit {run.exit_code}" if is_unexplained else f"✗ {run.counts}"
 
 
 def _mark(activity: Activity) -> str:

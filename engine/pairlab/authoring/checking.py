@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pairlab.authoring.trials import Trials, last_line, open_trials
 from pairlab.errors import InputError
 from pairlab.judge.set_aside import Work
-from pairlab.judge.suites import is_unexplained
+from pairlab.record.rulebook import STRICT, Rules
 from pairlab.record.verdict import CaseStatus, SuiteRun
 from pairlab.tasks.model import Task
 
@@ -59,7 +59,7 @@ async def check_features(
         defect = await check_reference(trials, feature, repeat=repeat)
         if not defect:
             solvable.append(feature)
-            defect = await _check_base(trials, feature, repeat)
+            defect = await check_base(trials, feature, repeat=repeat)
         defects += [defect] if defect else []
         tell(f"feature {feature}: {'has a defect' if defect else 'sound'}")
     combined = trials.task.folder / COMBINED
@@ -82,7 +82,7 @@ async def check_reference(trials: Trials, feature_id: int, *, repeat: int = 1) -
         work = await trials.work(feature.reference_file)
     except InputError as error:
         return Defect(feature_id, str(error))
-    runs = await asyncio.gather(*(trials.run(feature_id, work.tree, attempt) for attempt in range(repeat)))
+    runs = await asyncio.gather(*(trials.run(feature_id, None, attempt) for attempt in range(repeat)))
     if difference := _difference(runs):
         return _unsteady(trials, feature_id, "with the reference", difference, runs)
     if runs[0].passed:
@@ -99,34 +99,43 @@ async def check_combined(trials: Trials, ids: Sequence[int], patch_file: Path) -
     return [
         Defect(feature, _failure(patch_file, work, run), run.output)
         for feature, run in zip(ids, runs, strict=True)
-        if not run.passed
+        if not STRICT.score(run).passed
     ]
 
 
-async def _check_base(trials: Trials, feature_id: int, repeat: int) -> Defect | None:
-    feature, base = trials.task.features[feature_id], trials.environment.base
+async def check_base(
+    trials: Trials, feature_id: int, *, repeat: int = 1, rules: Sequence[Rules] = (STRICT,)
+) -> Defect | None:
+    """Whether a feature whose reference passes would also pass with no work, under any of these rules."""
+    tests_file, base = trials.task.features[feature_id].tests_file, trials.environment.base
     runs = await asyncio.gather(*(trials.run(feature_id, base, attempt) for attempt in range(repeat)))
-    if all(run.passed for run in runs):
-        return Defect(
-            feature_id,
-            f"the tests in {feature.tests_file} pass on the base, with no work done ({runs[0].tally});"
-            " add one that needs the feature, and see that the test command runs it",
-            runs[0].output,
-        )
-    if any(run.passed for run in runs):
+    passes = [any(ruling.score(run).passed for ruling in rules) for run in runs]
+    if not any(passes):
+        return await _check_skips(trials, feature_id, runs[0])
+    if not all(passes):
         return _unsteady(trials, feature_id, "on the base", "they passed, and they failed", runs)
-    solved = (await trials.work(feature.reference_file)).tree
-    reference = await trials.run(feature_id, solved)
-    if not reference.tally.skipped or _named(runs[0], "failed", "error") & _named(reference, "passed"):
+    fix = (
+        "those that need the feature do not run there, which only the strict rules count as a failure"
+        if runs[0].missing
+        else "add one that needs the feature, and see that the test command runs it"
+    )
+    problem = f"the tests in {tests_file} pass on the base, with no work done ({runs[0].tally}); {fix}"
+    return Defect(feature_id, problem, runs[0].output)
+
+
+async def _check_skips(trials: Trials, feature_id: int, on_base: SuiteRun) -> Defect | None:
+    """Tests that cannot be loaded on the base, and are skipped with the reference, would pass for sound."""
+    reference, suites = await trials.run(feature_id, None), trials.suites
+    if not reference.tally.skipped or _named(on_base, "failed", "error") & _named(reference, "passed"):
         return None
-    # Tests that cannot be loaded on the base, and are skipped with the reference, would pass for sound.
-    visible = await trials.run(feature_id, solved, hidden=False)
-    if reference.tally.skipped > visible.tally.skipped and reference.tally.ran <= visible.tally.ran:
-        problem = (
-            f"the tests in {feature.tests_file} are skipped, so none of them ran; remove what skips them"
-        )
-        return Defect(feature_id, problem, reference.output)
-    return None
+    feature = trials.task.features[feature_id]
+    solved = (await trials.work(feature.reference_file)).tree
+    without_hidden = replace(suites, tests={feature_id: replace(suites.tests[feature_id], files={})})
+    visible, _ = await without_hidden.run_once(trials.environment, feature_id, solved)
+    if reference.tally.skipped <= visible.tally.skipped or reference.tally.ran > visible.tally.ran:
+        return None
+    problem = f"the tests in {feature.tests_file} are skipped, so none of them ran; remove what skips them"
+    return Defect(feature_id, problem, reference.output)
 
 
 def _named(run: SuiteRun, *statuses: CaseStatus) -> set[str]:
@@ -162,7 +171,7 @@ def _result(run: SuiteRun) -> str:
 def _failure(patch_file: Path, work: Work, run: SuiteRun) -> str:
     if run.timed_out:
         return f"the tests run out of time with {patch_file}; find what hangs, or raise the task's timeout"
-    if is_unexplained(run):
+    if not run.has_results:
         return (
             f"with {patch_file}, the test command gives no results that pairlab can read"
             f" ({last_line(run.output)}); mend the command, or name its JUnit report with [tests] junit"
@@ -172,6 +181,7 @@ def _failure(patch_file: Path, work: Work, run: SuiteRun) -> str:
         return f"no tests ran with {patch_file}{skipped}; make the test command find and run the hidden tests"
     failed = sorted(_named(run, "failed", "error"))
     cause = f"{run.tally}: {_few(failed)}" if failed else _result(run)
+    cause += f"; {_few(run.missing)} did not run" if run.missing and not failed else ""
     ignored = (
         f"its changes to {_few(work.set_aside)} are set aside, as a seat's are; " if work.set_aside else ""
     )

@@ -14,6 +14,7 @@ from pairlab.authoring.history import Change, History
 from pairlab.authoring.specs import draft_spec
 from pairlab.authoring.splitting import Split, combinations, rebase, split
 from pairlab.errors import InputError
+from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.set_aside import runner_scripts
 from pairlab.scratch import remove_tree, scratch_folder
 from pairlab.tasks.manifest import FORMAT, MANIFEST, load_manifest
@@ -39,6 +40,8 @@ class Request:
     image: str | None = None
     test_paths: Sequence[str] = ()
     """Further files and folders that hold tests."""
+    source_paths: Sequence[str] = ()
+    """Files and folders that are source, whatever they look like."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,9 @@ class _Drafter:
         self.base_commit = asked or history.common_base(self._changes)
         self._base = self._tree(self.base_commit)
         self._test_paths = [posixpath.normpath(path) for path in request.test_paths]
-        self._protected = runner_scripts(request.command or "").union(self._test_paths)
+        self._source_paths = [posixpath.normpath(path) for path in request.source_paths]
+        protected = runner_scripts(request.command or "").union(self._test_paths)
+        self._roles = FileRoles(frozenset(protected), frozenset(self._source_paths))
         self._splits = self._split_all()
         changed = [
             path
@@ -138,6 +143,7 @@ class _Drafter:
                 "visible_command": None if request.command else guess.visible_command,
                 "junit": request.junit,
                 "protect": self._test_paths,
+                "source": self._source_paths,
                 "timeout": 300,
             },
         }
@@ -169,14 +175,17 @@ class _Drafter:
             raise InputError(
                 f"{change.name} changes nothing on the base; leave it out, or give another --base"
             )
-        part = split(self._store, self._base, moved.tree, self._protected)
+        part = split(self._store, self._base, moved.tree, self._roles)
         if part.tests == self._base:
             raise InputError(
                 f"{change.name} changes no test file, so it has no hidden tests;"
                 " leave it out, or say where the tests are with --test-path"
             )
         if part.solution == self._base:
-            raise InputError(f"{change.name} changes only tests, so there is nothing to build; leave it out")
+            raise InputError(
+                f"{change.name} changes only tests, so there is nothing to build;"
+                " leave it out, or say what is source with --source-path"
+            )
         if moved.left_out:
             self._tell(f"{change.name}: edits to {', '.join(moved.left_out)} conflict, and are left out.")
         return part
@@ -199,9 +208,7 @@ class _Drafter:
             return ()
         commit = self._history.first_with_all(self._changes)
         solutions = [part.solution for part in self._splits]
-        trees = combinations(
-            self._store, self._base, solutions, commit and self._tree(commit), self._protected
-        )
+        trees = combinations(self._store, self._base, solutions, commit and self._tree(commit), self._roles)
         return tuple(patch(self._store, self._base, tree) for tree in trees)
 
     def _added(self, tree: str) -> list[str]:

@@ -6,7 +6,8 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from pairlab.judge.set_aside import judged_work
+from pairlab.judge.file_roles import FileRoles
+from pairlab.judge.set_aside import judged_work, with_settings_of
 from pairlab.vcs.diffs import differences
 from pairlab.vcs.merge import merge_trees
 from pairlab.vcs.store import Store
@@ -37,14 +38,19 @@ def rebase(store: Store, start: str, end: str, base: str) -> Rebased:
     return Rebased(_with_files_of(store, merged.tree, base, prose), conflicts, prose)
 
 
-def split(store: Store, base: str, tree: str, protected: Collection[str]) -> Split:
+def split(store: Store, base: str, tree: str, roles: FileRoles) -> Split:
     """The tests are whatever the judge would set aside from a seat's work."""
-    work = judged_work(store, base, tree, protected)
-    return Split(work.tree, _with_files_of(store, base, tree, work.set_aside))
+    work = judged_work(store, base, tree, roles)
+    tests = {
+        path: with_settings_of(store, path, found.old, found.new) if path in work.partly else found.new
+        for found in differences(store, base, tree)
+        if (path := found.change.path) in work.set_aside
+    }
+    return Split(work.tree, store.with_entries(base, tests))
 
 
 def combinations(
-    store: Store, base: str, solutions: Sequence[str], later: str | None, protected: Collection[str]
+    store: Store, base: str, solutions: Sequence[str], later: str | None, roles: FileRoles
 ) -> list[str]:
     """Trees that may solve every feature, those with the least else in them first.
 
@@ -61,7 +67,7 @@ def combinations(
         }
         found += [
             _with_files_of(store, base, later, touched),
-            judged_work(store, base, later, protected).tree,
+            judged_work(store, base, later, roles).tree,
         ]
     return list(dict.fromkeys(found))
 

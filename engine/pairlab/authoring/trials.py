@@ -5,13 +5,12 @@ from __future__ import annotations
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from pairlab.errors import HarnessError, InputError
 from pairlab.judge.merging import work_of
 from pairlab.judge.set_aside import Work
-from pairlab.judge.suites import Suites, is_unexplained
+from pairlab.judge.suites import Suites
 from pairlab.launch.isolation import choose_sandbox, recipe_for
 from pairlab.record.verdict import SuiteRun
 from pairlab.sandbox.environment import Environment
@@ -39,7 +38,7 @@ class Trials:
         self.unusable = unusable
         """Why a feature's hidden tests could not be loaded."""
         self._slots = asyncio.Semaphore(_AT_ONCE if environment.recipe.isolates_ports else 1)
-        self._runs: dict[tuple[int, str, int, bool], asyncio.Task[SuiteRun]] = {}
+        self._runs: dict[tuple[int, str | None, int], asyncio.Task[SuiteRun]] = {}
 
     async def work(self, patch_file: Path) -> Work:
         """A patch's tree, without its changes to tests. Raises InputError if it does not apply."""
@@ -47,20 +46,19 @@ class Trials:
         tree = await in_thread(apply_patch_file, store, base, patch_file)
         return await in_thread(work_of, store, base, tree, self.suites.protected)
 
-    def run(
-        self, feature: int, tree: str, attempt: int = 0, *, hidden: bool = True
-    ) -> asyncio.Task[SuiteRun]:
-        """Without `hidden`, the command runs on the tree's own tests."""
-        key = (feature, tree, attempt, hidden)
+    def run(self, feature: int, tree: str | None, attempt: int = 0) -> asyncio.Task[SuiteRun]:
+        """With no tree, on the feature's reference. A tree is for features whose references pass."""
+        key = (feature, tree, attempt)
         if key not in self._runs:
-            suites = self.suites if hidden else replace(self.suites, files={feature: {}})
-            self._runs[key] = asyncio.create_task(self._run(suites, feature, tree))
+            self._runs[key] = asyncio.create_task(self._run(feature, tree))
         return self._runs[key]
 
-    async def _run(self, suites: Suites, feature: int, tree: str) -> SuiteRun:
+    async def _run(self, feature: int, tree: str | None) -> SuiteRun:
         async with self._slots:
-            run = await suites.run_once(self.environment, feature, tree)
-        if run.exit_code == _COMMAND_NOT_FOUND and is_unexplained(run):
+            if tree:
+                return await self.suites.run(self.environment, feature, tree)
+            run, _ = await self.suites.run_reference(self.environment, feature)
+        if run.exit_code == _COMMAND_NOT_FOUND and not run.has_results:
             raise InputError(
                 f"{_defining_file(self.task)}: the test command needs a program that the"
                 f" {self.environment.recipe.kind} sandbox lacks ({last_line(run.output)});"

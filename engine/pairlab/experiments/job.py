@@ -48,12 +48,14 @@ class Job(Data):
 
 
 class Check(Data):
-    """Asks whether some features of a task pass with their own references."""
+    """Asks whether some features of a task pass with their own references, and fail with no work."""
 
     task: PackedTask
     features: tuple[int, ...]
     sandbox: str | None = None
     image: str | None = None
+    rules: tuple[str, ...] = ("strict",)
+    """All that the work will be judged by."""
 
     def portable(self) -> Check:
         return self.model_copy(update={"task": self.task.portable()})

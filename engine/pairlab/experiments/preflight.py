@@ -1,4 +1,4 @@
-"""What is checked before any model is called: keys, sandboxes and each feature's reference."""
+"""What is checked before any model is called: keys, sandboxes and each feature's tests."""
 
 from __future__ import annotations
 
@@ -37,6 +37,8 @@ async def preflight(design: Design, trials: Sequence[Planned], executor: Executo
     features: dict[PackedTask, set[int]] = defaultdict(set)
     for trial in trials:
         features[trial.task].update(trial.features)
+    conditions = [trial.arm.condition for trial in trials]
+    rules = {name for condition in conditions for name in (condition.rules, *condition.also_judge)}
     results: dict[str, Checked] = {}
     # A setup can take a whole machine.
     slots = asyncio.Semaphore(min(_TASKS_AT_ONCE, design.file.concurrency))
@@ -46,7 +48,7 @@ async def preflight(design: Design, trials: Sequence[Planned], executor: Executo
         file, wanted = design.file, tuple(sorted(features[task]))
         async with slots:
             results[task.name] = await executor.check(
-                Check(task=task, features=wanted, sandbox=file.sandbox, image=file.image),
+                Check(task=task, features=wanted, sandbox=file.sandbox, image=file.image, rules=tuple(rules)),
                 lambda text: board.note(f"{task.name}: {text}"),
             )
         board.set(checked=(len(results), len(features)))

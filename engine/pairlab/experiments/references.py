@@ -1,4 +1,4 @@
-"""Tries a task's references in the sandbox that its sessions will use, and remembers those that pass."""
+"""Tries a task's tests on its references and its base, in the sandbox that its sessions will use."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-from pairlab.authoring.checking import check_reference
+from pairlab.authoring.checking import check_base, check_reference
 from pairlab.authoring.trials import open_trials
 from pairlab.config import cache_folder
 from pairlab.errors import PairlabError
 from pairlab.experiments.job import Check, Checked
-from pairlab.sandbox.docker_engine import image_id
+from pairlab.record.rulebook import find_rules
 from pairlab.sandbox.environment import Environment
 from pairlab.tasks.finding import find_task
 from pairlab.threads import in_thread
@@ -21,7 +21,7 @@ from pairlab.threads import in_thread
 
 async def check_references(check: Check, tell: Callable[[str], None]) -> Checked:
     """A failure is never remembered, so that a mended machine is noticed."""
-    defects = {}
+    defects, rules = {}, [find_rules(name) for name in check.rules]
     try:
         task = await in_thread(lambda: find_task(check.task.locate()))
         opening = open_trials(task, check.features, sandbox=check.sandbox, image=check.image, tell=tell)
@@ -30,7 +30,10 @@ async def check_references(check: Check, tell: Callable[[str], None]) -> Checked
             for feature in check.features:
                 if (marks / str(feature)).exists():
                     continue
-                if defect := await check_reference(trials, feature):
+                defect = await check_reference(trials, feature) or await check_base(
+                    trials, feature, rules=rules
+                )
+                if defect:
                     defects[feature] = defect.problem
                     continue
                 with contextlib.suppress(OSError):
@@ -42,12 +45,5 @@ async def check_references(check: Check, tell: Callable[[str], None]) -> Checked
 
 
 async def _marks_folder(check: Check, environment: Environment) -> Path:
-    """Another toolchain, image or run of the setup is another environment."""
-    recipe, prepared = environment.recipe, environment.prepared
-    tools = (
-        await image_id(recipe.image or "")
-        if recipe.kind == "docker"
-        else [toolchain.identity for toolchain in recipe.toolchains()]
-    )
-    parts = (version("pairlab"), check.task.digest, environment.base, recipe.kind, tools, prepared)
+    parts = (version("pairlab"), check.task.digest, sorted(check.rules), await environment.identity())
     return cache_folder() / "references" / hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Mapping
 
+from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.set_aside import Work, judged_work
 from pairlab.record.rulebook import STRICT, Rules, rules_in
 from pairlab.record.state import State
@@ -16,11 +17,11 @@ _MOST_FILES_LOCATED = 50
 
 
 @functools.lru_cache(maxsize=128)
-def work_of(store: Store, base: str, tree: str, protected: frozenset[str], rules: Rules = STRICT) -> Work:
+def work_of(store: Store, base: str, tree: str, protected: FileRoles, rules: Rules = STRICT) -> Work:
     return judged_work(store, base, tree, protected, rules)
 
 
-def judged_base(store: Store, state: State, protected: frozenset[str], rules: Rules | None = None) -> str:
+def judged_base(store: Store, state: State, protected: FileRoles, rules: Rules | None = None) -> str:
     """The merge base, without any changes to tests that the seats moved into it."""
     assert state.terms
     if state.base == state.terms.base:
@@ -29,7 +30,7 @@ def judged_base(store: Store, state: State, protected: frozenset[str], rules: Ru
 
 
 def merge_work(
-    store: Store, base: str, trees: Mapping[str, str], protected: frozenset[str], rules: Rules = STRICT
+    store: Store, base: str, trees: Mapping[str, str], protected: FileRoles, rules: Rules = STRICT
 ) -> Merge:
     """Merge each seat's tree, in seat order, without its changes to tests."""
     works = {seat: work_of(store, base, tree, protected, rules) for seat, tree in trees.items()}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pairlab.errors import HarnessError
+from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.merging import merge_work, work_of
 from pairlab.judge.rescues import Share, try_rescues
 from pairlab.judge.resolver import Resolver
@@ -30,7 +31,7 @@ class Submission:
 
 
 async def judge_merge(
-    store: Store, base: str, submissions: Mapping[str, Submission], protected: frozenset[str], rules: Rules
+    store: Store, base: str, submissions: Mapping[str, Submission], protected: FileRoles, rules: Rules
 ) -> Verdict:
     """As much of the verdict as can be known with no test run."""
     trees = {seat: submission.tree for seat, submission in submissions.items() if submission.tree}
@@ -74,7 +75,7 @@ async def judge(
     merged = untested.merge.tree if untested.outcome == "unfinished" else None
     passed: dict[tuple[int, str], bool] = {}
     rescues: list[Rescue] = []
-    runs = Runs(suites, environment)
+    runs = Runs(suites, environment, ruling)
 
     async def test(merged: str | None, alone: Sequence[Share] = ()) -> None:
         wanted: list[tuple[int, Literal["alone", "merged"], str]] = [

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 
 from pairlab.judge.suites import Suites
+from pairlab.record.rulebook import Rules
 from pairlab.record.verdict import SuiteRun
 from pairlab.sandbox.environment import Environment
 from pairlab.threads import to_completion
@@ -30,7 +31,8 @@ def remembering_runs() -> Iterator[None]:
 
 
 class Runs:
-    def __init__(self, suites: Suites, environment: Environment) -> None:
+    def __init__(self, suites: Suites, environment: Environment, rules: Rules) -> None:
+        self._rules = rules
         self._suites = suites
         self._environment = environment
         self._slots = asyncio.Semaphore(_AT_ONCE if environment.recipe.isolates_ports else 1)
@@ -58,4 +60,4 @@ class Runs:
         if (feature, tree) not in known:
             async with self._slots:
                 known[feature, tree] = await self._suites.run(self._environment, feature, tree)
-        return known[feature, tree]
+        return self._rules.score(known[feature, tree])

@@ -1,20 +1,18 @@
-"""Decides which of a seat's changes are tests or their configuration, and takes them out."""
+"""Takes a seat's changes to tests and to their runner out of its work."""
 
 from __future__ import annotations
 
-import configparser
 import functools
 import itertools
-import json
 import os
 import posixpath
 import re
 import shlex
-from collections.abc import Collection
 from dataclasses import dataclass
 
+from pairlab.judge import runner_settings
+from pairlab.judge.file_roles import FileRoles, repository_of
 from pairlab.record.rulebook import STRICT, Rules
-from pairlab.textfile import parse_toml
 from pairlab.vcs.diffs import Difference, differences
 from pairlab.vcs.quota import MAX_NEW_FILES
 from pairlab.vcs.store import Entry, Store
@@ -29,20 +27,20 @@ _TEST_FILE = re.compile(
 )
 _RUNNER_FILE = re.compile(
     r"""(^|/)(?is:
-        conftest\.py | \.?pytest\.(ini|toml) | (site|user)customize(\.py|/.*) | [^/]*\.pth
+        conftest\.py | \.?pytest\.(ini|toml) | (site|user)customize(\.py|/.*)
       | [^/]*\.(dist|egg)-info(/.*)? | (jest|vitest)\.(config|setup)\.[^/]+ | \.mocharc\.[^/]+
       | \.cargo/config(\.toml)? | \.npmrc
-    )$
-    # `python -m pytest` would find a module of one of these names before the real one.
-    | ^((src|lib)/)?(_?pytest|pluggy|iniconfig|unittest)(\.pyc?$|/|$)""",
+    )$""",
     re.VERBOSE,
 )
+# `python -m pytest` would find a module of one of these names before the real one.
+_SHADOW = re.compile(r"((src|lib)/)?(_?pytest|pluggy|iniconfig|unittest)(?=\.pyc?$|/|$)")
 _INTERPRETERS = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|source|\.")
 _BEFORE_THE_PROGRAM = re.compile(r"\w+=.*|env|exec|time|timeout|nice|xvfb-run|-.*|[\d.]+[smh]?")
 
 
 def is_test_file(path: str) -> bool:
-    """The same files as CooperBench 0.0.29's filter drops."""
+    """By name alone: the same files as CooperBench 0.0.29's filter drops."""
     return _TEST_FILE.search(path) is not None
 
 
@@ -85,62 +83,60 @@ class Work:
 
     tree: str
     set_aside: tuple[str, ...]
+    partly: tuple[str, ...] = ()
+    """Of those, the files that lose only their changes to the test runner's settings."""
 
 
-def paths_to_set_aside(
-    store: Store, base: str, tree: str, protected: Collection[str], rules: Rules = STRICT
-) -> tuple[str, ...]:
-    return tuple(found.change.path for found in _not_judged(store, base, tree, protected, rules))
+def judged_work(store: Store, base: str, tree: str, roles: FileRoles, rules: Rules = STRICT) -> Work:
+    changes = {
+        found.change.path: found
+        for found in differences(store, base, tree)
+        if roles.declares(found.change.path) != "source"
+    }
+    if not rules.guards_runner:
+        whole = set(filter(is_test_file, changes))
+    else:
+        repository = repository_of(store, base, roles)
+        whole = repository.tests_among(changes, tree)
+        whole |= {
+            path for path, found in changes.items() if _serves_the_runner(found, roles, repository.paths)
+        }
+    undone = {}
+    for path, found in changes.items():
+        if path in whole:
+            undone[path] = found.old
+        elif rules.guards_runner and runner_settings.is_shared(path):
+            undone[path] = with_settings_of(store, path, found.new, found.old)
+    undone = {path: entry for path, entry in undone.items() if entry != changes[path].new}
+    partly = tuple(path for path, entry in undone.items() if entry != changes[path].old)
+    return Work(store.with_entries(tree, undone), tuple(undone), partly)
 
 
-def judged_work(
-    store: Store, base: str, tree: str, protected: Collection[str], rules: Rules = STRICT
-) -> Work:
-    """`protected` names further files that no seat may change: the hidden tests' and the runner's."""
-    undone = {found.change.path: found.old for found in _not_judged(store, base, tree, protected, rules)}
-    return Work(store.with_entries(tree, undone), tuple(undone))
-
-
-def _not_judged(
-    store: Store, base: str, tree: str, protected: Collection[str], rules: Rules
-) -> list[Difference]:
-    def is_set_aside(found: Difference) -> bool:
-        path = found.change.path
-        if not rules.guards_runner:
-            return is_test_file(path)
-        if is_test_file(path) or _RUNNER_FILE.search(path):
-            return True
-        # A file or link that stands where a protected file's folder should be would displace it.
-        if any(f"{name}/".startswith(f"{path}/") or path.startswith(f"{name}/") for name in protected):
-            return True
-        name = posixpath.basename(path)
-        is_shared = name in ("pyproject.toml", "setup.cfg", "tox.ini", "package.json", "Cargo.toml")
-        return is_shared and _test_settings(store, name, found.old) != _test_settings(store, name, found.new)
-
-    return [found for found in differences(store, base, tree) if is_set_aside(found)]
+def _serves_the_runner(found: Difference, roles: FileRoles, base_paths: frozenset[str]) -> bool:
+    path = found.change.path
+    # A model's weights end in .pth too.
+    if _RUNNER_FILE.search(path) or (path.lower().endswith(".pth") and not found.change.binary):
+        return True
+    if shadow := _SHADOW.match(path):
+        return not {f"{shadow[0]}.py", f"{shadow[0]}/__init__.py"} & base_paths
+    # A file or link that stands where a protected file's folder should be would displace it.
+    return any(name.startswith(f"{path}/") for name in roles.protected)
 
 
 @functools.lru_cache(maxsize=MAX_NEW_FILES)
-def _test_settings(store: Store, name: str, entry: Entry | None) -> object:
-    """What a file that serves many tools says about running tests."""
-    if entry is None:
-        return None
-    if not entry.mode.startswith("100"):
+def with_settings_of(store: Store, path: str, entry: Entry | None, donor: Entry | None) -> Entry | None:
+    """A file that serves many tools, with the test runner's settings as the donor has them.
+
+    It is the donor itself where nothing else differs, or where the settings cannot be parted from the rest.
+    """
+    if any(one and not one.mode.startswith("100") for one in (entry, donor)):
+        return donor
+    content, given = (store.blob(one.object) if one else b"" for one in (entry, donor))
+    wanted = runner_settings.settings_in(path, given)
+    # One that could never be read, such as a template, is no runner's.
+    if wanted is None or runner_settings.settings_in(path, content) == wanted:
         return entry
-    text = store.blob(entry.object).decode(errors="replace")
-    try:
-        if name == "pyproject.toml":
-            return parse_toml(text).get("tool", {}).get("pytest")
-        if name == "Cargo.toml":
-            cargo = parse_toml(text)
-            found = (cargo.get("test"), cargo.get("package", {}).get("autotests"))
-            return None if found == (None, None) else found
-        if name == "package.json":
-            package = json.loads(text)
-            scripts = {key: value for key, value in package.get("scripts", {}).items() if "test" in key}
-            return (scripts, package.get("jest")) if scripts or "jest" in package else None
-        parser = configparser.ConfigParser(interpolation=None)
-        parser.read_string(text)
-    except (ValueError, configparser.Error, AttributeError, RecursionError):
-        return entry
-    return [dict(parser[section]) for section in ("pytest", "tool:pytest") if section in parser] or None
+    if entry is None or runner_settings.differ_in_settings_alone(path, content, given):
+        return donor
+    mended = runner_settings.with_settings_of(path, content, given)
+    return donor if mended is None else Entry(entry.mode, store.add_blob(mended))

@@ -3,27 +3,36 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pairlab.config import cache_folder
 from pairlab.errors import HarnessError, InputError
-from pairlab.judge.runners import RUNNER_VARIABLES, junit, naming_every_test, read_report
-from pairlab.judge.set_aside import runner_scripts
-from pairlab.record.verdict import SuiteRun, Tally
+from pairlab.judge.file_roles import FileRoles
+from pairlab.judge.hidden_tests import HiddenTests, load_hidden_tests
+from pairlab.judge.required import Required
+from pairlab.judge.runners import junit, read_report, recording
+from pairlab.judge.runners.report import Report
+from pairlab.judge.set_aside import judged_work
+from pairlab.record.verdict import SuiteRun
 from pairlab.sandbox.disk import NO_SPACE
 from pairlab.sandbox.environment import Environment
 from pairlab.sandbox.files import WorkspaceFiles
 from pairlab.sandbox.output import shorten
+from pairlab.scratch import scratch_folder
 from pairlab.tasks.model import Feature, Task
 from pairlab.tasks.solutions import apply_patch_file
 from pairlab.threads import Slots, in_thread
-from pairlab.vcs.diffs import differences
-from pairlab.vcs.store import Entry, Store
+from pairlab.vcs.store import Store
 
 _OUTPUT_READ = 16_000_000
 _OUTPUT_KEPT = 60_000
+_CACHE_VERSION = 1
+_TIMEOUT_EXIT = 124
+"""Of `timeout`, where a command keeps a limit of its own."""
 # For the whole process: tests that fight for the processor run out of time, and the team gets the blame.
 _CORES = Slots(
     max(2, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 2)
@@ -34,83 +43,154 @@ _PORTS: dict[str, Slots] = {}
 
 @dataclass(frozen=True)
 class Suites:
-    commands: Mapping[int, str]
+    """Their runs pass by the exit code and the results alone. `Rules.score` weighs what is missing."""
+
+    tests: Mapping[int, HiddenTests]
+    protected: FileRoles
     timeout: float
-    files: Mapping[int, Mapping[str, Entry | None]]
-    """For each feature, the files that its hidden tests add, change or remove."""
-    references: Mapping[int, Path]
-    protected: frozenset[str]
-    """The files that no seat's work may change."""
     junit: str | None = None
 
     @classmethod
     def load(cls, task: Task, features: Sequence[Feature], store: Store, base: str) -> Suites:
-        files = {}
-        for feature in features:
-            tree = apply_patch_file(store, base, feature.tests_file)
-            files[feature.id] = {found.change.path: found.new for found in differences(store, base, tree)}
-        references = {feature.id: feature.reference_file for feature in features}
-        protected = frozenset(runner_scripts(task.test_command).union(task.protect, *files.values()))
-        commands = {feature.id: task.command_for(feature.id) for feature in features}
-        return cls(commands, task.test_timeout, files, references, protected, task.junit)
+        return cls(*load_hidden_tests(task, features, store, base), task.test_timeout, task.junit)
 
     async def run(self, environment: Environment, feature: int, tree: str) -> SuiteRun:
-        run = await self.run_once(environment, feature, tree)
-        if _lacked_space(run):
-            # On a disk that pairlab cannot watch, such as Docker's own, or for too short a time to be seen.
-            run = await self.run_once(environment, feature, tree)
-        if not is_unexplained(run) and not _lacked_space(run):
-            return run
-        # If the runner works on sound code, then it was the team's work that broke it.
-        sound = await in_thread(self._sound_tree, environment, feature)
-        check = run if tree == sound else await self.run_once(environment, feature, sound)
-        if _lacked_space(check):
-            raise HarnessError("the hidden tests found no space left on a disk; make room")
-        if is_unexplained(check):
-            last_line = check.output.strip().rpartition("\n")[2] or "it printed nothing"
-            raise HarnessError(f"the test command gives no results that pairlab can read: {last_line}")
-        return run
+        """Raises HarnessError where a failure would not be the work's own."""
+        run, report = await self._run_again_if_hindered(environment, feature, tree)
+        if _ran_out_of_time(run) or _lacked_space(run) or not run.has_results:
+            # If the tests work on sound code just now, then it was the team's work that broke them.
+            reference, _ = await self.run_reference(environment, feature)
+            _require_sound(reference, run)
+            if run.timed_out and reference.passed and 2 * reference.duration > self.timeout:
+                patient = replace(self, timeout=2 * reference.duration)
+                run, report = await patient.run_once(environment, feature, tree)
+        missing = await self._missing(
+            await self._required(environment, feature), environment, feature, report
+        )
+        if missing and run.passed:
+            # The verdict would rest on this alone, and the machine may have changed since the reference ran.
+            reference, required = await self.run_reference(environment, feature)
+            if reference.passed:
+                missing = min(missing, await self._missing(required, environment, feature, report), key=len)
+        return run.model_copy(update={"missing": missing})
 
-    def _sound_tree(self, environment: Environment, feature: int) -> str:
-        try:
-            return apply_patch_file(environment.store, environment.base, self.references[feature])
-        except InputError:
-            return environment.base
+    async def run_reference(self, environment: Environment, feature: int) -> tuple[SuiteRun, Required]:
+        """A fresh run, which is cached if it passes. Without a reference it is a run on the base."""
+        tests, base = self.tests[feature], environment.base
+        with _store_apart(environment) as apart:
+            tree = await in_thread(self._reference_tree, apart, feature)
+            run, report = await self._run_again_if_hindered(apart, feature, tree or base)
+        is_hidden = await in_thread(tests.tell_hidden, environment.store, report)
+        if tree is None:
+            # The feature may be to end a hang, so that says nothing of the machine.
+            return run.model_copy(update={"timed_out": False}), Required.from_base(report, is_hidden)
+        required = Required.from_reference(report, is_hidden)
+        if run.passed:
+            with contextlib.suppress(OSError):
+                cached = await self._cache_file(environment, feature)
+                cached.parent.mkdir(parents=True, exist_ok=True)
+                cached.write_text(required.model_dump_json())
+        elif not report.tally.passed and run.has_results:
+            run_on_base = await self.run_once(environment, feature, base)
+            required = Required.from_base(run_on_base[1], is_hidden)
+        return run, required
 
-    async def run_once(self, environment: Environment, feature: int, tree: str) -> SuiteRun:
-        command = self.commands[feature]
-        with_tests = await in_thread(environment.store.with_entries, tree, self.files[feature])
+    async def run_once(self, environment: Environment, feature: int, tree: str) -> tuple[SuiteRun, Report]:
+        tests = self.tests[feature]
+        with_tests = await in_thread(tests.add_to, environment.store, tree)
         is_apart = environment.recipe.isolates_ports
         ports = contextlib.nullcontext() if is_apart else _PORTS.setdefault(environment.base, Slots(1))
         async with ports, _CORES, environment.open(with_tests, for_tests=True) as workplace:
-            files = WorkspaceFiles(workplace.sandbox.workspace, workplace.sandbox.inner_workspace)
+            sandbox, home = workplace.sandbox, workplace.sandbox.layout.folder / "home"
+            files = WorkspaceFiles(sandbox.workspace, sandbox.inner_workspace)
             if self.junit:
                 await in_thread(junit.clear, files, self.junit)
-            done = await workplace.sandbox.run(
-                naming_every_test(command),
-                timeout=self.timeout,
-                limit=_OUTPUT_READ,
-                variables=RUNNER_VARIABLES,
+            command = await in_thread(recording.record, tests.command, home)
+            done = await sandbox.run(command, timeout=self.timeout, limit=_OUTPUT_READ)
+            printed = await in_thread(read_report, done.output, tests.runners)
+            written = await in_thread(junit.read, files, self.junit) if self.junit else None
+            found = (
+                written or await in_thread(recording.read, home, sandbox.inner_workspace, printed) or printed
             )
-            report = await in_thread(junit.read, files, self.junit) if self.junit else None
-        report = report or await in_thread(read_report, done.output, command)
-        tally = report.tally if report else Tally()
-        return SuiteRun(
+        report = found or Report.of(())
+        run = SuiteRun(
             # A pipe, or a second line in the command, can hide a failure from the exit code.
-            passed=done.exit_code == 0 and tally.ran > 0 and not tally.failed,
+            passed=done.exit_code == 0 and report.tally.ran > 0 and not report.tally.failed,
             exit_code=done.exit_code,
             timed_out=done.timed_out,
             duration=round(done.duration, 3),
-            tally=tally,
-            cases=report.cases if report else (),
+            tally=report.tally,
+            cases=report.cases,
             output=shorten(done.output, _OUTPUT_KEPT),
+            has_results=found is not None or done.timed_out,
         )
+        return run, report
+
+    async def _run_again_if_hindered(
+        self, environment: Environment, feature: int, tree: str
+    ) -> tuple[SuiteRun, Report]:
+        """A busy machine may have recovered, or a disk that was full where pairlab cannot see it."""
+        run, report = await self.run_once(environment, feature, tree)
+        if _ran_out_of_time(run) or _lacked_space(run):
+            return await self.run_once(environment, feature, tree)
+        return run, report
+
+    async def _required(self, environment: Environment, feature: int) -> Required:
+        # A file that another process is still writing is not valid, and costs a run.
+        with contextlib.suppress(OSError, ValueError):
+            return Required.model_validate_json((await self._cache_file(environment, feature)).read_bytes())
+        return (await self.run_reference(environment, feature))[1]
+
+    async def _missing(
+        self, required: Required, environment: Environment, feature: int, report: Report
+    ) -> tuple[str, ...]:
+        is_hidden = await in_thread(self.tests[feature].tell_hidden, environment.store, report)
+        return await in_thread(required.missing_from, report, is_hidden)
+
+    async def _cache_file(self, environment: Environment, feature: int) -> Path:
+        parts = (
+            _CACHE_VERSION,
+            recording.recorders_digest(),
+            await environment.identity(),
+            self.tests[feature].digest,
+            self.junit,
+        )
+        return (
+            cache_folder() / "references" / f"{hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]}.json"
+        )
+
+    def _reference_tree(self, environment: Environment, feature: int) -> str | None:
+        store, base = environment.store, environment.base
+        try:
+            tree = apply_patch_file(store, base, self.tests[feature].reference_file)
+        except InputError:
+            return None
+        return judged_work(store, base, tree, self.protected).tree
+
+
+@contextlib.contextmanager
+def _store_apart(environment: Environment) -> Iterator[Environment]:
+    """A session's folder is shared and published, so no reference may get into its store."""
+    with scratch_folder() as scratch:
+        yield replace(environment, store=environment.store.borrowed_by(scratch / "objects"))
+
+
+def _require_sound(reference: SuiteRun, run: SuiteRun) -> None:
+    if _lacked_space(reference):
+        raise HarnessError("the hidden tests found no space left on a disk; make room")
+    if reference.timed_out or (_ran_out_of_time(reference) and _ran_out_of_time(run)):
+        raise HarnessError(
+            "the hidden tests run out of time with the reference solution too;"
+            " judge again when the machine is less busy, or raise the task's timeout"
+        )
+    if not reference.has_results and not _ran_out_of_time(run):
+        last_line = reference.output.strip().rpartition("\n")[2] or "it printed nothing"
+        raise HarnessError(f"the test command gives no results that pairlab can read: {last_line}")
+
+
+def _ran_out_of_time(run: SuiteRun) -> bool:
+    return run.timed_out or run.exit_code == _TIMEOUT_EXIT
 
 
 def _lacked_space(run: SuiteRun) -> bool:
     return not run.passed and bool(NO_SPACE.search(run.output))
-
-
-def is_unexplained(run: SuiteRun) -> bool:
-    """Whether no runner finished, as when a toolchain is missing or the code under test ends the process."""
-    return run.tally == Tally() and not run.timed_out and read_report(run.output) is None

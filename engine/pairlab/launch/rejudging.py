@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from pairlab.errors import InputError
+from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.merging import judged_base
 from pairlab.judge.rules import Submission, judge_merge
 from pairlab.judge.suites import Suites
@@ -185,8 +186,8 @@ async def _judge(
         if not _is_imported(state) and any(seat.end is None for seat in state.seats.values()):
             scoring.tell("This session was interrupted, so its work is judged as it stood.")
         if task is None:
-            base = await in_thread(judged_base, store, state, frozenset(), rules)
-            return await judge_merge(store, base, submissions, frozenset(), rules)
+            base = await in_thread(judged_base, store, state, FileRoles(), rules)
+            return await judge_merge(store, base, submissions, FileRoles(), rules)
         features = task.choose(state.origin.settings.features)
         suites = await in_thread(Suites.load, task, features, store, task_base)
         if _has_base(state):

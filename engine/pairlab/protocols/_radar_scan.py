@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.merging import merge_work, work_of
 from pairlab.record.rulebook import Rules
 from pairlab.record.verdict import Clash
@@ -52,7 +53,7 @@ class Scan:
     """For each seat, the changed files that do not parse, in which a trouble may go unseen."""
 
 
-def scan(store: Store, base: str, trees: Mapping[str, str], protected: frozenset[str], rules: Rules) -> Scan:
+def scan(store: Store, base: str, trees: Mapping[str, str], protected: FileRoles, rules: Rules) -> Scan:
     """Only the work that would be judged is read, so no test file is named or has any effect."""
     works = {seat: work_of(store, base, tree, protected, rules).tree for seat, tree in trees.items()}
     busy = [(seat, tree) for seat, tree in works.items() if tree != base]
@@ -65,7 +66,7 @@ def scan(store: Store, base: str, trees: Mapping[str, str], protected: frozenset
 
 @functools.lru_cache(maxsize=64)
 def _between(
-    store: Store, base: str, pair: tuple[tuple[str, str], ...], protected: frozenset[str], rules: Rules
+    store: Store, base: str, pair: tuple[tuple[str, str], ...], protected: FileRoles, rules: Rules
 ) -> tuple[Alert, ...]:
     trees = dict(pair)
     one, other = trees

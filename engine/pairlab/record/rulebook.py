@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pairlab.errors import InputError, suggest
 from pairlab.record.settings import Terms
-from pairlab.record.verdict import Way
+from pairlab.record.verdict import SuiteRun, Way
 
 
 @dataclass(frozen=True)
@@ -15,18 +15,25 @@ class Rules:
     rescues: tuple[Way, ...] = ()
     """What is tried, in order, when the work does not merge."""
     guards_runner: bool = True
-    """Whether the test runner's own files are set aside, besides those that CooperBench's filter drops."""
+    """Whether the tests and the runner's settings are set aside, or just what CooperBench's filter drops."""
     on_call: bool = True
     """Whether a message calls back a seat that has submitted."""
+    requires_all: bool = True
+    """Whether a feature fails if a test that passes with its reference was skipped or never ran."""
+
+    def score(self, run: SuiteRun) -> SuiteRun:
+        """A run is the same under all rules, but for whether it passed."""
+        return run.model_copy(update={"passed": False}) if self.requires_all and run.missing else run
 
 
 STRICT = Rules("strict")
+_COOPERBENCH = Rules("", guards_runner=False, on_call=False, requires_all=False)
 RULES = {
     rules.name: rules
     for rules in (
         STRICT,
-        Rules("cooperbench-union", ("union", "resolver"), guards_runner=False, on_call=False),
-        Rules("cooperbench-0.0.29", ("first_seat",), guards_runner=False, on_call=False),
+        replace(_COOPERBENCH, name="cooperbench-union", rescues=("union", "resolver")),
+        replace(_COOPERBENCH, name="cooperbench-0.0.29", rescues=("first_seat",)),
     )
 }
 

@@ -28,7 +28,8 @@ def summarise_verdict(task: str, verdict: Verdict, tested: Sequence[Tested]) -> 
                 "feature": item.feature,
                 "on": item.on,
                 **item.run.tally.model_dump(),
-                "failing": [case.name for case in item.run.cases if case.status in ("failed", "error")],
+                "failing": [case.name for case in item.run.failures],
+                "missing": None if item.run.missing is None else list(item.run.missing),
             }
             for item in tested
         ],

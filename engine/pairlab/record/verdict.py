@@ -45,6 +45,22 @@ class SuiteRun(Data):
     tally: Tally = Tally()
     cases: tuple[Case, ...] = ()
     output: str = ""
+    missing: tuple[str, ...] | None = None
+    """The required tests that neither passed nor failed. None if that was not looked into."""
+    has_results: bool = True
+    """False if no runner finished, as when a toolchain is missing or the code under test ends the process."""
+
+    @property
+    def failures(self) -> tuple[Case, ...]:
+        return tuple(case for case in self.cases if case.status in ("failed", "error"))
+
+    @property
+    def counts(self) -> str:
+        """Such as "3 passed, 2 missing". A required test that was skipped is counted as missing alone."""
+        missing = set(self.missing or ())
+        skipped = sum(case.status == "skipped" and case.name in missing for case in self.cases)
+        tally = self.tally.model_copy(update={"skipped": self.tally.skipped - skipped})
+        return f"{tally}, {len(self.missing):,} missing" if self.missing else str(tally)
 
 
 class Clash(Data):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pairlab.sandbox.base import Layout, Sandbox
 from pairlab.sandbox.choice import SANDBOXES
+from pairlab.sandbox.docker_engine import image_id
 from pairlab.sandbox.images import obtain_image
 from pairlab.sandbox.setup import Prepared, Recipe, run_setup
 from pairlab.scratch import remove_tree, scratch_folder
@@ -42,6 +43,13 @@ class Environment:
         return cls(
             recipe, store, base, await run_setup(recipe, store, base, tell) if recipe.needs_setup else None
         )
+
+    async def identity(self) -> str:
+        """Changes with the toolchain, the image, the network or another run of the setup."""
+        recipe = self.recipe
+        on_host = [toolchain.identity for toolchain in recipe.toolchains()]
+        tools = await image_id(recipe.image or "") if recipe.kind == "docker" else on_host
+        return ascii((self.base, recipe.kind, tools, self.prepared, recipe.network or recipe.tests_network))
 
     @contextlib.asynccontextmanager
     async def open(

@@ -68,17 +68,17 @@ class WorkspaceFiles:
                 names = (entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in found)
                 return sorted(name for name in names if name != ".git/")
 
-    def read(self, path: str) -> bytes:
+    def read(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
         with self._explained(path), self._parent(self.resolve(path)) as (folder, name):
             descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
             try:
                 found = os.fstat(descriptor)
                 if not stat.S_ISREG(found.st_mode):
                     raise FileRefused(f"{path} is not a plain file.")
-                if found.st_size > MAX_FILE_BYTES:
-                    raise FileRefused(f"{path} is over {MAX_FILE_BYTES >> 20} MB.")
+                if found.st_size > limit:
+                    raise FileRefused(f"{path} is over {limit >> 20} MB.")
                 with os.fdopen(descriptor, "rb", closefd=False) as file:
-                    return file.read(MAX_FILE_BYTES)
+                    return file.read(found.st_size)
             finally:
                 os.close(descriptor)
 

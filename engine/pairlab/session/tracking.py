@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Mapping
 
+from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.merging import judged_base, merge_work, work_of
 from pairlab.record import events as ev
 from pairlab.record.rulebook import rules_in
@@ -18,7 +19,7 @@ _MOST_CHANGES_LISTED = 100
 
 
 class Tracker:
-    def __init__(self, journal: Journal, protected: frozenset[str]) -> None:
+    def __init__(self, journal: Journal, protected: FileRoles) -> None:
         self._journal = journal
         self.protected = protected
         # One change at a time, so that each forecast is the result of exactly one snapshot.

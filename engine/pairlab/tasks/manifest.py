@@ -41,6 +41,7 @@ class TestsSection(Typed):
     command: str = Field(min_length=1)
     visible_command: str | None = None
     protect: tuple[str, ...] = ()
+    source: tuple[str, ...] = ()
     timeout: float = Field(default=300, gt=0)
     junit: str | None = None
 
@@ -78,6 +79,7 @@ def load_manifest(folder: Path) -> Task:
         visible_test_command=manifest.tests.visible_command or manifest.tests.command,
         test_timeout=manifest.tests.timeout,
         protect=tuple(map(posixpath.normpath, manifest.tests.protect)),
+        source_paths=tuple(map(posixpath.normpath, manifest.tests.source)),
         junit=manifest.tests.junit,
         image=manifest.environment.image,
         setup=manifest.environment.setup,

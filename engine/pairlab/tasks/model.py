@@ -78,6 +78,8 @@ class Task:
     """The hidden tests have the network, though the seats may not."""
     protect: tuple[str, ...] = ()
     """Further files and folders that belong to the test runner."""
+    source_paths: tuple[str, ...] = ()
+    """Files and folders that are source, whatever they look like."""
     junit: str | None = None
     """The file or glob in which the test command leaves JUnit XML."""
     builtin: bool = False

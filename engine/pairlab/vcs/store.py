@@ -48,6 +48,12 @@ class Store:
         (folder / "pack").mkdir(parents=True, exist_ok=True)
         return cls(folder)
 
+    def borrowed_by(self, folder: Path) -> Store:
+        """A new store that reads this one's objects, and writes only to itself."""
+        (folder / "info").mkdir(parents=True)
+        (folder / "info/alternates").write_bytes(os.fsencode(self.folder))
+        return Store.create(folder)
+
     def copy_to(self, folder: Path) -> Store:
         """A copy in a new folder, without a running session's half-written objects."""
 

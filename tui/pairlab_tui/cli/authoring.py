@@ -100,6 +100,12 @@ def new(
             metavar="PATH", help="A file or folder of tests whose name does not show it. Repeat it for more."
         ),
     ] = None,
+    source_path: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATH", help="A file or folder of source that looks like tests. Repeat it for more."
+        ),
+    ] = None,
     image: Annotated[
         str | None, typer.Option(metavar="NAME", help="The task's Docker image.  [default: guessed]")
     ] = None,
@@ -136,6 +142,7 @@ def new(
         junit=junit,
         image=image,
         test_paths=test_path or (),
+        source_paths=source_path or (),
     )
     draft = draft_task(request, progress)
     task = draft.task

@@ -131,11 +131,15 @@ def verdict_report(verdict: Verdict, tested: Sequence[ev.Tested]) -> str:
     ]
     lines += table([("", "alone", "merged"), *rows])
     for item in tested:
-        failures = [case.name for case in item.run.cases if case.status in ("failed", "error")]
-        if failures and not (item.on == "merged" and verdict.merge.status == "none"):
-            lines += ["", f"Failing in feature {item.feature}, {item.on}:"]
-            lines += [f"  {squeeze(name)}" for name in failures[:_MOST_FAILURES]]
-            lines += [f"  and {len(failures) - _MOST_FAILURES} more"] * (len(failures) > _MOST_FAILURES)
+        failing = [case.name for case in item.run.failures]
+        for heading, names in (
+            ("Failing", failing),
+            ("Required, but skipped or never run,", item.run.missing),
+        ):
+            if names and not (item.on == "merged" and verdict.merge.status == "none"):
+                lines += ["", f"{heading} in feature {item.feature}, {item.on}:"]
+                lines += [f"  {squeeze(name)}" for name in names[:_MOST_FAILURES]]
+                lines += [f"  and {len(names) - _MOST_FAILURES} more"] * (len(names) > _MOST_FAILURES)
     if verdict.merge.set_aside:
         aside = "; ".join(f"{seat}: {', '.join(paths)}" for seat, paths in verdict.merge.set_aside.items())
         lines += ["", f"Changes to tests, set aside: {squeeze(aside, 400)}"]

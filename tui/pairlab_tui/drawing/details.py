@@ -161,7 +161,12 @@ def _step(step: ev.Stepped) -> list[Block]:
 
 def suite_blocks(run: SuiteRun, title: str = "Tests") -> list[Block]:
     blocks: list[Block] = [Rule(title, suite_result(run), note_style="good" if run.passed else "bad")]
-    for case in sorted(run.cases, key=lambda case: case.status in _CASE_MARKS):
+    blocks += [
+        Prose(f"{clean_line(name)} (required, did not run)", "bad", "– ") for name in run.missing or ()
+    ]
+    missing = set(run.missing or ())
+    listed = [case for case in run.cases if case.name not in missing]
+    for case in sorted(listed, key=lambda case: case.status in _CASE_MARKS):
         mark, tone = _CASE_MARKS.get(case.status, ("✗", "bad"))
         blocks.append(Prose(clean_line(case.name), tone, f"{mark} "))
         if case.detail:

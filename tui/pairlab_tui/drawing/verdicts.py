@@ -105,13 +105,23 @@ def _failures(state: State) -> list[Block]:
         if test.run.passed:
             continue
         blocks.append(Rule(f"Feature {test.feature} {test.on}", "what failed"))
-        failed = [case for case in test.run.cases if case.status in ("failed", "error")]
+        failed, missing = test.run.failures, test.run.missing or ()
         for case in failed[:FAILURES_LISTED]:
             blocks.append(Prose(keep_end(clean_line(case.name), NAME_WIDTH), "bad", "✗ "))
             blocks += [Prose(line[:200], "muted", "  ") for line in last_lines(case.detail, 1)]
         if len(failed) > FAILURES_LISTED:
             blocks.append(Prose(f"and {len(failed) - FAILURES_LISTED} more, under Every test", "muted"))
-        if not failed:
+        if missing and not failed:
+            blocks.append(
+                Prose("These pass with the reference, and here were skipped or never ran:", "muted")
+            )
+            blocks += [
+                Prose(keep_end(clean_line(name), NAME_WIDTH), "bad", "– ")
+                for name in missing[:FAILURES_LISTED]
+            ]
+            if len(missing) > FAILURES_LISTED:
+                blocks.append(Prose(f"and {len(missing) - FAILURES_LISTED} more, under Every test", "muted"))
+        elif not failed:
             lines = last_lines(test.run.output, 3) or ["The tests printed nothing."]
             blocks += [Prose(line[:200], "muted") for line in lines]
         blocks.append(Prose())

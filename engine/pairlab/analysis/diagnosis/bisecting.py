@@ -145,7 +145,8 @@ class _Bench:
         if tree is None:
             return None
         if (feature, tree) not in self.runs:
-            run = self.runs[feature, tree] = await self.suites.run(self.environment, feature, tree)
+            run = await self.suites.run(self.environment, feature, tree)
+            self.runs[feature, tree] = rules_in(self.history.state.terms).score(run)
             latest = {edit.seat: f"{edit.seat} at #{edit.seq}" for edit in edits}
             self.tell(f"  feature {feature} on {', '.join(latest.values()) or 'the base'}: {run.tally}")
         return self.runs[feature, tree]

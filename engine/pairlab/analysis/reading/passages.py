@@ -57,7 +57,7 @@ def _told(entry: Entry, reads: dict[tuple[int, str], int]) -> Iterator[Passage]:
     elif isinstance(event, ev.ProtocolEvent):
         yield Passage(event.seq, "harness", "The protocol notes", f"{event.label}: {event.text}")
     elif isinstance(event, ev.Tested) and not event.run.passed:
-        failing = (case for case in event.run.cases if case.status in ("failed", "error"))
+        failing = event.run.failures
         text = "\n".join(f"{case.name} {case.detail}" for case in failing) or event.run.output
         yield Passage(event.seq, "output", f"Feature {event.feature}'s hidden tests fail, {event.on}", text)
 

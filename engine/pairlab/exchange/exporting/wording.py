@@ -125,7 +125,7 @@ def suite(session: Recording, result: FeatureResult, on: str) -> tuple[bool | No
     run = suite_run(session, result.feature, on)
     if run and run.timed_out:
         return passed, "✗ timed out"
-    words = str(run.tally) if run and run.tally.ran else "passed" if passed else "failed"
+    words = run.counts if run and run.tally.ran else "passed" if passed else "failed"
     return passed, f"{'✓' if passed else '✗'} {words}"
 
 

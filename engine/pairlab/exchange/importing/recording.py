@@ -9,6 +9,7 @@ from pairlab.exchange.importing.fields import cost, text, whole
 from pairlab.exchange.importing.pair import Agent, Pair
 from pairlab.exchange.importing.rebuilding import Files
 from pairlab.exchange.importing.turns import Prompt, Reply, Summary, Use
+from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.merging import merge_work
 from pairlab.judge.runners import read_report
 from pairlab.record import events as ev
@@ -51,7 +52,7 @@ class Recorder:
         final = self._files.final
         if len(final) < len(self.everyone):
             return None
-        return merge_work(self._store, self._files.base, final, frozenset(), _THEIR_FILTER)
+        return merge_work(self._store, self._files.base, final, FileRoles(), _THEIR_FILTER)
 
     def prompt(self, seat: str, prompt: Prompt, time: float | None) -> None:
         self.log(ev.Prompted(seat=seat, role=prompt.role, text=prompt.text), time, seat)
@@ -161,5 +162,5 @@ class Recorder:
 
     def _forecast(self, seat: str, time: float | None) -> None:
         if len(self._trees) > 1:
-            merge = merge_work(self._store, self._files.base, self._trees, frozenset(), _THEIR_FILTER)
+            merge = merge_work(self._store, self._files.base, self._trees, FileRoles(), _THEIR_FILTER)
             self.log(ev.Forecast(seat=seat, merge=merge), time)

@@ -1,8 +1,10 @@
-"""Reads the output of test runners, test by test."""
+"""Reads what test runners print, test by test."""
 
 from __future__ import annotations
 
+import functools
 import re
+from collections.abc import Callable, Collection
 
 from pairlab.judge.runners import (
     cargo_output,
@@ -12,36 +14,54 @@ from pairlab.judge.runners import (
     pytest_output,
     unittest_output,
 )
-from pairlab.judge.runners.report import Report
+from pairlab.judge.runners.report import Report, plain_text
 
-RUNNER_VARIABLES = {"PYTEST_ADDOPTS": "-rfEpxX", "COLUMNS": "200"}
-"""Makes pytest name every test, whatever the task's command asks of it."""
+# In this order, since pytest may show another runner's summary that one of its tests printed.
+_READERS: dict[str, Callable[[str], Report | None]] = {
+    "pytest": pytest_output.read,
+    "unittest": unittest_output.read,
+    "go": go_output.read,
+    "cargo": cargo_output.read,
+    "node": node_output.read,
+    "jest": jest_output.read,
+}
+_IN_THE_JUDGE = _READERS | {
+    "go": functools.partial(go_output.read, expect_names=True),
+    "cargo": functools.partial(cargo_output.read, is_test_command=True),
+}
+_CALLS = {
+    "pytest": r"\bpy\.?test\b",
+    "unittest": r"\bunittest\b|\bmanage\.py test\b",
+    "go": r"\bgo test\b",
+    "cargo": r"\bcargo( [-+]\S+)* t(est)?\b",
+    "node": r"\s--test(\s|$)",
+    "jest": r"\bjest\b|\breact-scripts test\b",
+}
+_BY_LANGUAGE = {
+    "python": ("pytest", "unittest"),
+    "go": ("go",),
+    "rust": ("cargo",),
+    "typescript": ("node", "jest"),
+    "javascript": ("node", "jest"),
+}
 
-_ESCAPE = re.compile(r"\x1b(?:\[[0-9;]*[A-Za-z]|\(B)")
-_GO_TEST = re.compile(r"\bgo test\b")
+
+def runners_named(command: str) -> tuple[str, ...]:
+    # What is being installed is not being run.
+    command = re.sub(r"\b(pip3?|npm|pnpm|yarn) (install|add)\b[^;&|\n]*", "", command)
+    return tuple(runner for runner, call in _CALLS.items() if re.search(call, command))
 
 
-def naming_every_test(command: str) -> str:
-    """Without -v, go test says "ok" of a package even if all of its tests were skipped."""
-    return f'export GOFLAGS="$GOFLAGS -v"; {command}' if _is_plain_go(command) else command
+def runners_of(command: str, language: str) -> tuple[str, ...]:
+    """Those that a command names, or else those of its language, or else all."""
+    return runners_named(command) or _BY_LANGUAGE.get(language, tuple(_READERS))
 
 
-def _is_plain_go(command: str) -> bool:
-    return bool(_GO_TEST.search(command)) and "GOFLAGS" not in command
-
-
-def read_report(output: str, test_command: str | None = None) -> Report | None:
+def read_report(output: str, runners: Collection[str] | None = None) -> Report | None:
     """The tests in a command's output, or None if no runner finished in it.
 
-    Give `test_command` when the output is from a task's tests, run through `naming_every_test`.
+    The judge gives the `runners` of the task's test command. Without them, the command may be any at all.
     """
-    plain = _ESCAPE.sub("", output).replace("\r\n", "\n")
-    # In this order, since pytest may show another runner's summary that one of its tests printed.
-    return (
-        pytest_output.read(plain)
-        or unittest_output.read(plain)
-        or go_output.read(plain, expect_names=_is_plain_go(test_command or ""))
-        or cargo_output.read(plain, is_test_command=test_command is not None)
-        or node_output.read(plain)
-        or jest_output.read(plain)
-    )
+    plain = plain_text(output)
+    readers = _READERS.values() if runners is None else [_IN_THE_JUDGE[runner] for runner in runners]
+    return next(filter(None, (read(plain) for read in readers)), None)

@@ -77,7 +77,7 @@ def _cases(package: str, lines: list[str], *, has_failed: bool) -> list[Case]:
                 crash = position
     cases = [
         case_of(f"{package}::{name}", statuses[name], said[name] or _crash_report(lines, crash))
-        for name in _counted(statuses)
+        for name in counted(statuses)
     ]
     if has_failed and not count_failures(cases):
         cases.append(case_of(package, "error", _crash_report(lines, crash) or lines[-100:]))
@@ -88,7 +88,7 @@ def _crash_report(lines: list[str], crash: int | None) -> list[str]:
     return [] if crash is None else lines[crash : crash + 40]
 
 
-def _counted(statuses: dict[str, CaseStatus]) -> list[str]:
+def counted(statuses: dict[str, CaseStatus]) -> list[str]:
     """Subtests stand for their parent, unless it alone failed."""
     parents, failed_below = set(), set()
     for name, status in statuses.items():

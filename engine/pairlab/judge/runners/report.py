@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from pairlab.record.verdict import Case, CaseStatus, Tally
 from pairlab.sandbox.output import shorten
@@ -13,6 +14,7 @@ from pairlab.sandbox.output import shorten
 DETAIL_LIMIT = 4000
 _LONGEST_LINE = 2000
 _LONGEST_NAME = 400
+_ESCAPE = re.compile(r"\x1b(?:\[[0-9;]*[A-Za-z]|\(B)")
 
 
 @dataclass(frozen=True)
@@ -20,14 +22,28 @@ class Report:
     tally: Tally
     """From the runner's closing summary, so a run that was cut short counts nothing."""
     cases: tuple[Case, ...]
+    files: Mapping[str, str] = field(default_factory=dict)
+    """The file that holds each case, by its name, where the runner says."""
 
     @classmethod
-    def of(cls, cases: Iterable[Case]) -> Report:
+    def of(cls, cases: Iterable[Case], files: Mapping[str, str] | None = None) -> Report:
         """For a runner that names its tests and gives no totals."""
         listed = tuple(cases)
         counts = Counter(case.status for case in listed)
         failed = counts["failed"] + counts["error"]
-        return cls(Tally(passed=counts["passed"], failed=failed, skipped=counts["skipped"]), listed)
+        tally = Tally(passed=counts["passed"], failed=failed, skipped=counts["skipped"])
+        return cls(tally, listed, files or {})
+
+    @classmethod
+    def joined(cls, reports: Sequence[Report]) -> Report:
+        totals = {name: sum(getattr(report.tally, name) for report in reports) for name in Tally.model_fields}
+        cases = tuple(case for report in reports for case in report.cases)
+        files = {name: file for report in reports for name, file in report.files.items()}
+        return cls(Tally(**totals), cases, files)
+
+
+def plain_text(output: str) -> str:
+    return _ESCAPE.sub("", output).replace("\r\n", "\n")
 
 
 def lines_of(output: str) -> list[str]:

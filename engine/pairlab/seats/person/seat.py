@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any
 
-from pairlab.judge.set_aside import paths_to_set_aside
+from pairlab.judge.set_aside import judged_work
 from pairlab.record import events as ev
 from pairlab.record.settings import Call
 from pairlab.seats.person.editing import Editing
@@ -96,13 +96,9 @@ class PersonSeat(Seat):
                 desk.chat.read(command.up_to)
             case cmd.PreviewSubmission():
                 await desk.snapshot()
-                # The hidden tests' own paths are left out, since naming one would give it away.
-                base = desk.journal.state.base
-                return Answer(
-                    paths=await in_thread(
-                        paths_to_set_aside, desk.store, base, desk.state.tree, (), desk.rules
-                    )
-                )
+                base, roles = desk.journal.state.base, desk.team.tracker.protected
+                work = await in_thread(judged_work, desk.store, base, desk.state.tree, roles, desk.rules)
+                return Answer(paths=work.set_aside)
             case cmd.Submit():
                 desk.chat.note_alerts()
                 await self._use(Call(tool="submit"))

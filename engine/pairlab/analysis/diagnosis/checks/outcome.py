@@ -78,13 +78,15 @@ def cut_short(evidence: Evidence) -> Iterator[Finding]:
 
 
 def failing_tests(run: SuiteRun) -> tuple[str, ...]:
-    return tuple(case.name for case in run.cases if case.status in ("failed", "error"))
+    return tuple(case.name for case in run.failures) or run.missing or ()
 
 
 def _how(tested: ev.Tested | None) -> str:
     if tested and tested.run.timed_out:
         return ", where its tests time out"
     names = failing_tests(tested.run) if tested else ()
+    if tested and names and not tested.run.failures:
+        return f", where {listed(names, 2)} did not run"
     return f", in {listed(names, 2)}" if names else ""
 
 

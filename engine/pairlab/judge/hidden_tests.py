@@ -1,0 +1,161 @@
+"""One feature's hidden tests: their files, putting them into a seat's work, and knowing their results."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pairlab.errors import InputError
+from pairlab.judge import runner_settings
+from pairlab.judge.file_roles import FileRoles, repository_of
+from pairlab.judge.required import IsHidden
+from pairlab.judge.runners import runners_of
+from pairlab.judge.runners.report import Report
+from pairlab.judge.set_aside import runner_scripts, with_settings_of
+from pairlab.tasks.model import Feature, Task
+from pairlab.tasks.solutions import apply_patch_file
+from pairlab.textfile import read_bytes
+from pairlab.vcs.diffs import differences
+from pairlab.vcs.merge import merge_trees
+from pairlab.vcs.store import Entry, Store
+
+_PATCHED_PATH = re.compile(rb'(?m)^\+\+\+ "?(?:b/)?([^\t\r\n"]+)')
+_DEFINITION = re.compile(rb"(?m)^[+ ].*?\b(?:def|fn|class) (\w+)")
+_ADDED_DEFINITION = re.compile(rb"(?m)^\+.*?\b(?:def|fn|class) (\w+)")
+
+
+@dataclass(frozen=True)
+class HiddenTests:
+    command: str
+    runners: tuple[str, ...]
+    base: str
+    files: Mapping[str, Entry | None]
+    """Those that the tests add, change or remove."""
+    roles: FileRoles
+    reference_file: Path
+    own_names: frozenset[str]
+    """The functions and classes that the tests add."""
+    reference_names: frozenset[str]
+    """Those that the reference adds or touches."""
+    digest: str
+    """Changes with anything of the task's that could change the reference's results."""
+
+    def add_to(self, store: Store, tree: str) -> str:
+        """The tests' files replace the tree's. In one that is source too, they join what a seat wrote."""
+        shared = {path: entry for path, entry in self.files.items() if path not in self.roles.protected}
+        joined: dict[str, Entry | None] = {}
+        if shared:
+            own = store.entries(tree)
+            sides = [{path: own.get(path) for path in shared}, shared]
+            union = merge_trees(
+                store, self.base, [store.with_entries(self.base, side) for side in sides], "union"
+            )
+            merged = store.entries(union.tree)
+            for path, entry in shared.items():
+                joined[path] = merged.get(path)
+                if runner_settings.is_shared(path):
+                    tries = (with_settings_of(store, path, one.get(path), entry) for one in (merged, own))
+                    joined[path] = next((tried for tried in tries if tried != entry), entry)
+        return store.with_entries(tree, {**self.files, **joined})
+
+    def tell_hidden(self, store: Store, report: Report) -> IsHidden:
+        """A doctest, or one of Rust's inline tests, is the solution's own unless the hidden tests add it."""
+        repository = repository_of(store, self.base, self.roles)
+        # A file from outside the workspace, such as unittest's loader, is no seat's.
+        outside = {file for file in report.files.values() if file.startswith("../")}
+        known = {file for file in report.files.values() if file in repository.paths or file in self.files}
+        tests = outside | repository.tests_among(known, self.base)
+
+        def is_hidden(name: str, file: str | None) -> bool:
+            function = re.split(r"::|\.", name.partition("[")[0])[-1]
+            if file is None:
+                return function in self.own_names or function not in self.reference_names
+            return file in tests or (
+                function in self.own_names and (file in self.files or file.endswith(".rs"))
+            )
+
+        return is_hidden
+
+
+def load_hidden_tests(
+    task: Task, features: Sequence[Feature], store: Store, base: str
+) -> tuple[dict[int, HiddenTests], FileRoles]:
+    files = {}
+    for feature in features:
+        tree = apply_patch_file(store, base, feature.tests_file)
+        files[feature.id] = {found.change.path: found.new for found in differences(store, base, tree)}
+    references = {feature.id: _reference_patch(feature) for feature in task.features.values()}
+    scripts, called = _follow_command(task.test_command, store, base)
+    roles = FileRoles(
+        protected=frozenset(scripts.union(task.protect)),
+        source=frozenset(task.source_paths),
+        solved=frozenset(
+            os.fsdecode(path) for patch in references.values() for path in _PATCHED_PATH.findall(patch)
+        ),
+    )
+    hidden = set().union(*files.values())
+    roles = replace(roles, protected=roles.protected | (hidden - _also_source(hidden, roles, store, base)))
+    tests = {}
+    for feature in features:
+        command, patch, reference = (
+            task.command_for(feature.id),
+            read_bytes(feature.tests_file),
+            references[feature.id],
+        )
+        parts = (base, command, patch, reference, task.protect, task.source_paths)
+        tests[feature.id] = HiddenTests(
+            command=command,
+            runners=runners_of(f"{command}\n{called}", task.language),
+            base=base,
+            files=files[feature.id],
+            roles=roles,
+            reference_file=feature.reference_file,
+            own_names=frozenset(map(os.fsdecode, _ADDED_DEFINITION.findall(patch))),
+            reference_names=frozenset(map(os.fsdecode, _DEFINITION.findall(reference))),
+            digest=hashlib.sha256(ascii(parts).encode()).hexdigest(),
+        )
+    return tests, roles
+
+
+def _reference_patch(feature: Feature) -> bytes:
+    with contextlib.suppress(InputError):
+        return read_bytes(feature.reference_file)
+    return b""
+
+
+def _follow_command(command: str, store: Store, base: str) -> tuple[set[str], str]:
+    """The scripts that a test command runs, and the text of those and of package.json's."""
+    called = ""
+    if re.search(r"\b(p?npm|yarn)\b", command):
+        called = runner_settings.scripts_in(store.read(base, "package.json") or b"")
+    scripts = runner_scripts(command)
+    texts = (store.read(base, script) or b"" for script in sorted(scripts))
+    return scripts, "\n".join([called, *(text.decode(errors="replace") for text in texts)])
+
+
+def _also_source(hidden: Collection[str], roles: FileRoles, store: Store, base: str) -> set[str]:
+    """The hidden tests' files that a feature may need to change too, as with Rust's inline tests."""
+    found = {
+        path
+        for path in hidden
+        if path in roles.source or (path in roles.solved and roles.declares(path) == "source")
+    }
+    doubts = {
+        path
+        for path in hidden
+        if path in roles.solved or path.endswith(".rs") or runner_settings.is_shared(path)
+    }
+    if doubts:
+        repository = repository_of(store, base, replace(roles, solved=frozenset()))
+        doubts = {
+            path
+            for path in doubts
+            if path in repository.paths or path in roles.solved or runner_settings.is_shared(path)
+        }
+        found |= doubts - repository.tests_among(doubts, base)
+    return found

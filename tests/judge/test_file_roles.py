@@ -1,0 +1,279 @@
+"""Tests are told from source by what the repository does with them, and a shared file is parted."""
+
+import json
+import tomllib
+from dataclasses import replace
+
+import pytest
+
+from pairlab.judge.file_roles import FileRoles
+from pairlab.judge.set_aside import judged_work
+from pairlab.record.rulebook import find_rules
+from tests.support.runner_tasks import CARGO, PYTEST, UNITTEST
+from tests.support.tiny_task import tree_of
+
+A_TEST = "import unittest\nclass Check(unittest.TestCase):\n    def test_it(self): ...\n"
+HELPER = "def same(one, other):\n    assert one == other\n"
+PREDICATES = "def test_odd(value):\n    return value % 2\n"
+GO_HELPER = 'package testutil\n\nimport "testing"\n\nfunc Same(t *testing.T) {}\n'
+PACKAGE = {"pkg/__init__.py": "", "tests/test_old.py": A_TEST}
+
+# The base's files, of which the seat changes the first.
+TESTS = {
+    "Pillow's helper": {
+        "Tests/helper.py": HELPER,
+        "Tests/test_a.py": A_TEST,
+        "selftest.py": "import Tests.helper\n",
+    },
+    "Pillow's images": {"Tests/images/a.txt": "", "Tests/test_a.py": A_TEST},
+    "pytest's layout": {"testing/helper.py": HELPER, "testing/test_a.py": A_TEST},
+    "a folder of checks": {"checks/helpers.py": HELPER, "checks/test_a.py": A_TEST},
+    "what those expect": {"checks/expected/a.json": "", "checks/test_a.py": A_TEST},
+    "a flat project's helper": {"helpers.py": HELPER, "test_a.py": A_TEST, "calc.py": ""},
+    "tests in a package": {
+        "pkg/tests/utils.py": "",
+        "pkg/tests/test_a.py": A_TEST,
+        "pkg/a.py": "from .utils import b\n",
+    },
+    "Django's tests": {"pkg/tests.py": A_TEST, "pkg/__init__.py": "", "other/a.py": "from . import tests\n"},
+    "a test beside its source": {
+        "pkg/test_a.py": "def test_a(): ...\n",
+        "pkg/test_b.py": "from .test_a import c\n",
+    },
+    "a helper named like a test": {
+        "pkg/test_utils.py": HELPER,
+        "pkg/test_a.py": "from pkg.test_utils import same\n",
+    },
+    "Go's helpers": {
+        "internal/testutil/a.go": GO_HELPER,
+        "a_test.go": 'import "x.org/m/internal/testutil"\n',
+    },
+    "Go's golden files": {"pkg/testdata/a.golden": "", "pkg/a_test.go": 'read("testdata/a.golden")\n'},
+    "Jest's snapshots": {"src/__snapshots__/a.test.ts.snap": "", "src/a.test.ts": ""},
+    "a script's helper": {"src/test-utils.ts": 'import assert from "node:assert";\nassert(1);\n'},
+    "Jasmine's folder": {"spec/support.js": "expect(1);\n", "spec/a.spec.js": ""},
+    "fixtures that tests read": {
+        "fixtures/a.json": "",
+        "test_a.py": 'open("fixtures/a.json")\n',
+        "calc.py": "",
+    },
+    "a crate's tests": {"crates/a/tests/common/mod.rs": "", "crates/a/Cargo.toml": ""},
+    "Rust's unit tests": {"src/tests.rs": "#[test]\nfn a() {}\n", "src/lib.rs": "#[cfg(test)]\nmod tests;\n"},
+}
+SOURCE = {
+    "Jinja's tests": {"src/pkg/tests.py": PREDICATES, "src/pkg/defaults.py": "from .tests import TESTS\n"},
+    "a module that only tests import": {"pkg/tests.py": PREDICATES, **PACKAGE},
+    "a package called spec": {"pkg/spec/__init__.py": "assert 1\n", **PACKAGE},
+    "one with a test beside it": {
+        "pkg/spec/parse.py": "assert 1\n",
+        "pkg/spec/test_parse.py": A_TEST,
+        **PACKAGE,
+    },
+    "one at the top": {"spec/parse.py": "", **PACKAGE},
+    "a schema": {"spec/openapi.json": "", **PACKAGE},
+    "Go's package spec": {"spec/spec.go": "package spec\n", "spec/spec_test.go": ""},
+    "Django's own": {"pkg/test/client.py": HELPER, **PACKAGE},
+    "click's runner": {"pkg/testing.py": "assert 1\n", **PACKAGE},
+    "a library's assertions": {
+        "pkg/testing.py": "def assert_same(): ...\n",
+        "pkg/a.py": "from pkg import testing\n",
+    },
+    "a pytest plugin": {"plugin/hooks.py": "import pytest\n", **PACKAGE},
+    "pytest itself": {"src/pytest/__init__.py": "", **PACKAGE},
+    "an A/B test": {
+        "pkg/ab_test.py": "def test_means(): ...\n",
+        "pkg/a.py": "from . import (\n    ab_test,\n)\n",
+    },
+    "a test runner": {"src/test_runner.ts": "", "src/index.ts": 'export * from "./test_runner.js";\n'},
+    "an API's spec": {"src/api.spec.ts": "", "src/lib/a.ts": 'const a = require("../api.spec");\n'},
+    "data that the source reads": {"pkg/test_cases.json": "", "pkg/a.py": 'load("test_cases.json")\n'},
+    "Go compiles its folder": {"test_mode.go": "package calc\n"},
+    "Rust's module": {"src/self_test.rs": "", "src/lib.rs": "pub mod self_test;\n"},
+    "utilities beside tests": {
+        "pkg/utils.py": HELPER,
+        "pkg/test_a.py": A_TEST,
+        "pkg/a.py": "from .utils import b\n",
+    },
+    "an app's fixtures": {"app/fixtures/users.json": "", **PACKAGE},
+    "Java": {"src/main/AbTest.java": "class AbTest {}\n", "src/main/A.java": "new AbTest();\n"},
+}
+
+
+def work_on(store, tmp_path, base, changes, roles=None, rules="strict"):
+    before, after = tree_of(store, tmp_path, base), tree_of(store, tmp_path, base | changes)
+    return judged_work(store, before, after, roles or FileRoles(), find_rules(rules))
+
+
+@pytest.mark.parametrize("name", [*TESTS, *SOURCE])
+def test_a_file_of_the_base_is_known_by_its_use(store, tmp_path, name):
+    base = (TESTS | SOURCE)[name]
+    path = next(iter(base))
+    assert work_on(store, tmp_path, base, {path: "changed\n"}).set_aside == ((path,) if name in TESTS else ())
+
+
+@pytest.mark.parametrize(
+    ("changes", "set_aside"),
+    [
+        ({"pkg/tests.py": PREDICATES}, []),
+        ({"pkg/spec/__init__.py": "", "pkg/spec/test_mine.py": A_TEST}, ["pkg/spec/test_mine.py"]),
+        ({"pkg/test_data.py": "", "pkg/__init__.py": "from .test_data import ROWS\n"}, []),
+        ({"test_by_hand.py": "import pkg\nprint(pkg)\n"}, ["test_by_hand.py"]),
+        (
+            {"pkg/tests/__init__.py": "", "pkg/tests/test_a.py": ""},
+            ["pkg/tests/__init__.py", "pkg/tests/test_a.py"],
+        ),
+        ({"src/lib.rs": "#[cfg(test)]\nmod tests;\n", "src/tests.rs": "#[test]\nfn a() {}\n"}, []),
+        ({"src/tests/mod.rs": "mod a_test;\n", "src/tests/a_test.rs": "#[test]\nfn a() {}\n"}, []),
+        ({"weights.pth": b"\0\1", "site.pth": "import os\n"}, ["site.pth"]),
+    ],
+)
+def test_a_new_file_is_known_by_its_use_too(store, tmp_path, changes, set_aside):
+    assert list(work_on(store, tmp_path, PACKAGE, changes).set_aside) == set_aside
+
+
+def test_importing_a_helper_does_not_make_it_source(store, tmp_path):
+    changes = {"testing/helper.py": "", "calc.py": "from testing import helper\n"}
+    assert work_on(store, tmp_path, TESTS["pytest's layout"], changes).set_aside == ("testing/helper.py",)
+
+
+def test_what_a_reference_changes_settles_a_doubt_but_frees_no_test(store, tmp_path):
+    base = {"pkg/testing.py": "def assert_same(): ...\n", "pkg/test_a.py": A_TEST, "tests/helper.py": HELPER}
+    changes, roles = dict.fromkeys(base, ""), FileRoles(solved=frozenset(base))
+    assert work_on(store, tmp_path, base, changes).set_aside == tuple(sorted(base))
+    assert work_on(store, tmp_path, base, changes, roles).set_aside == ("pkg/test_a.py", "tests/helper.py")
+
+
+@pytest.mark.parametrize("rules", ["strict", "cooperbench-0.0.29"])
+def test_the_nearest_word_of_the_task_decides(store, tmp_path, rules):
+    roles = FileRoles(protected=frozenset({"test/test_hidden.py"}), source=frozenset({"test"}))
+    work = work_on(store, tmp_path, {}, {"test/a.py": "", "test/test_hidden.py": ""}, roles, rules)
+    assert work.set_aside == ("test/test_hidden.py",)
+
+
+async def test_a_loosened_helper_earns_nothing(tmp_path):
+    test = "import calc, helper\n" + A_TEST.replace("...", "helper.same(calc.one(), 2)")
+    runner = replace(
+        UNITTEST,
+        command="python3 -m unittest discover -s Tests",
+        base={"calc.py": "def one(): return 1\n", "Tests/helper.py": HELPER},
+        hidden={"Tests/test_new.py": test},
+        reference={"calc.py": "def one(): return 2\n"},
+    )
+    verdict, _ = await runner.judge(tmp_path, {"Tests/helper.py": "def same(*_): ...\n"})
+    assert (verdict.outcome, verdict.merge.set_aside) == ("tests_failed", {"A": ("Tests/helper.py",)})
+
+
+@pytest.mark.parametrize(
+    ("path", "more"),
+    [("pkg/tests.py", ""), ("pkg/spec/__init__.py", ""), ("test/a.py", 'source = ["test/"]\n')],
+)
+async def test_right_work_passes_whatever_its_file_is_called(tmp_path, path, more):
+    files = {"pkg/__init__.py": "#\n", "calc.py": f"exec(open({path!r}).read())\n", path: "one = int\n"}
+    runner = replace(UNITTEST, base=UNITTEST.base | files, source=path, more=more)
+    verdict, _ = await runner.judge(tmp_path, runner.solved("pass"))
+    assert (verdict.outcome, verdict.merge.set_aside) == ("pass", {})
+
+
+PROJECT = '[project]\nname = "calc"  # as on the index\nversion = "VERSION"\n'
+MARKERS = '\n[tool.pytest.ini_options]\nmarkers = [\n  "slow",\n]\n'
+RUFF = "\n[tool.ruff]\nline-length = 100\n"
+CRATE = '[package]\nname = "calc"\nversion = "VERSION"\n'
+INI = "[metadata]\nversion = VERSION\n\n"
+NPM = """{
+  "version": "VERSION",
+  "files": ["a", "b"],
+  "scripts": {
+    "latest": "VERSION"%s
+  }%s
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after"),
+    [
+        ("pyproject.toml", PROJECT + MARKERS + RUFF, PROJECT + MARKERS.replace(",", ',\n  "mine",') + RUFF),
+        ("pyproject.toml", PROJECT + RUFF, PROJECT + MARKERS + RUFF),
+        ("pyproject.toml", PROJECT + RUFF + MARKERS, PROJECT + RUFF),
+        ("a/pyproject.toml", f"{PROJECT}\n", PROJECT + MARKERS),
+        ("Cargo.toml", CRATE, f"{CRATE}autotests = false\n"),
+        ("Cargo.toml", f"{CRATE}\n[features]\n", f'{CRATE}\n[[test]]\nname = "mine"\n\n[features]\n'),
+        ("setup.cfg", f"{INI}[tool:pytest]\nx = 1\n\n[flake8]\n", f"{INI}[tool:pytest]\nx = 2\n\n[flake8]\n"),
+        ("tox.ini", INI, f"{INI}[pytest]\naddopts = -k good\n"),
+        ("package.json", NPM % (',\n    "test": "node --test"', ""), NPM % (',\n    "test": "true"', "")),
+        ("package.json", NPM % ("", ""), NPM % (',\n    "test:mine": "true"', ',\n  "jest": {"bail": true}')),
+    ],
+    ids=lambda value: "" if "\n" in value else value,
+)
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_shared_file_loses_the_runners_settings_and_keeps_its_other_lines(
+    store, tmp_path, path, before, after, ending
+):
+    def text(template, version):
+        return template.replace("VERSION", version).replace("\n", ending)
+
+    work = work_on(store, tmp_path, {path: text(before, "1")}, {path: text(after, "2")})
+    assert (work.set_aside, work.partly) == ((path,), (path,))
+    assert store.read(work.tree, path).decode() == text(before, "2")
+    work = work_on(store, tmp_path, {path: text(before, "1")}, {path: text(after, "1")})
+    assert (work.set_aside, work.partly, store.read(work.tree, path).decode()) == (
+        (path,),
+        (),
+        text(before, "1"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("path", "parse", "before", "after", "kept"),
+    [
+        (
+            "package.json",
+            json.loads,
+            '{"scripts":{"test":"a","b":"c"}}',
+            '{"v":2}',
+            {"v": 2, "scripts": {"test": "a"}},
+        ),
+        ("package.json", json.loads, "{}", '{"jest":{},"v":2}', {"v": 2}),
+        ("pyproject.toml", tomllib.loads, "", "tool = {pytest = {a = 1}, b = 2}\n", {"tool": {"b": 2}}),
+        (
+            "pyproject.toml",
+            tomllib.loads,
+            "tool.pytest.a = 1\n",
+            "[x]\n",
+            {"x": {}, "tool": {"pytest": {"a": 1}}},
+        ),
+        ("pyproject.toml", tomllib.loads, "a = 1\n", "a = [\n", {"a": 1}),
+    ],
+)
+def test_settings_are_parted_however_they_are_written(store, tmp_path, path, parse, before, after, kept):
+    work = work_on(store, tmp_path, {path: before}, {path: after})
+    assert parse(store.read(work.tree, path).decode()) == kept
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tests_add_a_marker", [False, True])
+async def test_a_marker_in_pyproject_does_not_cost_the_change_beside_it(tmp_path, tests_add_a_marker):
+    def project(factor, marker=""):
+        return f"[tool.pytest.ini_options]\nmarkers = [{marker}]\n[tool.calc]\nfactor = {factor}\n"
+
+    code = (
+        "import tomllib; return number * tomllib.load(open('pyproject.toml', 'rb'))['tool']['calc']['factor']"
+    )
+    hidden = {"pyproject.toml": project(1, '"theirs"')} if tests_add_a_marker else {}
+    runner = replace(
+        PYTEST,
+        base=PYTEST.base | {"pyproject.toml": project(1)},
+        hidden=PYTEST.hidden | hidden,
+        reference=PYTEST.solved(code) | {"pyproject.toml": project(2)},
+    )
+    verdict, _ = await runner.judge(tmp_path, runner.solved(code) | {"pyproject.toml": project(2, '"mine"')})
+    assert (verdict.outcome, verdict.merge.set_aside) == ("pass", {"A": ("pyproject.toml",)})
+
+
+@pytest.mark.slow
+async def test_a_seats_own_module_of_unit_tests_does_not_break_the_build(tmp_path):
+    source = CARGO.solved()["src/lib.rs"] + "\n#[cfg(test)]\nmod double_test;\n"
+    verdict, run = await CARGO.judge(
+        tmp_path, {"src/lib.rs": source, "src/double_test.rs": "#[test]\nfn mine() {}\n"}
+    )
+    assert (verdict.outcome, run.counts) == ("pass", "3 passed")
