@@ -1,5 +1,6 @@
 import copy
 import json
+import time
 
 import pytest
 
@@ -54,10 +55,10 @@ async def test_an_empty_reply_is_a_reply(serve, model):
 async def test_text_is_passed_on_while_it_streams_and_coalesced(serve):
     text = "".join(f"{number:07} " for number in range(600))
     asker = serve("openai/m", Say(text, delay=0.4))
-    started = client.time.monotonic()
+    started = time.monotonic()
     await asker.ask()
     assert asker.streamed("text") == text
-    assert 1 < len(asker.texts) <= (client.time.monotonic() - started) / client.TEXT_INTERVAL + 2
+    assert 1 < len(asker.texts) <= (time.monotonic() - started) / client.TEXT_INTERVAL + 2
 
 
 async def test_signed_thinking_goes_back_intact(serve):

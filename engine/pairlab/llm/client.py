@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import random
-import time
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
+from pairlab import clock
 from pairlab.config import ModelOptions
 from pairlab.errors import InputError
 from pairlab.llm.failures import ContextFull, Failure, ProviderError, read_failure
@@ -45,10 +45,13 @@ class ModelClient:
         while True:
             # Built afresh for each attempt, since litellm edits what it is given.
             route, request = await asyncio.to_thread(self._prepare, messages, tools)
+            suspended_before = clock.suspended()
             outcome = await self._attempt(route, request, on_text)
             if isinstance(outcome, Reply):
                 return outcome
-            attempts += 1
+            # A server hangs up on a client that is suspended, which says nothing about the server.
+            if clock.suspended() == suspended_before:
+                attempts += 1
             if outcome.too_long:
                 raise ContextFull(f"{self.options.model}: the input is too long: {outcome.reason}")
             if not outcome.transient or attempts > self.options.retries:
@@ -73,11 +76,11 @@ class ModelClient:
     ) -> Reply | Failure:
         options = self.options
         pieces: deque[tuple[TextKind, str]] = deque()
-        deadline = time.monotonic() + options.reply_timeout
+        deadline = clock.now() + options.reply_timeout
         job = Job(lambda: stream_reply(request, options, route, lambda *piece: pieces.append(piece)))
         try:
             ended = False
-            while not ended and time.monotonic() < deadline:
+            while not ended and clock.now() < deadline:
                 ended = await job.ends_within(TEXT_INTERVAL)
                 _pass_on(pieces, on_text)
         finally:

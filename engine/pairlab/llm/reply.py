@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from typing import Any, Literal
 
 from pydantic import JsonValue
 
+from pairlab import clock
 from pairlab.config import ModelOptions
 from pairlab.llm.cost import cached_tokens, cost_of
 from pairlab.llm.failures import Unfinished
@@ -57,7 +57,7 @@ async def stream_reply(
 ) -> Reply:
     """Make one attempt. This runs on litellm's loop."""
     litellm = load_litellm()
-    started = time.monotonic()
+    started = clock.now()
     chunks = []
     stream = await litellm.acompletion(**request)
     _spare_bookkeeping(stream)
@@ -71,7 +71,7 @@ async def stream_reply(
                     on_piece("text", choice.delta.content)
     finally:
         await stream.aclose()
-    latency = time.monotonic() - started
+    latency = clock.now() - started
     # The chunks cannot tell: litellm makes up a finish reason for a stream that ends without one.
     if (stream.received_finish_reason or stream.received_finish_reasons.get(0)) in (None, "", "error"):
         raise Unfinished("the reply was cut short")

@@ -29,6 +29,7 @@ _OWN_SETTING = {
     "request_timeout": "reply_timeout",
     "stream_timeout": "reply_timeout",
 }
+_WEEK = 7 * 24 * 3600
 _CLAUDE_HOSTS = ("bedrock", "vertex_ai", "openrouter", "azure_ai")
 
 
@@ -51,8 +52,8 @@ def build_request(
         "api_base": options.base_url,
         "api_key": api_key(options),
         "max_retries": 0,
-        # litellm's limit is for each read. The client's, for the whole reply, must come first.
-        "timeout": options.reply_timeout + 10,
+        # litellm's limit counts suspended time. The client's, which does not, must come first.
+        "timeout": options.reply_timeout + _WEEK,
     }
 
 

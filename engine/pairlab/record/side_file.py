@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pairlab import clock
 from pairlab.errors import InputError
 from pairlab.scratch import try_lock
 
@@ -60,9 +61,9 @@ class SideFile:
         """On the folder, since the file is replaced and the log's lock is the runner's."""
         descriptor = os.open(self.path.parent, os.O_RDONLY | os.O_DIRECTORY)
         try:
-            deadline = time.monotonic() + LOCK_SECONDS
+            deadline = clock.now() + LOCK_SECONDS
             while not try_lock(descriptor):
-                if time.monotonic() > deadline:
+                if clock.now() > deadline:
                     raise InputError(f"another program is writing {self.path}; try again")
                 time.sleep(0.005)
             yield

@@ -6,12 +6,12 @@ import asyncio
 import codecs
 import re
 import signal
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pairlab import clock
 from pairlab.errors import HarnessError
 from pairlab.sandbox.disk import require_room, watching_room
 from pairlab.sandbox.output import BoundedOutput
@@ -156,14 +156,14 @@ class Sandbox(ABC):
         variables: Mapping[str, str] | None,
         on_output: Callable[[str], None] | None,
     ) -> Completed:
-        began = time.monotonic()
+        began = clock.now()
         output = BoundedOutput(limit)
         decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         blocks = "unlimited" if self.layout.for_setup else str(FILE_LIMIT // 512)
         process = await self.spawn(["/bin/sh", "-c", _RUN, "sh", command, blocks], variables=variables)
         exit_code = None
         try:
-            async with asyncio.timeout(timeout):
+            async with clock.timeout(timeout):
                 data = await process.read()
                 if not data.startswith(b"."):
                     await process.wait()
@@ -184,7 +184,7 @@ class Sandbox(ABC):
         finally:
             await to_completion(process.close())
         output.add(decoder.decode(b"", final=True))
-        return Completed(exit_code, str(output), time.monotonic() - began)
+        return Completed(exit_code, str(output), clock.now() - began)
 
     def limit_met(self, done: Completed) -> str | None:
         """The limit that a command seems to have run into, which the system's own words do not name."""

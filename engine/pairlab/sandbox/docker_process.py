@@ -5,9 +5,9 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import struct
-import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
+from pairlab import clock
 from pairlab.errors import HarnessError
 from pairlab.sandbox.base import OUTPUT_LIMIT, WORKSPACE, Process, TerminalSize
 from pairlab.sandbox.docker_engine import Stream, ask_engine, take_socket
@@ -131,7 +131,7 @@ class DockerProcess(Process):
         if not self._session or self._exit_code not in (None, 137, 143):
             return
         try:
-            async with asyncio.timeout(_GRACE):
+            async with clock.timeout(_GRACE):
                 await self._kill()
         except (HarnessError, TimeoutError):
             with contextlib.suppress(HarnessError):
@@ -155,9 +155,9 @@ class DockerProcess(Process):
         if await ask_engine(lambda api: api.exec_start(probe)) == f"{_SIGN_OF_LIFE}\n".encode():
             return
         # It is dying or out of processes, and the engine calls a dying container running for a while.
-        deadline = time.monotonic() + _GRACE
+        deadline = clock.now() + _GRACE
         while (await ask_engine(lambda api: api.inspect_container(self._container)))["State"]["Running"]:
-            if time.monotonic() > deadline:
+            if clock.now() > deadline:
                 return
             await asyncio.sleep(0.1)
         raise HarnessError("the seat's container stopped while a command was running")

@@ -11,6 +11,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from pairlab import clock
+
 _INDEX_SETTINGS = (
     *(
         "HTTP_PROXY",
@@ -108,9 +110,8 @@ def _find(finder: _Finder, path: str | None) -> Toolchain | None:
         return None
     try:
         # From the root, so that no project's own version file is obeyed.
-        answer = subprocess.run(
-            finder.ask, cwd="/", stdin=subprocess.DEVNULL, capture_output=True, timeout=30, check=True
-        )
+        answer = clock.run_program(finder.ask, seconds=30, cwd="/")
+        answer.check_returncode()
     except (OSError, subprocess.SubprocessError):
         return None
     root = Path(os.fsdecode(answer.stdout).strip())

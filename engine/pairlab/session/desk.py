@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import time
 from dataclasses import replace
 
+from pairlab import clock
 from pairlab.record import events as ev
 from pairlab.record.rulebook import rules_in
 from pairlab.record.settings import Call, SeatSettings
@@ -123,9 +123,9 @@ class Desk:
         """Log an action, run it, take a snapshot and log the result. A crash in between repeats it."""
         await self.pass_time(0)
         action = self.state.running or self.begin_action(call)
-        began = time.monotonic()
+        began = clock.now()
         done = await use_tool(self.tools, call, self, action)
-        return await self.conclude(action, done, time.monotonic() - began)
+        return await self.conclude(action, done, clock.now() - began)
 
     def begin_action(self, call: Call) -> int:
         return self.log(ev.Acted(seat=self.name, tool=call.tool, args=call.args)).seq

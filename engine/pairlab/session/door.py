@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from pairlab import clock
 from pairlab.record import events as ev
 from pairlab.session import commands as cmd
 from pairlab.session.connection import Answer, Refused, Request
@@ -24,15 +24,15 @@ class _Guest(LocalConnection):
     def __init__(self, runner: Runner, seat: str, *, is_remote: bool) -> None:
         super().__init__(runner, seat)
         self._is_remote = is_remote
-        self.heard_at: float | None = time.monotonic()
+        self.heard_at: float | None = clock.now()
 
     @property
     def is_present(self) -> bool:
-        return self.heard_at is not None and time.monotonic() - self.heard_at < SILENCE
+        return self.heard_at is not None and clock.now() - self.heard_at < SILENCE
 
     def note_life(self) -> None:
         if self.heard_at is not None:
-            self.heard_at = time.monotonic()
+            self.heard_at = clock.now()
 
     async def exchange(self, request: Request) -> Answer:
         if self.heard_at is None:
@@ -79,8 +79,8 @@ class Door:
 
     async def keep_attendance(self, patience: float) -> None:
         """Return once the session has waited for people this many seconds, with none of them there."""
-        journal, needed_at = self._runner.journal, time.monotonic()
-        while time.monotonic() - needed_at < patience:
+        journal, needed_at = self._runner.journal, clock.now()
+        while clock.now() - needed_at < patience:
             state = journal.state
             present = {seat for seat, guest in self._guests.items() if guest.is_present}
             away = tuple(
@@ -90,7 +90,7 @@ class Door:
                 if name not in present
             )
             if present or not away:
-                needed_at = time.monotonic()
+                needed_at = clock.now()
             if state.phase == "working" and away != state.away and (state.away or not state.paused):
                 at, everyone = timestamp(), journal.everyone
                 journal.log(

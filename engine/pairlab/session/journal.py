@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import TypeVar, cast
 
+from pairlab import clock
 from pairlab.record import events as ev
 from pairlab.record.fold import fold, fold_all
 from pairlab.record.log import LogWriter, open_store, read_events
@@ -19,6 +20,7 @@ from pairlab.session.masking import Mask
 EventT = TypeVar("EventT", bound=ev.Event)
 
 _BACKLOG_OF_DELTAS = 1000
+_SUSPENSION_WORTH_NOTING = 3
 
 
 def timestamp() -> str:
@@ -44,17 +46,19 @@ class Journal:
         self.mask = Mask(name for agent in agents for name in agent.variables)
         self._clock = self.state.time
         self._running_since: float | None = None
+        self._suspension_noted = clock.suspended()
         self._changed = asyncio.Event()
         self._followers: list[asyncio.Queue[ev.Update | None]] = []
         self._closed = False
 
     def now(self) -> float:
         """Seconds on the session's clock."""
-        running_for = 0 if self._running_since is None else time.monotonic() - self._running_since
+        running_for = 0 if self._running_since is None else clock.now() - self._running_since
         return round(self._clock + running_for, 3)
 
     def log(self, event: EventT) -> EventT:
         """Number an event, write it, and only then let anyone hear of it."""
+        self._note_suspension()
         now, event = self.now(), self.mask.hide(event)
         stamped = cast(EventT, event.model_copy(update={"seq": self._writer.last_seq + 1, "time": now}))
         self._writer.append(stamped)
@@ -62,12 +66,22 @@ class Journal:
         self.state = fold(self.state, stamped)
         should_run = self.state.phase in ("working", "judging") and not self.state.paused
         if should_run != (self._running_since is not None):
-            self._clock, self._running_since = now, time.monotonic() if should_run else None
+            self._clock, self._running_since = now, clock.now() if should_run else None
         for follower in self._followers:
             follower.put_nowait(stamped)
         self._changed.set()
         self._changed = asyncio.Event()
         return stamped
+
+    def _note_suspension(self) -> None:
+        """A person can go on thinking while the clock stands still, so the record says that it did."""
+        seconds = clock.suspended() - self._suspension_noted
+        if self._running_since is None:
+            self._suspension_noted += seconds
+        elif seconds >= _SUSPENSION_WORTH_NOTING:
+            self._suspension_noted += seconds
+            text = f"pairlab was suspended for {seconds:,.0f} seconds, which do not count."
+            self.log(ev.Notice(level="warning", text=text))
 
     def signal(self, delta: ev.Delta) -> None:
         delta = self.mask.hide(delta)

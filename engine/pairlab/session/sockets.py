@@ -14,6 +14,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from pairlab import clock
 from pairlab.record import events as ev
 from pairlab.record.view import Viewer
 from pairlab.scratch import private_folder
@@ -68,7 +69,7 @@ def admit_any_viewer(source: Source) -> Admit:
 async def _serve(admit: Admit, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     connection = None
     try:
-        async with asyncio.timeout(_TIME_TO_GREET):
+        async with clock.timeout(_TIME_TO_GREET):
             hello = dict(json.loads(await reader.readline()))
         try:
             connection = await admit(hello)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import math
-import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from pairlab import clock
 from pairlab.config import ModelOptions
 from pairlab.launch.seating import is_trainers, make_seat
 from pairlab.llm.reply import Reply
@@ -146,9 +146,9 @@ class _TrainersSeat(ModelSeat):
         return self._options.context_size
 
     async def _reply_to(self, context: Context) -> Reply:
-        desk, asked = self.desk, time.monotonic()
+        desk, asked = self.desk, clock.now()
         answer: asyncio.Future[object] = asyncio.get_running_loop().create_future()
         self._lockstep.questions[desk.name] = Question(context, answer)
         with self._lockstep.holding(desk.name, lambda: not answer.done()):
             action = await answer
-        return read_reply(action, len(desk.journal.events), time.monotonic() - asked)
+        return read_reply(action, len(desk.journal.events), clock.now() - asked)

@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from pairlab import clock
 from pairlab.errors import HarnessError, InputError
 
 TIME_LIMIT = 300
@@ -73,15 +74,8 @@ def run_git(
         **(variables or {}),
     }
     try:
-        # In a session of its own, so that Ctrl+C in the terminal cannot cut a write short.
-        done = subprocess.run(
-            ["git", *args],
-            input=stdin,
-            capture_output=True,
-            env=environment,
-            cwd=cwd or "/",
-            timeout=seconds,
-            start_new_session=True,
+        done = clock.run_program(
+            ["git", *args], seconds=seconds, cwd=cwd or "/", stdin=stdin, variables=environment
         )
     except FileNotFoundError as error:
         if error.filename == "git":

@@ -6,7 +6,6 @@ import asyncio
 import contextlib
 import json
 import logging
-import time
 from collections.abc import Awaitable, Callable, Sequence
 from importlib.metadata import version
 from typing import Any, TypeVar, cast
@@ -15,6 +14,7 @@ from acp import PROTOCOL_VERSION, RequestError, schema
 from acp.client.connection import ClientSideConnection
 from pydantic import ValidationError
 
+from pairlab import clock
 from pairlab.sandbox.base import Process
 from pairlab.seats.acp.lines import AgentFailed, Lines
 from pairlab.session.masking import Mask
@@ -38,7 +38,7 @@ class _Transport:
     def __init__(self, process: Process, mask: Mask) -> None:
         self._lines = Lines(process)
         self._mask = mask
-        self.heard_at = time.monotonic()
+        self.heard_at = clock.now()
         self.fault: str | None = None
 
     async def send(self, message: dict[str, Any]) -> None:
@@ -48,7 +48,7 @@ class _Transport:
         try:
             async for line in self._lines:
                 if line.strip():
-                    self.heard_at = time.monotonic()
+                    self.heard_at = clock.now()
                     return self._decode(line)
         except AgentFailed as failure:
             self.fault = str(failure)
@@ -114,12 +114,12 @@ class Link:
     async def _watch(self, request: Awaitable[Value]) -> Value:
         answer = asyncio.ensure_future(request)
         transport = self._transport
-        transport.heard_at = time.monotonic()
+        transport.heard_at = clock.now()
         try:
             while not (await asyncio.wait([answer], timeout=min(1, self._patience / 4)))[0]:
                 if self._is_excused():
-                    transport.heard_at = time.monotonic()
-                elif time.monotonic() - transport.heard_at > self._patience:
+                    transport.heard_at = clock.now()
+                elif clock.now() - transport.heard_at > self._patience:
                     raise AgentFailed(f"was silent for {self._patience:g} seconds (its reply_timeout)")
             return answer.result()
         except (AgentFailed, RequestError, ValidationError, ConnectionError) as error:
@@ -145,7 +145,7 @@ class Link:
                 )
             case ConnectionError() if not self._transport.fault:
                 with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(5):
+                    async with clock.timeout(5):
                         return f"exited with code {await self._process.wait()}"
                 return "closed its stdout"
         return self._transport.fault or str(error)

@@ -6,12 +6,12 @@ import json
 import posixpath
 import re
 import shlex
-import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from acp import schema
 
+from pairlab import clock
 from pairlab.judge.runners import read_report
 from pairlab.record.events import Place
 from pairlab.record.settings import Call
@@ -36,7 +36,7 @@ class OwnCall:
         self._workspace = workspace
         self._known = schema.ToolCallUpdate(tool_call_id="")
         self._was_allowed = False
-        self.began = time.monotonic()
+        self.began = clock.now()
         self.action: int | None = None
         """The seq of its action, once that is logged."""
 

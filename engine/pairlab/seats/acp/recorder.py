@@ -7,12 +7,12 @@ led to it, and a last one that holds why the turn stopped.
 from __future__ import annotations
 
 import asyncio
-import time
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
 from acp import schema
 
+from pairlab import clock
 from pairlab.record import events as ev
 from pairlab.record.settings import Call
 from pairlab.seats.acp.own_calls import OwnCall, Report, text_of
@@ -70,7 +70,7 @@ class Recorder:
         await self._updates.join()
 
     def begin_turn(self) -> None:
-        self._number, self._began = self._desk.state.steps + 1, time.monotonic()
+        self._number, self._began = self._desk.state.steps + 1, clock.now()
         self.calls, self.is_in_turn, self.spending.is_current = 0, True, False
         self._closed.clear()
 
@@ -94,7 +94,7 @@ class Recorder:
             input_tokens=counts.input_tokens if counts else None,
             output_tokens=counts.output_tokens if counts else None,
             cached_tokens=counts.cached_read_tokens if counts else None,
-            latency=round(time.monotonic() - self._began, 3),
+            latency=round(clock.now() - self._began, 3),
         )
         is_idle = response and not self.calls and not desk.state.submitted
         self._log_part(
@@ -153,7 +153,7 @@ class Recorder:
         if own.action or not own.echoes(self._tools):
             action = own.action or self.begin(own.call())
             done = own.done(self._terminals, self._desk.journal.mask)
-            await self._desk.conclude(action, done, time.monotonic() - own.began)
+            await self._desk.conclude(action, done, clock.now() - own.began)
             await self._look_for_secrets()
 
     def _log_part(self, **fields: Any) -> None:

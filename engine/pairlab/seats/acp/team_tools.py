@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-import time
 from typing import TYPE_CHECKING, Any
 
+from pairlab import clock
 from pairlab.record.settings import Call
 from pairlab.seats.acp.briefing import Briefing
 from pairlab.seats.acp.turns import submitted_in_last_turn
@@ -64,14 +64,14 @@ class TeamTools:
         # A protocol must see the files as they are, even if the agent did not report a change.
         await desk.snapshot()
         await desk.team.catch_up()
-        action, began = recorder.begin(call), time.monotonic()
+        action, began = recorder.begin(call), clock.now()
         done = Done("Cut short: the agent did not wait for the result.", ok=False)
         try:
             done = await use_tool(offered_tools(desk), _within_patience(call), desk, action)
         finally:
             if desk.state.status == "waiting":
                 desk.set_status("working")
-            result = await to_completion(desk.conclude(action, done, time.monotonic() - began))
+            result = await to_completion(desk.conclude(action, done, clock.now() - began))
         if call.tool == "submit" and result.ok:
             # A message stays unread, so that it calls the agent back.
             news = self._briefing.tell("End your turn now.")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import base64
-import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from pairlab import clock
 from pairlab.record.settings import Call
 from pairlab.sandbox.base import OUTPUT_LIMIT, Process
 from pairlab.sandbox.output import BoundedOutput
@@ -78,14 +78,14 @@ class Shells:
         self._job = self._start(self._record(action, self._running, output))
 
     async def _record(self, action: int, running: asyncio.Task[Done], output: BoundedOutput) -> Answer:
-        began = time.monotonic()
+        began = clock.now()
         await asyncio.wait([running])
         done = (
             Done(f"{str(output).rstrip()}\n[cancelled]".lstrip(), ok=False)
             if running.cancelled()
             else running.result()
         )
-        await self._desk.conclude(action, done, time.monotonic() - began)
+        await self._desk.conclude(action, done, clock.now() - began)
         return Answer()
 
     async def _in_the_pane(self, command: str, output: BoundedOutput) -> Done:
