@@ -11,6 +11,8 @@ import pytest
 from pairlab.authoring.conflicts import local_reference_merges
 from pairlab.tasks.catalog import tasks_in
 from pairlab.tasks.dataset import dataset_in
+from pairlab.tasks.dockerfile import read_dockerfile
+from pairlab.tasks.runner import read_runner
 from pairlab.tasks.subsets import select_pairs
 from tests.support.machine import dataset
 
@@ -29,13 +31,12 @@ def test_every_task_feature_and_pair_loads(tasks):
 
 def test_every_setup_and_test_command_is_whole_and_installs_are_kept_apart(tasks):
     for task in tasks:
-        commands = {task.command_for(feature) for feature in task.features}
-        for script in (task.setup, *commands):
+        command = read_runner(task.folder / "runner.sh", read_dockerfile(task.dockerfile)).script
+        for script in (task.setup, command):
             assert subprocess.run(["bash", "-n"], input=script, text=True).returncode == 0, task.name
-            assert not re.search(r"\buv |\bnpx |/patches|/workspace|git (reset|clean|apply)", script), (
-                task.name
-            )
-        assert not any(re.search(r"(pip|npm) install", command) for command in commands), task.name
+            assert not re.search(r"\buv (pip|sync)|\bnpx |git (reset|clean|apply) ", script), task.name
+        assert not re.search(r"/patches|/workspace|\btest_|go test|cargo test", task.setup), task.name
+        assert not re.search(r"(pip|npm) install", command), task.name
 
 
 def test_no_visible_command_names_a_file_of_the_hidden_tests(tasks):

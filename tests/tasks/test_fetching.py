@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -8,6 +9,7 @@ from pairlab.launch.finding import find_session
 from pairlab.launch.hosting import task_of
 from pairlab.launch.offers import offered_tasks
 from pairlab.launch.seating import is_trusted
+from pairlab.tasks import dataset
 from pairlab.tasks.base import add_base
 from pairlab.tasks.catalog import named_tasks
 from pairlab.tasks.fetching import fetch_dataset
@@ -48,6 +50,19 @@ def test_an_older_revision_or_a_branch_can_be_fetched_beside_the_newest(clone):
         assert fetch(source, revision).revision == old
         assert find_task(NAME).features[1].spec().title == "Feature one"
     assert newest.features[1].spec().title == "Amended"
+
+
+def test_any_revision_but_a_tested_one_gets_a_warning_that_says_how_it_stands(clone, monkeypatch):
+    older = git(clone, "rev-parse", "HEAD")
+    tested = commit_all(write_files(clone, {"dataset/README.md": "One.\n"}))
+    commit_all(write_files(clone, {"dataset/README.md": "Two.\n"}))
+    monkeypatch.setattr(dataset, "TESTED_REVISIONS", (tested,))
+    assert fetch(clone.as_uri(), tested).warning is None
+    for source in (clone.as_uri(), clone / "dataset"):
+        assert re.search(f"is newer than {tested[:12]}.* --revision {tested[:12]}", fetch(source).warning)
+    assert f"is not {tested[:12]}" in fetch(clone, older).warning
+    shutil.rmtree(clone / ".git")
+    assert "is not in git" in fetch(clone).warning
 
 
 @pytest.mark.parametrize("inside", [".", "dataset"])

@@ -72,7 +72,7 @@ def test_a_cooperbench_folder_loads_as_it_is_even_with_id_0(task, tmp_path):
     assert (loaded.name, loaded.image) == ("cooperbench/some_lib/0", "akhatua/cooperbench-some-lib:task0")
     assert (loaded.repo.url, loaded.repo.commit) == ("https://example.invalid/b", "a" * 40)
     assert loaded.setup == "pip install -e .\npip install pytest"
-    assert loaded.test_command == "python -m pytest tests/secret.py -v"
+    assert "\npython -m pytest tests/secret.py -v\n" in loaded.test_command
     assert "secret" not in loaded.visible_test_command
     assert loaded.features[1].spec().title == "Add a thing"
 

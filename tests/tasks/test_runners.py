@@ -6,10 +6,10 @@ import subprocess
 import pytest
 
 from pairlab.errors import InputError
-from pairlab.judge.suites import Suites
+from pairlab.judge.set_aside import runner_scripts
 from pairlab.launch.isolation import choose_sandbox
 from pairlab.tasks.finding import find_task
-from tests.support.cooperbench_dataset import APPLYING, dockerfile
+from tests.support.cooperbench_dataset import APPLYING, commit_all, dockerfile
 from tests.support.tiny_task import unified, write_files
 
 
@@ -37,6 +37,7 @@ def calls(tmp_path):
             "PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}",
             "STATUS": str(status),
             "PAIRLAB_ENV": "/env",
+            "TMPDIR": str(tmp_path),
         }
         write_files(tmp_path, dict.fromkeys(files, ""))
         done = subprocess.run(
@@ -92,7 +93,7 @@ def test_a_runner_may_forgive_a_crash_at_exit(load, calls):
     assert calls(task.test_command, status=139, exits=0) == calls(task.test_command, status=1, exits=1)
 
 
-def test_each_feature_runs_the_go_tests_that_its_patch_names(load, task, calls, store):
+def test_each_feature_runs_the_go_tests_that_its_patch_names(load, task, calls):
     for feature, source in {1: "func TestOne(t)\nfunc TestUno(t)\n", 2: "func TestTwo(t)\n"}.items():
         write_files(task, {f"feature{feature}/tests.patch": unified("a_test.go", None, source)})
     loaded = load(
@@ -101,11 +102,87 @@ def test_each_feature_runs_the_go_tests_that_its_patch_names(load, task, calls, 
         image="golang:1.21-alpine",
         more="RUN go mod download",
     )
-    suites = Suites.load(loaded, loaded.choose([1, 2]), store, store.add_folder(task / "repo"))
-    assert calls(suites.commands[1]) == ["go test -v -run TestOne|TestUno ./..."]
-    assert calls(suites.commands[2]) == ["go test -v -run TestTwo ./..."]
+    assert calls(loaded.command_for(1)) == ["go test -run TestOne|TestUno ./..."]
+    assert calls(loaded.command_for(2)) == ["go test -run TestTwo ./..."]
     assert (loaded.language, loaded.visible_test_command) == ("go", "go test ./...")
     assert calls(loaded.setup) == ["go mod download"]
+
+
+RUN = "python -m pytest tests/test_one.py"
+# Each runs feature 1's hidden tests once, shows what they print, and ends as they did.
+AROUND_THE_TESTS = {
+    "captured": f'OUT=$(timeout 300 {RUN} 2>&1)\nCODE=$?\necho "$OUT"\nexit $CODE\n',
+    "captured and searched": f'set +e\nOUT="$({RUN})"\nCODE=$?\nset -e\nprintf "%s\\n" "$OUT"\n'
+    'if [ "$(echo "$OUT" | grep -c ^called)" -eq 0 ]; then\n  exit 9\nfi\nexit $CODE\n',
+    "captured in a function": f'check() {{\n  local out\n  out=$({RUN})\n  echo "$out"\n}}\ncheck\n',
+    "a function": 'function check {\n  python -m pytest "$1" || FAILED=$?\n}\nFAILED=0\n'
+    "check tests/test_one.py\nexit $FAILED\n",
+    "tee": f"set -o pipefail\ntimeout -k 5 $LIMIT {RUN} | tee log\n",
+    "a trap": f"show() {{ cat log; git reset --hard; }}\ntrap show EXIT\n{RUN} >log 2>&1\n",
+    "a subshell": f"(cd sub && test -f here && {RUN})\n",
+    "a sub-folder": f"cd /workspace/repo/sub\ntest -f here\ntest -f /workspace/repo/sub/here\n{RUN}\n",
+    "an install on its line": f"python -m pip install -q pytest && {RUN}\n",
+    "an environment": f"uv venv\nsource .venv/bin/activate\n{RUN}\n",
+    "a heredoc": "cat >list <<'EOF'\nif only\ntests/test_one.py\nEOF\npython -m pytest $(tail -n 1 list)\n",
+    "grep": """for f in $(grep -oE '^\\+{3} b/.*' "/patches/$TEST_PATCH" | cut -c7-); do\n"""
+    '  python -m pytest "$f" || exit $?\ndone\n',
+    "sed": "python -m pytest $(sed -n 's|^+++ b/||p' /patches/${TEST_PATCH})\n",
+    "awk": """P="/patches/$1"\npython -m pytest "$(awk '/^[+][+][+]/ {print substr($2, 3)}' <"$P")"\n""",
+    "git": 'python -m pytest $(git apply --numstat "/patches/$TEST_PATCH" | cut -f3)\n',
+    "the patch in a heredoc": "FILE=$(sh -s $TEST_PATCH <<'EOF'\ngrep -o 'tests/.*py' /patches/$1\nEOF\n)\n"
+    "python -m pytest $FILE\n",
+    "the patch in an echo": """echo "$(grep -o 'tests/.*py' /patches/$TEST_PATCH)" >list\n"""
+    "python -m pytest $(cat list)\n",
+}
+
+
+@pytest.mark.parametrize("script", AROUND_THE_TESTS.values(), ids=list(AROUND_THE_TESTS))
+@pytest.mark.parametrize("status", [0, 3])
+def test_what_a_runner_does_around_its_tests_is_kept(load, calls, script, status):
+    task = load(script)
+    assert calls(task.command_for(1), ["sub/here"], status, exits=status) == [RUN]
+    assert "test_one" not in f"{task.setup} {task.visible_test_command}"
+
+
+def test_a_runner_cannot_undo_the_work_or_apply_it_twice(load, calls, tmp_path):
+    task = load(
+        "git -C /workspace/repo checkout -- . && git stash -u\npatch -s -p1 </patches/$FEATURE_PATCH\n"
+        "python -m pytest $(cat work new)\n"
+    )
+    commit_all(write_files(tmp_path, {"work": "base\n"}))
+    write_files(tmp_path, {"work": "changed\n", "new": "added\n"})
+    assert calls(task.command_for(1)) == ["python -m pytest changed added"]
+    assert (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize(
+    ("script", "installs"),
+    [
+        ("prepare() {\n  pip install a || pip install b\n}\nprepare\npytest\n", ["pip install a"]),
+        (
+            "main() {\n  pip install a\n  pip install b\n  pytest\n}\nmain\n",
+            ["pip install a", "pip install b"],
+        ),
+        ("pip install a 2>&1 && pytest\n", ["pip install a"]),
+        ('if [ -n "$FEATURE_PATCH" ]; then pip install a; fi\npytest\n', ["pip install a"]),
+        ('V=1\nWANTED="a==$V"\nOTHER=$(go env)\npip install "$WANTED"\npytest\n', ["pip install a==1"]),
+        ("say() { :; }\nif true; then\n  say\n  pip install a\nfi\npytest\n", ["pip install a"]),
+        ("cd sub\npip install *\ncd nowhere\npytest\n", ["pip install here"]),
+        ("sh <<EOF\nif this never ends\nEOF\npip install a\npytest\n", ["pip install a"]),
+    ],
+)
+def test_an_install_is_found_wherever_it_is_and_keeps_what_it_uses(load, calls, script, installs):
+    assert calls(load(script).setup, ["sub/here"]) == installs
+
+
+def test_a_script_of_the_repository_that_a_runner_calls_is_known_to_the_judge(load):
+    assert "tools/check.sh" in runner_scripts(load("./tools/check.sh\npython -m pytest\n").test_command)
+
+
+def test_a_large_patch_is_carried_only_for_a_runner_that_reads_it(load, task):
+    write_files(task, {"feature1/tests.patch": unified("tests/a.txt", None, os.urandom(99_000).hex() + "\n")})
+    script = 'echo "Usage: -v \\$(pwd):/patches (a folder)"\npython -m pytest\n'
+    assert len(load(script).command_for(1)) < 2000
 
 
 def test_what_npx_would_download_while_grading_is_installed_by_the_setup(load, calls):
@@ -123,7 +200,13 @@ def test_only_tests_that_download_get_the_network(load, task):
     assert (loaded.tests_network, loaded.network) == (True, False)
 
 
-@pytest.mark.parametrize("script", ["make check\n", 'cat "/patches/$TEST_PATCH"\npython -m pytest\n'])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "pip install pytest\n# Not go test.\nmake check\n",
+        'grep -c rs "/patches/$FEATURE_PATCH"\npython -m pytest\n',
+    ],
+)
 def test_a_runner_that_cannot_be_followed_is_named_with_the_fix(load, script):
     with pytest.raises(InputError, match=r"runner\.sh .*add a task\.toml"):
         load(script)

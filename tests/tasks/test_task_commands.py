@@ -28,6 +28,13 @@ def test_show_gives_specs_on_request_and_never_tests_or_solutions(task):
     assert asked.count("SECRET") == asked.count("SECRET-SPEC-2") == 1
 
 
+def test_fetch_warns_of_an_untested_revision_on_stderr_and_in_its_json(clone):
+    done = pairlab("tasks", "fetch", "--from", clone, "--json")
+    warning = json.loads(done.stdout)["warning"]
+    assert "pairlab was tested with" in warning
+    assert (done.returncode, " ".join(done.stderr.split())) == (0, f"Warning: {warning}")
+
+
 @pytest.mark.slow
 def test_conflicts_of_a_fetched_task_are_given_as_json_and_as_a_matrix(clone):
     assert json.loads(pairlab("tasks", "fetch", "--from", clone, "--json").stdout)["tasks"] == 2

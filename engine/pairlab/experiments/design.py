@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pairlab.config import data_folder
@@ -20,6 +20,7 @@ from pairlab.record.experiment import SESSIONS_NAME
 from pairlab.record.settings import Trial
 from pairlab.sandbox.choice import SANDBOXES
 from pairlab.scratch import scratch_folder
+from pairlab.tasks.first_release import as_first_read
 from pairlab.tasks.model import Task
 from pairlab.textfile import typed_path
 from pairlab.vcs.store import Store
@@ -53,6 +54,8 @@ class Design:
     arms: tuple[Arm, ...]
     trials: tuple[Planned, ...]
     task_hashes: Mapping[str, dict[int, str]]
+    first_hashes: Mapping[str, dict[int, str]] = field(default_factory=dict)
+    """The same as pairlab 0.1.0 stored them, for CooperBench's tasks."""
 
     def job(self, trial: Planned, sandbox: str | None = None) -> Job:
         arm = trial.arm
@@ -108,7 +111,8 @@ def load_design(
         raise InputError(f"{path}: {error}") from None
     used = {trial.task.name for trial in trials}
     hashes = {pool.task.name: _hashes(pool.task) for pool in pools if pool.task.name in used}
-    design = Design(name, path, folder, file, tuple(arms), trials, hashes)
+    first = {pool.task.name: _hashes(as_first_read(pool.task)) for pool in pools if pool.task.scripts}
+    design = Design(name, path, folder, file, tuple(arms), trials, hashes, first)
     if file.budget is not None and design.unpriced:
         raise InputError(
             f"{path}: {design.unpriced[0]} has no known price, so the budget could not be kept;"

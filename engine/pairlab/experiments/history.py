@@ -158,7 +158,8 @@ def _check_unchanged(design: Design, history: History, record: Experiment) -> No
             )
     for task, feature in sorted(history.features_run()):
         was = record.task_hashes.get(task, {}).get(feature)
-        if design.task_hashes.get(task, {}).get(feature, was) != was:
+        current = design.task_hashes.get(task, {}).get(feature, was)
+        if was not in (current, design.first_hashes.get(task, {}).get(feature, current)):
             raise InputError(
                 f"{task} has changed since {where} ran (its base, its commands, or feature {feature}'s spec"
                 f" or tests); put it back as it was, {_START_ANEW}"

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-import shlex
 from pathlib import Path
 
 from pairlab.tasks.dockerfile import read_dockerfile, read_upstream
-from pairlab.tasks.model import Needs, Task, find_features
+from pairlab.tasks.model import Task, find_features
 from pairlab.tasks.runner import read_runner
-from pairlab.textfile import read_bytes
+from pairlab.textfile import read_bytes, read_text
 
 __all__ = ["PREFIX", "is_cooperbench", "load_cooperbench", "read_upstream", "short_name"]
 
@@ -17,7 +16,7 @@ PREFIX = "cooperbench/"
 TEST_TIMEOUT = 600
 
 # Library calls that fetch a vocabulary or a model as the tests run, which no install can do for them.
-_DOWNLOADS = re.compile(r"\b(from_pretrained|hf_hub_download|get_encoding|encoding_for_model)\(")
+_DOWNLOADS = re.compile(rb"\b(from_pretrained|hf_hub_download|get_encoding|encoding_for_model)\(")
 
 
 def is_cooperbench(folder: Path) -> bool:
@@ -35,9 +34,7 @@ def load_cooperbench(folder: Path) -> Task:
     dockerfile = read_dockerfile(folder / "Dockerfile")
     runner = read_runner(folder / "runner.sh", dockerfile)
     features = find_features(folder)
-    patches = {
-        feature.id: read_bytes(feature.tests_file).decode(errors="replace") for feature in features.values()
-    }
+    patches = {feature.id: read_bytes(feature.tests_file) for feature in features.values()}
     name = short_name(folder)
     return Task(
         name=name or folder.name,
@@ -47,7 +44,7 @@ def load_cooperbench(folder: Path) -> Task:
         f" at {upstream.commit[:7]}",
         repo=upstream,
         features=features,
-        test_command=runner.command_for(""),
+        test_command=runner.command_for(b""),
         feature_commands={
             feature: runner.command_for(patch) for feature, patch in patches.items() if runner.reads_the_patch
         },
@@ -55,20 +52,13 @@ def load_cooperbench(folder: Path) -> Task:
         test_timeout=TEST_TIMEOUT,
         image=_published_image(name) if name else None,
         dockerfile=folder / "Dockerfile",
-        setup=_with_advice(runner.setup, dockerfile.needs) if runner.setup else None,
+        setup=runner.setup,
         tests_network=any(map(_DOWNLOADS.search, patches.values())),
         needs=dockerfile.needs,
+        scripts=(read_text(folder / "Dockerfile"), read_text(folder / "runner.sh")),
     )
 
 
 def _published_image(name: str) -> str:
     _, repository, number = name.split("/")
     return f"akhatua/cooperbench-{repository.replace('_', '-')}:task{number}"
-
-
-def _with_advice(setup: str, needs: Needs) -> str:
-    """Only trying shows whether the host's system packages will do, so a setup that fails names them."""
-    if not needs.base_image:
-        return setup
-    advice = f"This task was made for {needs}. Install what is missing here, or use --sandbox docker."
-    return f"""advice={shlex.quote(advice)}\ntrap '[ $? = 0 ] || echo "$advice"' EXIT\n{setup}"""

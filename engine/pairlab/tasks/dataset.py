@@ -15,6 +15,8 @@ from pairlab.textfile import read_text
 from pairlab.vcs.git import run_git
 
 FETCH = "pairlab tasks fetch"
+TESTED_REVISIONS = ("11423498fab76def46875c368b0b560b0ef189a8", "44b4a7a79e7229a1baf0360aeb74648b79b7540a")
+"""The newest first. docs/measured.md says what was tried on each."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,23 @@ class Dataset:
 
     def task_folders(self) -> dict[str, Path]:
         return _task_folders(self.folder)
+
+    @property
+    def warning(self) -> str | None:
+        """Why its tasks may not load or be judged as they were in pairlab's own tests."""
+        if self.revision in TESTED_REVISIONS:
+            return None
+        newest = TESTED_REVISIONS[0][:12]
+        if self.revision is None:
+            standing = f"is not in git, so it may differ from {newest}"
+        elif earlier := next((one for one in TESTED_REVISIONS if _in_history(self.folder, one)), None):
+            standing = f"is newer than {earlier[:12]}"
+        else:
+            standing = f"is not {newest}"
+        return (
+            f"This revision {standing}, which pairlab was tested with. Try a task with `pairlab tasks check`"
+            f" before you rely on it, or get a tested revision with: {FETCH} --revision {newest}"
+        )
 
     def load(self, name: str) -> Task:
         folders = self.task_folders()
@@ -104,9 +123,16 @@ def _task_folders(folder: Path) -> dict[str, Path]:
 
 def _revision(folder: Path) -> str | None:
     """Asked anew each time, since a registered copy is its owner's to pull."""
+    return _ask_git(folder, "rev-parse", "--verify", "-q", "HEAD")
+
+
+def _in_history(folder: Path, commit: str) -> bool:
+    return _ask_git(folder, "merge-base", commit, "HEAD") == commit
+
+
+def _ask_git(folder: Path, *arguments: str) -> str | None:
     for root in (folder, folder.parent) if folder.name == "dataset" else (folder,):
         if (root / ".git").exists():
-            variables = {"GIT_DIR": str(root / ".git")}
-            done = run_git("rev-parse", "--verify", "-q", "HEAD", variables=variables, accept=(0, 1, 128))
+            done = run_git(*arguments, variables={"GIT_DIR": str(root / ".git")}, accept=(0, 1, 128))
             return done.stdout.decode().strip() or None
     return None

@@ -92,6 +92,8 @@ class Task:
     """It was found by its short name, in this machine's copy of CooperBench."""
     revision: str | None = None
     """The commit of that copy."""
+    scripts: tuple[str, ...] = ()
+    """The texts that its setup and commands were made from. They stand for those in the fingerprint."""
 
     @property
     def source(self) -> str:
@@ -120,10 +122,11 @@ class Task:
 
     def fingerprint(self, base: str, features: Sequence[Feature]) -> str:
         """Changes whenever anything does that could change these features' verdict."""
-        parts = [base.encode(), repr((self.setup, self.test_command, float(self.test_timeout))).encode()]
+        commands = self.scripts or (self.setup, self.test_command)
+        parts = [base.encode(), repr((*commands, float(self.test_timeout))).encode()]
         for feature in features:
             parts += [feature.spec().text.encode(), read_bytes(feature.tests_file)]
-            if feature.id in self.feature_commands:
+            if feature.id in self.feature_commands and not self.scripts:
                 parts.append(self.feature_commands[feature.id].encode())
         return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
 

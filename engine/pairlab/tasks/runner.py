@@ -1,30 +1,19 @@
-"""Parts what a CooperBench runner does after it applies the patches into installs and tests."""
+"""Makes a test command of a CooperBench runner: the whole script, less the work that is already done."""
 
 from __future__ import annotations
 
+import base64
+import gzip
 import re
-import shlex
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pairlab.errors import InputError
 from pairlab.tasks.dockerfile import Dockerfile
-from pairlab.tasks.shell import MAX_BYTES, statements, unquoted
+from pairlab.tasks.installs import INSTALLS, NPX, runner_installs, setup_of
+from pairlab.tasks.shell import MAX_BYTES, unquoted
 from pairlab.textfile import read_text
 
-_INSTALLS = re.compile(
-    r"\b(pip3? (un)?install|uv sync|go mod download|cargo fetch|(p?npm|yarn)(@\S{1,99})? (install|ci))\b"
-)
-_BUILDS = re.compile(r"(cargo|go) build\b")
-_HOUSEKEEPING = re.compile(
-    r"(echo\b[^|>;&]*|(trap|git) .*|cd /workspace/repo/?|set -e|\w+\(\) *\{.*)", re.DOTALL
-)
-_VARIABLE = re.compile(r"(export )?(?P<name>\w+)=\S*")
-_NPX = re.compile(r"\bnpx (?:-y |--yes )?((p?npm|yarn)@[\w.]+)")
-_GREP_OF_PATCH = re.compile(
-    r"""grep -o (["'])([\w \[\]*^-]+)\1 "?/patches/\$\{?TEST_PATCH\}?"?( 2>/dev/null)?"""
-)
 _FIX = "add a task.toml that gives the setup and the test command"
 
 # For each test program: how to know it, its language, and a command that names no hidden test.
@@ -38,127 +27,76 @@ _PROGRAMS = (
     (r"\bunittest\b", "python", "python -m unittest"),
     (r"\bgo test\b", "go", "go test ./..."),
     (r"\bcargo test\b", "rust", "cargo test"),
-    (r"\bpnpm (run )?test\b", "typescript", "pnpm test"),
-    (r"\byarn (run )?test\b", "typescript", "yarn test"),
-    (r"\bnpm (run )?test\b", "typescript", "npm test"),
+    (r"\bpnpm(@\S{1,99})? (run )?test\b", "typescript", "pnpm test"),
+    (r"\byarn(@\S{1,99})? (run )?test\b", "typescript", "yarn test"),
+    (r"\bnpm(@\S{1,99})? (run )?test\b", "typescript", "npm test"),
+    (r"\bnode --test\b", "javascript", "node --test"),
 )
+_TESTS = re.compile("|".join(row[0] for row in _PROGRAMS))
+
+# A command is swapped for `true` and never taken out, so that what is around it still runs as it is written.
+_REWRITES = (
+    (r"(?m)^[ \t]*#([ !].*)?$", ""),
+    (NPX.pattern, r"\2"),
+    # The judge keeps the time limit, and can then tell a timeout from a failure.
+    (r"""(?<![\w-])timeout( -[ks] \S+| -\S+){0,4} (\d[\w.]*|"?\$\S+) """, ""),
+    # The setup has installed everything, in the environment that the sandbox has.
+    (rf"(\buv |\bpython[\d.]* -m )?{INSTALLS.pattern}( [\w.=-]+(?![^\s;)]))*", "true"),
+    (r"(?<!\S)(source|\.) \S{0,200}(/bin/activate|\.cargo/env)\b\"?|\b(uv|python[\d.]* -m) venv\b", "true"),
+    # The workspace is fresh, already holds both patches, and is thrown away afterwards.
+    (r"\bgit( -[Cc] \S+){0,4} (am|reset|clean|stash|restore|checkout)\b", "true"),
+    (r"\bgit( -[Cc] \S+){0,4} apply\b(?![^\n;&|]{0,200} --(num)?stat)", "true"),
+    (r"(?<![\w./-])patch(?=( -[\w-]+){0,4} -p\d)", "true"),
+    # It starts in the repository, and the judge finds the scripts that it calls from there.
+    (r'(?m)\A((?:(?!cd ).*\n)*)cd "?/workspace/repo/?"?$', r"\1true"),
+    # These folders are the image's. Where they are is only known once the sandbox is there.
+    (r"(?<![\w./})@-])/workspace/repo\b", "@REPO@"),
+    (r"(?<![\w./})@-])(?=/(workspace|patches)\b)", "@ROOT@"),
+)
+_ONLY_NAMES_A_PATCH = re.compile(
+    r"""(?m)\btrue [^;&|\n]*|\[ (! )?-f \S+|\becho "(\\.|(?!\$\()[^"`\\\n])*"$"""
+)
+_SEARCHES_THE_WORK = re.compile(r"\b(grep|sed|awk) .{0,500}/patches/\$\{?FEATURE_PATCH")
+
+# Under `set -e`, `out=$(failing tests)` ends a script before it can print them, so the trap does that.
+_COMMAND = r"""root=$(mktemp -d) && mkdir "$root/patches" "$root/workspace" || exit
+ln -s "$PWD" "$root/workspace/repo"; touch "$root/patches/feature.patch"
+echo {packed_patch} | base64 -d | gunzip >"$root/patches/tests.patch"
+sed "s|@REPO@|$PWD|g; s|@ROOT@|$root|g" >"$root/runner.sh" <<'END_OF_RUNNER'
+set -E; trap '[[ $- = *e* && $BASH_COMMAND =~ ^([[:alnum:]_]+)=\"?\$\( ]] && echo "${{!BASH_REMATCH[1]}}"' ERR
+{script}
+END_OF_RUNNER
+bash "$root/runner.sh" tests.patch feature.patch"""
 
 
 @dataclass(frozen=True)
 class Runner:
     language: str
-    setup: str
-    command: str
-    """It may still look into the hidden tests' patch, which `command_for` does ahead of time."""
+    setup: str | None
+    script: str
     visible_command: str
 
     @property
     def reads_the_patch(self) -> bool:
-        return _GREP_OF_PATCH.search(self.command) is not None
+        return "@ROOT@/patches" in _ONLY_NAMES_A_PATCH.sub("", self.script)
 
-    def command_for(self, tests_patch: str) -> str:
-        def matches(grep: re.Match[str]) -> str:
-            found = dict.fromkeys(re.findall(grep[2], tests_patch))
-            return shlex.join(["printf", r"%s\n", *found])
-
-        return _GREP_OF_PATCH.sub(matches, self.command)
+    def command_for(self, tests_patch: bytes) -> str:
+        """The patch is packed, since a command's length is limited and the judge reads its words."""
+        packed = base64.b64encode(gzip.compress(tests_patch, mtime=0)).decode()
+        return _COMMAND.format(packed_patch=packed, script=self.script)
 
 
 def read_runner(path: Path, dockerfile: Dockerfile) -> Runner:
-    script = read_text(path, MAX_BYTES)
-    steps = _after_the_patches(statements(script))
-    installs = [step for step in steps if _INSTALLS.search(unquoted(step))]
-    tests = [step for step in steps if step not in installs]
-    exports = list(dict.fromkeys([*dockerfile.exports, *filter(_is_export, tests)]))
-    command = _test_command([*(line for line in dockerfile.exports if line not in tests), *tests], script)
-    program = next((row for row in _PROGRAMS if re.search(row[0], unquoted(command))), None)
-    if program is None:
+    written = read_text(path, MAX_BYTES)
+    script = "\n".join([*dockerfile.exports, written])
+    for pattern, replacement in _REWRITES:
+        script = re.sub(pattern, replacement, script)
+    # A message may name a program that is not run, so what is quoted is looked at last.
+    programs = (row for text in (unquoted(script), script) for row in _PROGRAMS if re.search(row[0], text))
+    if (program := next(programs, None)) is None:
         raise InputError(f"{path} runs no pytest, unittest, go test, cargo test or npm test; {_FIX}")
-    if "/patches" in _GREP_OF_PATCH.sub("", command):
-        raise InputError(f"{path} reads the patches in a way that pairlab cannot follow; {_FIX}")
-    try:
-        for grep in _GREP_OF_PATCH.finditer(command):
-            re.compile(grep[2])
-    except re.error as error:
-        raise InputError(f"{path} greps for a pattern that is not valid ({error}); mend it") from None
+    if _SEARCHES_THE_WORK.search(script):
+        raise InputError(f"{path} searches the solution's patch, which pairlab does not give it; {_FIX}")
     _, language, visible_command = program
-    return Runner(language, _setup(dockerfile, installs, exports, script), command, visible_command)
-
-
-def _is_export(step: str) -> bool:
-    return step.startswith("export ")
-
-
-def _after_the_patches(steps: Sequence[str]) -> list[str]:
-    """What comes before them puts the repository in order, which a fresh workspace does not need."""
-    applying = [place for place, step in enumerate(steps) if re.search(r"\bgit apply\b", unquoted(step))]
-    start = applying[-1] + 1 if applying else 0
-    later = [step for step in steps[start:] if not _is_housekeeping(step)]
-    rest = "\n".join(later)
-    return [*(step for step in steps[:start] if _is_still_needed(step, rest)), *later]
-
-
-def _is_housekeeping(step: str) -> bool:
-    # A `set -e` that follows a `set +e` is dropped too: the statements after it only choose the exit code.
-    return _HOUSEKEEPING.fullmatch(unquoted(step)) is not None
-
-
-def _is_still_needed(step: str, later: str) -> bool:
-    variable = _VARIABLE.fullmatch(unquoted(step))
-    if variable is None:
-        return _INSTALLS.search(unquoted(step)) is not None
-    is_argument = re.search(r"\$\{?\d", step)
-    return not is_argument and (_is_export(step) or bool(re.search(rf"\$\{{?{variable['name']}\b", later)))
-
-
-def _test_command(steps: Sequence[str], script: str) -> str:
-    command = _NPX.sub(r"\2", "\n".join(steps))
-    # The judge keeps the time limit, and can then tell a timeout from a failure.
-    command = re.sub(r"(?m)^([ \t]*)timeout \d+[sm]? ", r"\1", command)
-    # Without -v, go names no test that passes.
-    command = re.sub(r"(?m)^([ \t]*go test)(?!.* -v\b)", r"\1 -v", command)
-    if re.search(r"\$\{?FEATURE_PATCH\b", command):
-        command = f"FEATURE_PATCH=applied\n{command}"
-    stops_at_failure = re.search(r"(?m)^set -\w*e", script) and "\n" in command
-    return f"set -e\n{command}" if stops_at_failure else command
-
-
-def _setup(dockerfile: Dockerfile, installs: Sequence[str], exports: Sequence[str], script: str) -> str:
-    """The image's installs, then the runner's. One that both have is run once, in the runner's order."""
-    of_runner = [_portable(step) for step in installs if not _only_syncs(step)]
-    repeated = "\n".join(of_runner) + "\n"
-    of_image = [
-        _portable(command)
-        for command in dockerfile.commands
-        if (_INSTALLS.search(command) or _BUILDS.match(command)) and not _only_syncs(command)
-    ]
-    fetched_by_npx = dict.fromkeys(
-        found[1] for found in _NPX.finditer("\n".join([*dockerfile.commands, script]))
-    )
-    steps = [
-        *(_portable(f"npm install -g {package}") for package in fetched_by_npx),
-        *(step for step in of_image if not _is_repeated(step, repeated)),
-        *of_runner,
-    ]
-    steps = [step for step in steps if step not in ("pip install uv", "pip install --upgrade pip")]
-    return "\n".join([*exports, *steps]) if steps else ""
-
-
-def _is_repeated(step: str, later: str) -> bool:
-    return all(re.search(rf"{re.escape(way.strip())}( \|\|| 2>|;|\n)", later) for way in step.split("||"))
-
-
-def _only_syncs(step: str) -> bool:
-    """`uv sync` fills a .venv, and the tests are run by the system's Python."""
-    return {found[1] for found in _INSTALLS.finditer(unquoted(step))} == {"uv sync"}
-
-
-def _portable(step: str) -> str:
-    """The same install, into whichever environment the sandbox has."""
-    step = re.sub(r"\buv pip install( --system)?", "pip install", step)
-    step = re.sub(r"\buv pip uninstall( --system)?", "pip uninstall -y", step)
-    # Only uv reads requirements from a pyproject.toml. Installing the project brings the same ones.
-    step = step.replace("pip install -r pyproject.toml", "pip install -e .")
-    step = re.sub(r"^(.+) \|\| \1$", r"\1", step)
-    step = re.sub(r"\bnpm install (-g|--global)\b", 'npm install -g --prefix "$PAIRLAB_ENV"', step)
-    return _NPX.sub(r"\2", step)
+    setup = setup_of(dockerfile, runner_installs(written, _TESTS), written)
+    return Runner(language, setup, script, visible_command)

@@ -11,6 +11,7 @@ _QUOTED_OR_COMMENT = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?P<comment>(?
 _COMMAND_START = r"(?:^|[;&|]|\b(?:then|do|else)\b)\s*"
 _OPENS = re.compile(_COMMAND_START + r"(?:if|for|while|until|case)\b|(?:^|[\s)])\{(?=\s|$)")
 _CLOSES = re.compile(r"(?:^|;)\s*(?:(?:fi|done|esac)\b|\})")
+_KEYWORDS = re.compile(r"^(?:(?:if|then|elif|else|do|!)\s+)+")
 
 
 def plain_lines(script: str) -> list[str]:
@@ -50,3 +51,9 @@ def chained(line: str) -> list[str]:
     cuts = [found.start() for found in re.finditer("&&", unquoted(line))]
     starts, ends = [0, *(cut + 2 for cut in cuts)], [*cuts, len(line)]
     return [line[start:end].strip() for start, end in zip(starts, ends, strict=True)]
+
+
+def simple_commands(statement: str) -> list[str]:
+    """The commands in it, however deep, without the words and brackets that join them. `a || b` is one."""
+    pieces = re.finditer(r"(?:[<>]&|&>|\$\{\w+\}|[^;&(){}\n])+", unquoted(statement))
+    return [_KEYWORDS.sub("", statement[piece.start() : piece.end()].strip()) for piece in pieces]

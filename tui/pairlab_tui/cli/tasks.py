@@ -40,8 +40,12 @@ def fetch(
     found = len(dataset.task_folders())
     if path_from_variable("PAIRLAB_DATASET"):
         progress("PAIRLAB_DATASET is set, and is used in place of this copy until you unset it.")
+    if warning := dataset.warning:
+        progress(f"Warning: {warning}")
     if json:
-        say_json({"folder": str(dataset.folder), "revision": dataset.revision, "tasks": found})
+        say_json(
+            {"folder": str(dataset.folder), "revision": dataset.revision, "tasks": found, "warning": warning}
+        )
     else:
         version = f"at {dataset.revision[:12]}" if dataset.revision else "with no git revision"
         say(f"CooperBench {version}: {count(found, 'task')} in {dataset.folder}")
