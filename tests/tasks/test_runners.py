@@ -167,6 +167,8 @@ def test_a_runner_cannot_undo_the_work_or_apply_it_twice(load, calls, tmp_path):
         ('if [ -n "$FEATURE_PATCH" ]; then pip install a; fi\npytest\n', ["pip install a"]),
         ('V=1\nWANTED="a==$V"\nOTHER=$(go env)\npip install "$WANTED"\npytest\n', ["pip install a==1"]),
         ("say() { :; }\nif true; then\n  say\n  pip install a\nfi\npytest\n", ["pip install a"]),
+        ("ALL=(pytest a)\npip install ${ALL[@]}\npytest\n", ["pip install pytest a"]),
+        ("for one in pytest; do pip install $one; done\npytest\n", ["pip install pytest"]),
         ("cd sub\npip install *\ncd nowhere\npytest\n", ["pip install here"]),
         ("sh <<EOF\nif this never ends\nEOF\npip install a\npytest\n", ["pip install a"]),
     ],

@@ -24,13 +24,14 @@ _OF_ONE_RUN = re.compile(r"/patches|\$\{?(TEST|FEATURE)_PATCH")
 def runner_installs(script: str, tests: re.Pattern[str]) -> list[str]:
     """Its installs, with the folders, variables and functions that they use. `tests` finds a test command."""
     kept: list[str] = []
+    used: set[str] = set()
     for step in reversed(list(_apart_from_tests(script, tests))):
         code = unquoted(step)
         defined = _FUNCTION.fullmatch(code) or _VARIABLE.fullmatch(code)
-        is_used = defined and any(re.search(rf"(?<![\w-]){defined['name']}\b", later) for later in kept)
         is_context = code.startswith("export ") or _CHANGES_FOLDER.fullmatch(code)
-        if INSTALLS.search(code) or is_used or (kept and is_context):
+        if INSTALLS.search(code) or (defined and defined["name"] in used) or (kept and is_context):
             kept.append(step)
+            used.update(re.findall(r"\w+", step))
     if not any(re.match(r"(cd|pushd) (?!/workspace/repo/?$)", step) for step in kept):
         kept = [step for step in kept if not _CHANGES_FOLDER.fullmatch(step)]
     return kept[::-1]
@@ -40,9 +41,10 @@ def _apart_from_tests(script: str, tests: re.Pattern[str]) -> Iterator[str]:
     """Its statements. A function that installs is opened, and so is a statement that does more."""
 
     def is_for_tests(step: str) -> bool:
-        return bool(
-            _OF_ONE_RUN.search(step) or tests.search(re.sub(rf"{INSTALLS.pattern}[^;&|\n]*", "", step))
+        rest = (
+            "" if _VARIABLE.fullmatch(unquoted(step)) else re.sub(rf"{INSTALLS.pattern}[^;&|\n]*", "", step)
         )
+        return bool(_OF_ONE_RUN.search(step) or tests.search(rest))
 
     for outer in statements(script):
         function = _FUNCTION.fullmatch(outer) if INSTALLS.search(unquoted(outer)) else None

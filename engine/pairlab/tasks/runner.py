@@ -32,7 +32,8 @@ _PROGRAMS = (
     (r"\bnpm(@\S{1,99})? (run )?test\b", "typescript", "npm test"),
     (r"\bnode --test\b", "javascript", "node --test"),
 )
-_TESTS = re.compile("|".join(row[0] for row in _PROGRAMS))
+_BEFORE_A_PROGRAM = r"(?m)(^|[;&|({!`]|\b(if|then|do|else|run|npx|timeout \w+) |-m |=\S{0,99} )[ \t]{0,99}"
+_TESTS = re.compile(f"{_BEFORE_A_PROGRAM}({'|'.join(row[0] for row in _PROGRAMS)})")
 
 # A command is swapped for `true` and never taken out, so that what is around it still runs as it is written.
 _REWRITES = (
