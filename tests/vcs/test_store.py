@@ -18,6 +18,7 @@ ENDS_BLANK = b"--- a/f\n+++ b/f\n@@ -1,3 +1,3 @@\n-one\n+ONE  \n two\n \n"
         ENDS_BLANK.replace(b"\n \n", b"\n\n"),
         ENDS_BLANK[:-1],
         ENDS_BLANK.replace(b"\n", b"\r\n"),
+        ENDS_BLANK.replace(b"\n", b"\r"),
         b"\xef\xbb\xbf" + ENDS_BLANK,
         ENDS_BLANK.decode().encode("utf-16"),
         b"\n\n" + ENDS_BLANK + b"\n\n",

@@ -63,7 +63,7 @@ def submit_patch(
     store: Store, base: str, patch: bytes, features: tuple[int, ...], rules: Rules, called: str
 ) -> Submission:
     try:
-        return Submission(store.apply(base, patch), features)
+        return Submission(store.apply(base, patch, like_git=not rules.guards_runner), features)
     except PatchRejected as error:
         rejected = Submission(None, features, f"{called} does not apply: {error}")
     if not rules.guards_runner:

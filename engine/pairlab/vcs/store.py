@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
-import re
 import shutil
 import subprocess
 import tempfile
@@ -17,7 +16,7 @@ from pathlib import Path
 
 from pairlab.errors import InputError, PairlabError
 from pairlab.scratch import brief_folder, private_folder
-from pairlab.vcs.git import AUTHOR, CLUTTER, TIME_LIMIT, GitError, run_git, split_paths, write_skeleton
+from pairlab.vcs.git import AUTHOR, CLUTTER, TIME_LIMIT, run_git, split_paths, write_skeleton
 
 NO_OBJECT = "0" * 40
 
@@ -119,46 +118,43 @@ class Store:
             f"{entry.mode} {entry.object}\t{path}\0" if entry else f"0 {NO_OBJECT}\t{path}\0"
             for path, entry in sorted(entries.items(), key=lambda item: item[1] is not None)
         ]
-        with self._index_of(tree) as index:
+        with self.index_of(tree) as index:
             self.git("update-index", "-z", "--index-info", stdin=os.fsencode("".join(lines)), index=index)
             return self.write_tree(index)
 
-    def apply(self, tree: str, patch: bytes) -> str:
-        """The tree with a patch applied. The patch's bytes are used as they are if git will take them."""
+    def apply(self, tree: str, patch: bytes, *, like_git: bool = True) -> str:
+        """The tree with the whole of a patch applied, or PatchRejected with the cause.
+
+        A hunk may fit in several places, none of them its header's, and a patch may make one file twice.
+        With `like_git` the nearest place and the later file are taken, as other harnesses take them.
+        """
         if not patch.strip():
             return tree
-        with self._index_of(tree) as index:
-            return self._apply_to(index, patch)
+        with self.applying(tree, like_git=like_git) as apply:
+            return apply(patch)
 
     @contextlib.contextmanager
-    def applying(self, tree: str) -> Iterator[Callable[[bytes], str]]:
+    def applying(self, tree: str, *, like_git: bool = True) -> Iterator[Callable[[bytes], str]]:
         """`apply` for several patches, each to the same tree, which is read once. Threads may share it."""
-        with self._index_of(tree) as index:
+        # Here because that module is built on this one.
+        from pairlab.vcs.patches.applying import apply_patch
+
+        with self.index_of(tree) as index:
 
             def apply(patch: bytes) -> str:
                 if not patch.strip():
                     return tree
-                return self._apply_to(shutil.copyfile(index, index.with_name(uuid.uuid4().hex)), patch)
+                own = shutil.copyfile(index, index.with_name(uuid.uuid4().hex))
+                return apply_patch(self, tree, own, patch, like_git=like_git)
 
             yield apply
-
-    def _apply_to(self, index: Path, patch: bytes) -> str:
-        complaint = ""
-        for candidate, options in _ways_to_apply(patch):
-            try:
-                self.git("apply", "--cached", "--whitespace=nowarn", *options, stdin=candidate, index=index)
-            except GitError as error:
-                complaint = complaint or error.detail
-            else:
-                return self.write_tree(index)
-        raise PatchRejected("it holds no diff" if "No valid patches" in complaint else complaint)
 
     def write_tree(self, index: Path) -> str:
         return self.git("write-tree", index=index).stdout.decode().strip()
 
     def add_folder(self, folder: Path) -> str:
         """Store a folder's files as a tree, leaving out what its .gitignore does."""
-        with self._index_of(None) as index:
+        with self.index_of(None) as index:
             self.git("add", "-A", index=index, work_tree=folder.resolve())
             return self.write_tree(index)
 
@@ -217,27 +213,12 @@ class Store:
         run_git("read-tree", tree, variables=own)
 
     @contextlib.contextmanager
-    def _index_of(self, tree: str | None) -> Iterator[Path]:
+    def index_of(self, tree: str | None) -> Iterator[Path]:
         with brief_folder() as folder:
             index = folder / "index"
             if tree:
                 self.git("read-tree", tree, index=index)
             yield index
-
-
-def _ways_to_apply(patch: bytes) -> Iterator[tuple[bytes, tuple[str, ...]]]:
-    """The patch as it is, and then as it was before an editor or a shell saved it."""
-    if patch.startswith((b"\xff\xfe", b"\xfe\xff")):
-        patch = patch.decode("utf-16", errors="replace").encode()
-    patch = patch.removeprefix(b"\xef\xbb\xbf")
-    if re.search(rb"^@@ .*\r$", patch, re.MULTILINE) and re.search(rb"^\+\+\+ .*\r$", patch, re.MULTILINE):
-        # git never ends a header with CR, so every line was given one after the diff was made.
-        patch = patch.replace(b"\r\n", b"\n")
-    if not patch.endswith(b"\n"):
-        patch += b"\n"
-    yield patch, ()
-    yield patch, ("--ignore-whitespace",)
-    yield patch, ("-C1",)
 
 
 def _write_commit(objects: Path, tree: str, parent: str | None) -> str:
