@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator
 
 from pairlab.record.settings import Call, ScriptLine
-from pairlab.session.tools.workspace import EditRefused, replace_once
+from pairlab.session.tools.shown_text import EditRefused, replace_once
 from pairlab.vcs.diffs import Difference, differences, hunks
 from pairlab.vcs.store import Store
 
@@ -35,6 +35,9 @@ def _calls_for(store: Store, difference: Difference) -> Iterator[Call]:
         yield _bash(f"rm {quoted}")
         old = None
     edits = _edits(store, difference, store.blob(old.object), content) if old else None
+    if old and edits is None:
+        # `write` would keep the old file's line endings.
+        yield Call(tool="write", args={"path": path, "content": ""})
     yield from edits if edits is not None else _whole_file(path, quoted, content)
     if new.mode != (old.mode if old else "100644"):
         yield _bash(f"chmod {new.mode[-3:]} {quoted}")

@@ -8,13 +8,20 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from pairlab.data import Typed
-from pairlab.errors import PairlabError
 from pairlab.judge.runners import read_report
 from pairlab.record.events import Place
 from pairlab.sandbox.base import OUTPUT_LIMIT
-from pairlab.sandbox.files import WorkspaceFiles
+from pairlab.sandbox.files import FileRefused, WorkspaceFiles
 from pairlab.sandbox.output import shorten
 from pairlab.session.tools.base import Done, Tool
+from pairlab.session.tools.shown_text import (
+    EditRefused,
+    clipped,
+    is_binary,
+    replace_once,
+    rewritten,
+    shown_lines,
+)
 from pairlab.threads import in_thread
 
 if TYPE_CHECKING:
@@ -22,7 +29,7 @@ if TYPE_CHECKING:
 
 VIEW_LINES = 200
 _LINES_BEFORE = 10
-_LONGEST_LINE = 500
+_KEPT = " It keeps what view does not show, such as its line endings; use bash to change that."
 _PATH = "A path, relative to the repository's root."
 
 
@@ -54,34 +61,14 @@ def _look(files: WorkspaceFiles, arguments: ViewArguments) -> Done:
     if (names := files.listing(arguments.path)) is not None:
         return Done(shorten("\n".join(names), OUTPUT_LIMIT) or "The folder is empty.")
     path, content = files.resolve(arguments.path), files.read(arguments.path)
-    if b"\0" in content[:8000]:
+    if is_binary(content):
         return Done(f"{path} is a binary file of {len(content):,} bytes.", ok=False)
-    lines = _lines(content)
+    lines = shown_lines(content)
     line = min(max(1, arguments.line or 1), len(lines))
     first = max(1, line - _LINES_BEFORE)
     last = min(len(lines), first + VIEW_LINES - 1)
     heading = f"{path}, lines {first}-{last} of {len(lines)}"
     return Done(f"{heading}\n{_numbered(lines, first, last)}", place=Place(path=path, line=line))
-
-
-class EditRefused(PairlabError):
-    pass
-
-
-def replace_once(content: bytes, old: bytes, new: bytes) -> tuple[bytes, int]:
-    """The content with its one `old` replaced, and the line on which that began."""
-    if not old:
-        raise EditRefused("`old` is empty. To make a new file, use write.")
-    # `view` hides carriage returns, so text without them stands for text with them.
-    is_all_crlf = b"\n" not in content.replace(b"\r\n", b"")
-    if b"\r" not in old + new and b"\r\n" in content and (is_all_crlf or old not in content):
-        old, new = old.replace(b"\n", b"\r\n"), new.replace(b"\n", b"\r\n")
-    start = content.find(old)
-    if start < 0:
-        raise EditRefused("`old` does not occur in the file. View it and copy the text exactly.")
-    if content.find(old, start + 1) >= 0:
-        raise EditRefused("`old` occurs more than once in the file. Give more of the lines around it.")
-    return content[:start] + new + content[start + len(old) :], content.count(b"\n", 0, start) + 1
 
 
 async def _edit(desk: Desk, arguments: EditArguments, action: int) -> Done:
@@ -91,15 +78,23 @@ async def _edit(desk: Desk, arguments: EditArguments, action: int) -> Done:
     except EditRefused as error:
         return Done(str(error), ok=False)
     desk.files.write(arguments.path, changed)
-    lines = _lines(changed)
+    lines = shown_lines(changed)
     last = min(len(lines), line + min(arguments.new.count("\n"), 40) + 3)
     return Done(f"Edited {path}.\n{_numbered(lines, max(1, line - 3), last)}")
 
 
 async def _write(desk: Desk, arguments: WriteArguments, action: int) -> Done:
-    desk.files.write(arguments.path, _encode(arguments.content))
+    sent = _encode(arguments.content)
+    try:
+        content = await in_thread(rewritten, desk.files.read(arguments.path), sent)
+    except FileRefused:
+        content = sent
+    except EditRefused as error:
+        return Done(str(error), ok=False)
+    desk.files.write(arguments.path, content)
+    kept = "" if content == sent else _KEPT
     warning = await desk.warn_if_ignored(arguments.path)
-    return Done(f"Wrote {desk.files.resolve(arguments.path)}. {warning}".rstrip())
+    return Done(f"Wrote {desk.files.resolve(arguments.path)}.{kept} {warning}".rstrip())
 
 
 async def _bash(desk: Desk, arguments: BashArguments, action: int) -> Done:
@@ -137,14 +132,7 @@ def _encode(text: str) -> bytes:
     return text.encode(errors="replace")
 
 
-def _lines(content: bytes) -> list[str]:
-    return content.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n").split("\n")
-
-
 def _numbered(lines: list[str], first: int, last: int) -> str:
-    def clipped(line: str) -> str:
-        return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]} [line cut]"
-
     return "\n".join(f"{number:5}\t{clipped(lines[number - 1])}" for number in range(first, last + 1))
 
 
