@@ -113,7 +113,7 @@ async def test_files_added_step_by_step_meet_the_same_limit_and_forecasts_stay_s
         monkeypatch.setattr(quota, "MAX_NEW_FILES", 150)
     most = quota.MAX_NEW_FILES
     saved, (first, *rest) = await misbehave(task, "none", *(flood(f"tests/{n}", most) for n in range(3)))
-    assert first == "[no output]"
+    assert "Left out" not in first
     assert all(f"can add at most {most:,} files" in output for output in rest)
     assert len(saved.state.verdict.merge.set_aside["A"]) == most
     assert len(saved.state.forecast.set_aside["A"]) == 100
@@ -156,8 +156,16 @@ async def test_no_repository_link_or_rule_in_the_workspace_leads_the_snapshot_as
         "link leads outside the workspace.",
         "tests/file leads outside the workspace.",
     )
-    assert "git ignores new.py" in ignored
-    assert work_of(saved) == {"shapes.py", "one/two/kept", "tests", "link", ".gitattributes", ".gitignore"}
+    assert ignored == "Wrote new.py."
+    assert work_of(saved) == {
+        "shapes.py",
+        "one/two/kept",
+        "tests",
+        "link",
+        ".gitattributes",
+        ".gitignore",
+        "new.py",
+    }
     assert open_store(saved.folder).read(saved.state.seats["A"].tree, "link") == bytes(decoy / "file")
     assert [(path.name, path.read_text()) for path in decoy.iterdir()] == [("file", "DECOY")]
 
@@ -202,7 +210,7 @@ async def test_an_emptied_workspace_is_a_conflict_and_the_partner_still_passes_a
     emptied = [bash("find . -mindepth 1 -delete"), bash("ls -A")]
     saved = await run(task, emptied, [solve(2)], sandbox=isolated)
     summary = saved.summary
-    assert (saved.outputs("A"), work_of(saved)) == (["[no output]"] * 2, set())
+    assert (saved.outputs("A")[1], work_of(saved)) == ("[no output]", set())
     assert (summary["outcome"], summary["merge"]["files"]) == ("conflict", ["shapes.py"])
     assert [summary["features"][feature]["alone"] for feature in "12"] == [False, True]
 

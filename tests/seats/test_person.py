@@ -185,3 +185,18 @@ async def test_the_workspace_outlives_the_runner_until_the_verdict(task):
         assert [(workspace / name).read_text() for name in ("notes.txt", "count")] == ["kept\n", "once\n"]
         assert await person.submit() == "pass"
     assert not workspace.exists()
+
+
+@pytest.mark.usefixtures("tests_always_pass")
+async def test_a_save_counts_though_ignored_and_other_losses_are_told_once(task):
+    write_files(task, {"repo/.gitignore": "lib/\n"})
+    async with seated(await create(task, "human")) as person:
+        await person.save("x", None, "lib/saved.py")
+        await person.save("x", None, "tests/test_one.py")
+        await person.save("y", "x", "tests/test_one.py")
+        write_files(await person.workspace(), {"lib/from_the_ide.py": "x"})
+        assert (await person.send(cmd.PreviewSubmission())).paths == ("tests/test_one.py",)
+        await person.submit()
+    assert [notice.level for notice in person.saved.of(ev.Notice, "A")] == ["info", "warning"]
+    assert person.saved.of(ev.Snapshot)[0].changes[0].path == "lib/saved.py"
+    assert [file["path"] for file in person.saved.summary["left_out"]] == ["lib/from_the_ide.py"]

@@ -183,22 +183,6 @@ async def test_resuming_keeps_a_git_stash_and_repeats_the_command_from_its_start
     assert (saved.summary["outcome"], saved.outputs("A")[-1]) == ("pass", "x")
 
 
-async def test_work_in_a_folder_that_setup_made_counts_and_ignored_work_is_warned_of(task):
-    manifest = (task / "task.toml").read_text().replace('"python"', '"shell"')
-    write_files(
-        task,
-        {
-            "task.toml": f'{manifest}[environment]\nsetup = "mkdir gen; touch gen/made"',
-            "repo/.gitignore": "out",
-        },
-    )
-    saved = await run(
-        task, [{"tool": "write", "path": path, "content": "x"} for path in ("gen/mine", "out/lost")]
-    )
-    assert [change.path for shot in saved.of(ev.Snapshot) for change in shot.changes] == ["gen/mine"]
-    assert "not part of your work" in saved.outputs("A")[1]
-
-
 async def test_a_seat_that_locks_its_own_workspace_is_still_judged(task, isolated):
     saved = await run(task, [solve(1), bash("chmod 644 ."), bash("ls")], sandbox=isolated)
     assert saved.summary["outcome"] == "pass"

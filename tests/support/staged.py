@@ -1,5 +1,6 @@
 """Writes a session's log by hand over a real store, so that a test chooses the order of events."""
 
+from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.merging import merge_work
 from pairlab.record import events as ev
 from pairlab.record.log import STORE_NAME, write_log
@@ -35,7 +36,7 @@ class Stage:
         self.base = self._with(EMPTY_TREE, files)
         self.trees = dict.fromkeys(seats, self.base)
         self.files = {seat: dict(files) for seat in seats}
-        self.merge = merge_work(self.store, self.base, self.trees, frozenset())
+        self.merge = merge_work(self.store, self.base, self.trees, FileRoles())
         team = tuple(
             SeatSettings(
                 name=seat, kind="script", label="staged", specs=(Spec(feature=n, title="", text=""),)
@@ -79,7 +80,7 @@ class Stage:
         return seq
 
     def forecast(self, seat):
-        self.merge = merge_work(self.store, self.base, self.trees, frozenset())
+        self.merge = merge_work(self.store, self.base, self.trees, FileRoles())
         self.log(ev.Forecast(seat=seat, merge=self.merge))
 
     def save(self):

@@ -80,7 +80,7 @@ def test_what_is_past_the_limits_is_left_out_and_named(store, snapshotter, works
     write_files(workspace, {"huge": "x" * 101, "mine.py": "x", **{f"deep/{n}": "x" for n in range(5)}})
     capture = snapshotter.take()
     assert set(store.entries(capture.tree)) == {*BASE, "mine.py"}
-    assert [item.split(" (")[0] for item in capture.left_out] == ["deep/0, deep/1, deep/2 and 2 more", "huge"]
+    assert set(capture.left_out) == {"huge", *(f"deep/{n}" for n in range(5))}
     assert snapshotter.take() == capture
 
 
@@ -178,7 +178,7 @@ def test_a_pipe_that_git_would_wait_on_is_removed(store, snapshotter, workspace,
     os.mkfifo(workspace / "other")
     capture = snapshotter.take()
     assert set(store.entries(capture.tree)) == {*BASE, "src/new/x"}
-    assert [item.split(" (")[0] for item in capture.left_out] == [pipe]
+    assert list(capture.left_out) == [pipe]
     assert (workspace / "other").is_fifo()
 
 
@@ -190,7 +190,7 @@ def test_edits_are_kept_when_the_search_for_new_files_takes_too_long(
     write_files(workspace, {"b.py": "edited\n", "new.py": "x"})
     capture = snapshotter.take()
     assert (store.read(capture.tree, "b.py"), store.read(capture.tree, "new.py")) == (b"edited\n", None)
-    assert "every new file (looking for them took over" in capture.left_out[0]
+    assert capture.left_out["every new file"].startswith("looking for them took over")
 
 
 def test_a_deleted_workspace_is_an_empty_tree(files, workspace):

@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from pairlab.data import Data
 from pairlab.record.boards import Board, Tone
 from pairlab.record.settings import Brief, Call, SeatName, Settings, TreeId
-from pairlab.record.verdict import Merge, SuiteRun, Tally, Verdict
+from pairlab.record.verdict import LeftOutFile, Merge, SuiteRun, Tally, Verdict
 from pairlab.vcs.diffs import FileChange
 
 FORMAT = 1
@@ -125,6 +125,8 @@ class Notice(BaseEvent):
     seat: SeatName | None = None
     level: Literal["info", "warning", "error"] = "info"
     text: str
+    left_out: tuple[LeftOutFile, ...] | None = None
+    """All that is left out of the seat's work from here on."""
 
 
 class StatusChanged(SeatEvent):

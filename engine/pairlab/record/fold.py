@@ -44,6 +44,8 @@ def _fold_team(state: State, event: ev.Event) -> State:
         case ev.Reopened():
             return _tell_team(_reopen(state), Moment(event))
         case ev.Notice(seat=str(seat)) if seat in state.seats:
+            if event.left_out is not None:
+                state = _change(state, seat, left_out=event.left_out)
             return _tell_seat(state, seat, Moment(event))
         case ev.Notice():
             return _tell_team(state, Moment(event))

@@ -14,7 +14,7 @@ from pyrsistent.typing import PVector
 from pairlab.record import events as ev
 from pairlab.record.boards import Board
 from pairlab.record.settings import Allowance, Member, Spec, Terms
-from pairlab.record.verdict import Merge, Verdict
+from pairlab.record.verdict import LeftOutFile, Merge, Verdict
 
 Phase = Literal["preparing", "working", "judging", "finished"]
 
@@ -103,6 +103,7 @@ class SeatState:
     output_tokens: int = 0
     patch: str | None = None
     """An imported seat's final patch."""
+    left_out: tuple[LeftOutFile, ...] = ()
     place: ev.Place | None = None
     """What it last viewed or changed."""
     unread: tuple[int, ...] = ()
@@ -157,6 +158,11 @@ class State:
         origin = self.forked or self.started
         assert origin
         return origin
+
+    @property
+    def left_out(self) -> dict[str, tuple[LeftOutFile, ...]]:
+        """By seat, for those that have any."""
+        return {name: seat.left_out for name, seat in self.seats.items() if seat.left_out}
 
     @property
     def positions(self) -> Mapping[int, int]:

@@ -23,6 +23,7 @@ def summarise_verdict(task: str, verdict: Verdict, tested: Sequence[Tested]) -> 
             for result in verdict.features
         },
         "set_aside": {seat: list(paths) for seat, paths in verdict.merge.set_aside.items()},
+        "left_out": [],
         "tests": [
             {
                 "feature": item.feature,
@@ -44,6 +45,9 @@ def summarise(folder: Path, state: State) -> dict[str, Any]:
     return {
         "session": str(folder),
         **summarise_verdict(terms.task if terms else "", verdict_so_far(state), state.tested),
+        "left_out": [
+            {"seat": seat, **file.model_dump()} for seat, files in state.left_out.items() for file in files
+        ],
         "seats": {name: _summarise_seat(seat) for name, seat in state.seats.items()},
         "messages": state.messages,
         "protocols": list(terms.protocols) if terms else [],

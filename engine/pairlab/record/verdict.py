@@ -82,6 +82,14 @@ class Merge(Data):
         return tuple(clash.path for clash in self.clashes)
 
 
+class LeftOutFile(Data):
+    """A change in a seat's workspace that no snapshot holds."""
+
+    path: str
+    """A folder, ending in a slash, stands for a flood of files in it."""
+    why: str
+
+
 class FeatureResult(Data):
     """Whether a feature's hidden tests passed. None means that they were not run."""
 

@@ -29,7 +29,7 @@ def seen_by(viewer: Viewer, update: UpdateT) -> UpdateT | None:
         return None
     changes: dict[str, object] = {}
     if isinstance(update, ev.Forecast):
-        # What is set aside would name the hidden tests' files while there is still time to use them.
+        # A seat is told what is set aside as it changes it. This list has a partner's shared edits too.
         changes = {"merge": _own_part(update.merge, viewer).model_copy(update={"set_aside": {}})}
     elif isinstance(update, ev.StatusChanged) and update.disguised and update.seat != viewer:
         end = _DISGUISES.get(update.end or "", update.end)

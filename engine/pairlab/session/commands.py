@@ -151,7 +151,7 @@ class MarkRead(Data):
 
 
 class PreviewSubmission(Data):
-    """Answers with `paths`: the changes to tests and their configuration, which will be set aside."""
+    """Answers with the `paths` that will be set aside, and those that will be only `partly`."""
 
     op: Literal["preview_submission"] = "preview_submission"
 

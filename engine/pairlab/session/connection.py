@@ -54,6 +54,7 @@ class Answer(Data):
     content: str | None = None
     """A file's bytes in base64."""
     paths: tuple[str, ...] = ()
+    partly: tuple[str, ...] = ()
     diff: tuple[FileDiff, ...] = ()
     hits: tuple[Hit, ...] = ()
     stale: bool = False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import time
 from dataclasses import replace
 
 from pairlab import clock
@@ -17,6 +18,7 @@ from pairlab.sandbox.environment import Workplace
 from pairlab.sandbox.files import FileRefused, WorkspaceFiles
 from pairlab.session.chat import Chat, could_answer, everyone_is_done
 from pairlab.session.journal import EventT
+from pairlab.session.omissions import Omissions
 from pairlab.session.seat import LimitReached
 from pairlab.session.streaming import Stream
 from pairlab.session.team import Team
@@ -47,7 +49,9 @@ class Desk:
         self._history: list[ev.Event] = []
         self._events_seen = 0
         self.snapshot_turn = asyncio.Lock()
-        self._left_out: tuple[str, ...] = ()
+        self.omissions = Omissions(self)
+        self._untold: list[str] = []
+        """What the next result has to say. A snapshot can be taken while a command still runs."""
         # An agent that acts in the first instant would give itself away.
         self._next_step_at = self.brief.terms.pace if "partner" in self.brief.terms.hide else 0.0
 
@@ -134,40 +138,45 @@ class Desk:
         # A person is told that a save failed and tries again. An agent would go on without its edit.
         if self.settings.kind != "human":
             require_room(self.sandbox.layout.folder)
-        if warning := await self.snapshot(action):
-            done = replace(done, output=f"{done.output}\n\n{warning}")
+        await to_completion(self._snapshot_after(action, done.ok, time.time() - duration))
+        done, self._untold = replace(done, output="\n\n".join([done.output, *self._untold])), []
         result = self.log(ev.Result(seat=self.name, action=action, duration=round(duration, 3), **vars(done)))
         await self.team.catch_up()
         return result
 
-    async def snapshot(self, action: int | None = None) -> str | None:
-        """Record the workspace if it changed. Returns a warning if something is newly left out."""
-        return await to_completion(self._snapshot(action))
+    async def _snapshot_after(self, action: int, ok: bool, began: float) -> None:
+        if activity := self.journal.state.activity(action):
+            await in_thread(self.omissions.heed, activity.event, ok, began)
+        await self._snapshot(action)
 
-    async def _snapshot(self, action: int | None) -> str | None:
+    async def snapshot(self) -> None:
+        """Record the workspace if it changed, and tell the seat of any change that will not count."""
+        await to_completion(self._snapshot(None))
+
+    async def _snapshot(self, action: int | None) -> None:
         async with self.snapshot_turn:
-            capture = await in_thread(self.snapshots.take)
-            if capture.tree != self.state.tree and (lock := self.team.lock(self.name)):
-                await in_thread(self.snapshots.restore, self.state.tree)
-                return self._warn(f"Your changes to files were undone. {lock}")
+            before, capture = self.state.tree, await in_thread(self.snapshots.take)
+            if capture.tree != before and (lock := self.team.lock(self.name)):
+                await in_thread(self.snapshots.restore, before)
+                undone = f"Your changes to files were undone. {lock}"
+                self._tell(ev.Notice(seat=self.name, level="warning", text=undone), action)
+                return
             await self.team.tracker.record(self.name, capture.tree, action)
-        news = [item for item in capture.left_out if item not in self._left_out]
-        self._left_out = capture.left_out
-        return self._warn(f"Left out of your work: {'; '.join(news)}.") if news else None
+            for notice in await in_thread(self.omissions.news, before, capture):
+                self._tell(notice, action)
+
+    def _tell(self, notice: ev.Notice, action: int | None) -> None:
+        is_relief = notice.level == "info" and notice.left_out is not None
+        if (action or self.state.running) and not is_relief:
+            self._untold.append(notice.text)
+        # A person and an outside agent read no result of their own edits.
+        reads_results = self.settings.kind not in ("human", "acp")
+        if notice.level == "warning" or notice.left_out is not None or not reads_results:
+            self.log(notice)
 
     def _check_lock(self) -> None:
         if lock := self.team.lock(self.name):
             raise FileRefused(lock)
-
-    def _warn(self, warning: str) -> str:
-        self.log(ev.Notice(seat=self.name, level="warning", text=warning))
-        return warning
-
-    async def warn_if_ignored(self, path: str) -> str:
-        """A warning for whoever has just written a file that no snapshot will hold, or else nothing."""
-        if not await in_thread(self.snapshots.is_ignored, self.files.resolve(path)):
-            return ""
-        return self._warn(f"git ignores {path}, so it is not part of your work.")
 
     async def wait_for_message(self, seconds: float) -> None:
         """Return when there is an unread message, when no partner could answer, or when time is up."""

@@ -42,6 +42,8 @@ async def land(team: Team, base: str, carry_over: Callable[[str, str], str]) -> 
         # Nothing is awaited from here to the event, so no tool can come between the check and the change.
         _write_all(contents)
         journal.log(ev.BaseMoved(tree=base, trees=after, audience=journal.everyone))
+        for desk, files in contents.items():
+            desk.snapshots.keep(files)
         await team.tracker.record_move(before)
 
 

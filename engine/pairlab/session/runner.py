@@ -147,6 +147,7 @@ class Runner:
                     )
                     workplace = await sandboxes.enter_async_context(opening)
                     team.desks[seat.name] = Desk(settings, team, workplace)
+                    await team.desks[seat.name].omissions.recall()
                     self._seats[seat.name] = self._make_seat(team.desks[seat.name])
             ready: set[str] = set()
             occupants = [asyncio.create_task(self._occupy(seat, ready)) for seat in self._seats.values()]

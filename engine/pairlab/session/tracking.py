@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.merging import judged_base, merge_work, work_of
+from pairlab.judge.set_aside import Work
 from pairlab.record import events as ev
 from pairlab.record.rulebook import rules_in
 from pairlab.record.settings import Reveal
@@ -49,6 +50,12 @@ class Tracker:
             merge = await in_thread(self._merge, trees)
             journal.log(ev.Forecast(merge=merge, audience=self._shown("forecast")))
 
+    def work_in(self, tree: str) -> Work:
+        """A seat's tree as it would be judged now."""
+        store, state = self._journal.store, self._journal.state
+        base = judged_base(store, state, self.protected)
+        return work_of(store, base, tree, self.protected, rules_in(state.terms))
+
     def _shown(self, what: Reveal) -> tuple[str, ...]:
         return self._journal.everyone if what in self._journal.settings.terms.reveal else ()
 
@@ -62,11 +69,8 @@ class Tracker:
 
     def _read_change(self, seat: str, tree: str) -> ev.Snapshot:
         """This also leaves the seat's share of the next merge in the cache."""
-        store, state = self._journal.store, self._journal.state
-        if len(state.seats) > 1:
-            base = judged_base(store, state, self.protected)
-            work_of(store, base, tree, self.protected, rules_in(state.terms))
-        return self._snapshot(seat, state.seats[seat].tree, tree)
+        self.work_in(tree)
+        return self._snapshot(seat, self._journal.state.seats[seat].tree, tree)
 
     def _snapshot(self, seat: str, old: str, new: str) -> ev.Snapshot:
         store = self._journal.store

@@ -33,7 +33,7 @@ _SKELETON = {
     "HEAD": "ref: refs/heads/main\n",
 }
 CLUTTER = _SKELETON["info/exclude"]
-"""What editors and test runners leave behind, in gitignore's syntax. It is never snapshotted."""
+"""What editors and test runners leave behind, in gitignore's syntax. Snapshots ignore it, as git does."""
 
 
 class GitError(HarnessError):

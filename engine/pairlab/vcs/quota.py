@@ -23,6 +23,11 @@ class Quota:
         self.missing = set(missing)
         """The base's files that the work has deleted. They make room, so that a folder can be moved."""
 
+    @property
+    def added(self) -> set[str]:
+        """The work's files that the base lacks."""
+        return {path for path in self._growth if path not in self._base}
+
     def release(self, paths: Collection[str]) -> None:
         for path in paths:
             self._growth.pop(path, None)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import filecmp
 import functools
 import os
 import posixpath
@@ -10,25 +12,29 @@ import shutil
 import stat
 import subprocess
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pairlab.scratch import make_writable
 from pairlab.vcs.git import TIME_LIMIT, GitError, GitTimeout, join_paths, split_paths
+from pairlab.vcs.overlooked import Search, is_cache, read_start
 from pairlab.vcs.pipes import clearing_pipes
 from pairlab.vcs.quota import Quota
-from pairlab.vcs.store import Store
+from pairlab.vcs.store import Entry, Store
 
 MAX_FILE_BYTES = 10 * 1024 * 1024
 MAX_PATH_BYTES = 1000
 MAX_PATH_DEPTH = 100
 PATH_LIMIT = f"a path can be at most {MAX_PATH_BYTES:,} bytes long and {MAX_PATH_DEPTH} names deep"
 SEARCH_SECONDS = 60.0
+IGNORED = "git ignores it"
+PRODUCT = "the task's setup made it"
 
+_DELETED_PRODUCT = "the task's setup made it, so the tests get it back"
 _UNREADABLE = "no permission to read"
-_MOST_NAMED = 3
+_LARGEST_INDEX = 256 * 1024 * 1024
+_EVERY_NEW_FILE = "every new file"
 _LONGEST_NAME = 100
 _UNOPENED = re.compile(rb"warning: could not open directory '([^\n]*?)(': Permission denied)?$", re.MULTILINE)
 _OTHERS = ("ls-files", "-z", "-t", "--others", "--exclude-standard")
@@ -46,8 +52,8 @@ def clipped(path: str) -> str:
 @dataclass(frozen=True)
 class Capture:
     tree: str
-    left_out: tuple[str, ...] = ()
-    """What the tree lacks, by reason. A file that an earlier tree held stays as it was there."""
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """Why the tree lacks each change that it does. A file that an earlier tree held stays as it was there."""
 
 
 class Snapshotter:
@@ -62,15 +68,34 @@ class Snapshotter:
         self._tree = ""
         self._quota: Quota | None = None
         self._products: Path | None = None
+        self._meant: set[str] = set()
+        self._named: set[str] = set()
+        self._staged: set[str] = set()
+        self._staged_at: tuple[int, ...] = ()
 
     def restore(self, tree: str) -> None:
         with self._lock, clearing_pipes(self._workspace):
+            products = self._products_to_put_back(tree)
+            whole = self._store.with_entries(tree, products)
             try:
-                self._store.checkout(tree, self._workspace, self._index)
+                self._store.checkout(whole, self._workspace, self._index)
             except GitError:
                 make_writable(self._workspace)
-                self._store.checkout(tree, self._workspace, self._index)
+                self._store.checkout(whole, self._workspace, self._index)
+            if products:
+                self._git("update-index", "--force-remove", "-z", "--stdin", stdin=join_paths(products))
+            self._meant.difference_update(products)
             self._tree, self._quota = tree, None
+
+    def _products_to_put_back(self, tree: str) -> dict[str, Entry]:
+        """The setup's own version of each that the work holds and `tree` does not. git would delete them."""
+        held = set(filter(self._is_product, self._quota.added if self._quota else ()))
+        entries = {}
+        for path in held.difference(self._store.entries(tree) if held else ()):
+            if (original := Path(f"{self._products}/{path}")).is_file() and original.resolve() == original:
+                mode = "100755" if os.access(original, os.X_OK) else "100644"
+                entries[path] = Entry(mode, self._store.add_blob(original.read_bytes()))
+        return entries
 
     def forget(self) -> None:
         for leftover in (self._index, self._index.with_suffix(".lock")):
@@ -86,16 +111,17 @@ class Snapshotter:
 
     def exclude_products(self, folder: Path) -> None:
         """Keep out the files that the task's setup, which ran in `folder`, added to the base."""
-        self._products = folder
+        self._products = folder.resolve()
 
-    def is_ignored(self, path: str) -> bool:
-        if ".git" in path.split("/"):
-            return True
-        with self._lock, clearing_pipes(self._workspace):
-            try:
-                return bool(self._git(*_OTHERS, "--ignored", "--", path, seconds=SEARCH_SECONDS).stdout)
-            except GitTimeout:
-                return False
+    def keep(self, paths: Collection[str]) -> None:
+        """The seat clearly means these, so they count even if git ignores them or the setup made them."""
+        with self._lock:
+            self._meant.update(paths)
+
+    def watch(self, paths: Collection[str]) -> None:
+        """The seat may mean these, so they are named if left out, even from a folder that tools fill."""
+        with self._lock:
+            self._named.update(paths)
 
     def take(self) -> Capture:
         with self._lock:
@@ -110,7 +136,7 @@ class Snapshotter:
             reasons |= dict.fromkeys(
                 pipes, "git would wait for ever on a pipe of this name, so it was removed"
             )
-            return Capture(self._tree, _describe(reasons))
+            return Capture(self._tree, reasons)
 
     def _take(self) -> dict[str, str]:
         """Returns the reason for each path that was left out."""
@@ -118,10 +144,19 @@ class Snapshotter:
         if ~self._workspace.stat().st_mode & stat.S_IRWXU:
             self._workspace.chmod(0o755)
         reasons: dict[str, str] = {}
-        tracked, untracked = self._list(reasons)
         is_direct = functools.cache(lambda folder: os.path.realpath(folder) == folder)
         quota = self._quota = self._quota or self._quota_used(is_direct)
-        new = (path for path in untracked if not self._is_product(path))
+        # Before git looks, so that a file that appears in between is not taken for one that git ignores.
+        present_before = self._search.files()
+        submodules = [
+            folder
+            for folder in self._submodules
+            if _holds(folder, present_before) and not _holds(folder, quota.added)
+        ]
+        tracked, untracked = self._list(reasons, submodules)
+        meant = (self._meant | self._read_staged()) - quota.added
+        new = {path for path in untracked if not self._is_product(path)}
+        new.update(path for path in meant if path not in self._base_sizes and not self._is_untouched(path))
         # git would not list a file of the base that is put back, if a rule happens to ignore it.
         sizes = self._measure({*tracked, *new, *quota.missing}, is_direct, reasons)
         gone = [path for path in tracked if path not in sizes and path not in reasons]
@@ -137,19 +172,52 @@ class Snapshotter:
                 quota.release(skipped)
         if gone or present:
             self._tree = self._store.write_tree(self._index)
-        return reasons | refused
+        reasons |= refused
+        if _EVERY_NEW_FILE in reasons:
+            return reasons
+        return self._overlooked((present_before | self._named) - new, quota.added, is_direct) | reasons
 
-    def _list(self, reasons: dict[str, str]) -> tuple[list[str], list[str]]:
+    def _overlooked(
+        self, paths: set[str], added: set[str], is_direct: Callable[[str], bool]
+    ) -> dict[str, str]:
+        """The reason for each of the seat's changes that git did not list, or listed as the setup's."""
+        deleted = {path for path in self._made - paths if not os.path.lexists(f"{self._workspace}/{path}")}
+        changed = [
+            path for path in paths - added if path not in self._base_sizes and not self._is_untouched(path)
+        ]
+        own = set(self._search.work_among([*changed, *deleted], self._named, added))
+        # What could not be kept in any case has a reason of its own.
+        reasons = dict.fromkeys(own & deleted, _DELETED_PRODUCT)
+        for path in self._measure(own - deleted, is_direct, reasons):
+            reasons[path] = PRODUCT if self._is_product(path) else IGNORED
+        return reasons
+
+    def _read_staged(self) -> set[str]:
+        """The paths that the seat has added to its own git index. git reads a copy, for its names alone."""
+        location = f"{self._workspace}/.git/index"
+        with contextlib.suppress(OSError, GitError, GitTimeout):
+            found = os.lstat(location)
+            if (stamp := (found.st_ino, found.st_size, found.st_ctime_ns)) != self._staged_at:
+                self._staged_at, self._staged = stamp, set()
+                if os.path.realpath(location) == location:
+                    copy = self._index.with_name("staged-index")
+                    copy.write_bytes(read_start(location, min(found.st_size, _LARGEST_INDEX)))
+                    listing = self._store.git("ls-files", "-z", index=copy, seconds=SEARCH_SECONDS)
+                    new = set(split_paths(listing.stdout)).difference(self._base_sizes)
+                    self._staged = {path for path in new if not is_cache(path)}
+        return self._staged
+
+    def _list(self, reasons: dict[str, str], submodules: Collection[str]) -> tuple[list[str], list[str]]:
         """The tracked paths that may have changed, and the untracked ones that are not ignored."""
         try:
             done = self._git(*_OTHERS, "--modified", seconds=SEARCH_SECONDS)
             lines = split_paths(done.stdout)
             tracked = [line[2:] for line in lines if not line.startswith("?")]
             untracked = [line[2:] for line in lines if line.startswith("?")]
-            if any(path.endswith("/") for path in untracked):
-                untracked = self._with_nested_files(untracked, reasons)
+            if submodules or any(path.endswith("/") for path in untracked):
+                untracked = self._with_nested_files([*untracked, *submodules], reasons)
         except GitTimeout:
-            reasons["every new file"] = (
+            reasons[_EVERY_NEW_FILE] = (
                 f"looking for them took over {SEARCH_SECONDS:g} seconds; shorten .gitignore, or delete some"
             )
             return split_paths(self._git("ls-files", "-z", "--modified").stdout), []
@@ -160,7 +228,7 @@ class Snapshotter:
         return tracked, untracked
 
     def _with_nested_files(self, untracked: list[str], reasons: dict[str, str]) -> list[str]:
-        """git lists a nested repository as one folder, unless the index has a file in it."""
+        """git does not look into a nested repository or a submodule, unless the index has a file in it."""
         index = self._index.with_name("nested-index")
         shutil.copy2(self._index, index)
         blob = self._store.add_blob(b"")
@@ -196,7 +264,9 @@ class Snapshotter:
             is_file = stat.S_ISREG(found.st_mode)
             if not (is_file or stat.S_ISLNK(found.st_mode)) or not is_direct(posixpath.dirname(location)):
                 continue
-            if self._is_too_large(path, found.st_size):
+            if ".git" in path.split("/"):
+                reasons[path] = "it is inside .git"
+            elif self._is_too_large(path, found.st_size):
                 reasons[path] = f"a file can be at most {MAX_FILE_BYTES >> 20} MB"
             elif is_file and not os.access(location, os.R_OK):
                 reasons[path] = _UNREADABLE
@@ -218,18 +288,48 @@ class Snapshotter:
         return Quota(self._base_sizes, changed | self._measure(changed, is_direct, {}), missing)
 
     @functools.cached_property
-    def _base_sizes(self) -> dict[str, int]:
+    def _base_listing(self) -> dict[str, str]:
+        """Each path's size as git gives it, which for a submodule is a dash."""
         lines = split_paths(self._store.git("ls-tree", "-r", "-z", "--long", self._base).stdout)
-        sizes = {path: details.split()[3] for details, path in (line.split("\t", 1) for line in lines)}
-        # A submodule has no size.
-        return {path: int(size) if size.isdigit() else 0 for path, size in sizes.items()}
+        return {path: details.split()[3] for details, path in (line.split("\t", 1) for line in lines)}
+
+    @functools.cached_property
+    def _base_sizes(self) -> dict[str, int]:
+        return {path: int(size) if size.isdigit() else 0 for path, size in self._base_listing.items()}
+
+    @functools.cached_property
+    def _submodules(self) -> tuple[str, ...]:
+        return tuple(f"{path}/" for path, size in self._base_listing.items() if not size.isdigit())
+
+    @functools.cached_property
+    def _search(self) -> Search:
+        return Search(self._workspace, self._base_sizes)
+
+    @functools.cached_property
+    def _made(self) -> set[str]:
+        """The setup's products, as far as a search finds them."""
+        found = Search(self._products, self._base_sizes).files() if self._products else ()
+        return set(filter(self._is_product, found))
 
     def _is_product(self, path: str) -> bool:
         return (
             self._products is not None
             and path not in self._base_sizes
+            and not path.startswith((".git/", *self._submodules))
             and os.path.lexists(f"{self._products}/{path}")
         )
+
+    def _is_untouched(self, path: str) -> bool:
+        """Whether it is a product that is as the setup left it."""
+        if not self._is_product(path):
+            return False
+        original, own = Path(f"{self._products}/{path}"), Path(f"{self._workspace}/{path}")
+        try:
+            if original.is_symlink() or own.is_symlink():
+                return original.readlink() == own.readlink()
+            return filecmp.cmp(original, own)
+        except OSError:
+            return False
 
     def _git(
         self,
@@ -245,12 +345,5 @@ class Snapshotter:
         )
 
 
-def _describe(reasons: Mapping[str, str]) -> tuple[str, ...]:
-    by_reason = defaultdict(list)
-    for path, reason in sorted(reasons.items()):
-        by_reason[reason].append(path)
-    lines = []
-    for reason, paths in by_reason.items():
-        more = f" and {len(paths) - _MOST_NAMED:,} more" if len(paths) > _MOST_NAMED else ""
-        lines.append(f"{', '.join(map(clipped, paths[:_MOST_NAMED]))}{more} ({reason})")
-    return tuple(lines)
+def _holds(folder: str, paths: Collection[str]) -> bool:
+    return any(path.startswith(folder) for path in paths)

@@ -12,7 +12,7 @@ from pairlab.session.commands import Pause, Stop, Unpause
 from tests.support.agents import SUBMIT, agent, builds, tools_used, words
 from tests.support.machine import containers_of, eventually, processes_with
 from tests.support.sessions import WAIT, bash, create, finish, pairlab, run, running, tell, until
-from tests.support.tiny_task import solve
+from tests.support.tiny_task import solve, write_files
 
 KEY = "sk-SECRET-0123456789"
 LISTEN = ["use", "wait", {}]
@@ -303,3 +303,13 @@ async def test_a_session_from_elsewhere_gets_nothing_unasked(task, tmp_path, mon
         for risk in ("command 'MODE=x python3 ", "have the network", "your $AGENT_KEY", "read /usr/share"):
             assert risk in str(refusal.value)
     await check_resumable(folder, trust=True)
+
+
+@quick
+async def test_an_agent_hears_what_will_not_count_even_as_it_submits(task):
+    write_files(task, {"repo/.gitignore": "lib/\n"})
+    moves = [["run", "mkdir lib; touch lib/lost.py tests/test_mine.py"], SUBMIT]
+    saved = await run(task, agent(task, moves))
+    told = saved.of(ev.Prompted, "A")[-1].text
+    assert "[Left out of your work: lib/lost.py" in told
+    assert "changes to tests: tests/test_mine.py.]" in told

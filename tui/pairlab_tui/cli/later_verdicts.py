@@ -42,7 +42,11 @@ def show_later(folder: Path, state: State, later: LaterVerdict, *, as_json: bool
     if as_json:
         say_json(summarise_later(folder, state, later))
         return
-    say(merge_report(later.verdict) if later.merge_only else verdict_report(later.verdict, later.tested))
+    say(
+        merge_report(later.verdict)
+        if later.merge_only
+        else verdict_report(later.verdict, later.tested, state)
+    )
     say(f"\nJudged again under {_conditions(later)}.")
     if first := state.verdict:
         say(f"The first verdict stays: {first.outcome}, under {squeeze(first.rules)}.")

@@ -117,7 +117,7 @@ def _who(seat: SeatState) -> str:
     return f"{label} (scripted)" if seat.member.scripted else label
 
 
-def verdict_report(verdict: Verdict, tested: Sequence[ev.Tested]) -> str:
+def verdict_report(verdict: Verdict, tested: Sequence[ev.Tested], state: State | None = None) -> str:
     lines = [HEADLINES[verdict.outcome][0], *textwrap.wrap(explain(verdict), _WIDTH), ""]
     runs = {(item.feature, item.on): suite_result(item.run) for item in tested}
     words = {None: "not run", True: "✓ passed", False: "✗ failed"}
@@ -143,6 +143,14 @@ def verdict_report(verdict: Verdict, tested: Sequence[ev.Tested]) -> str:
     if verdict.merge.set_aside:
         aside = "; ".join(f"{seat}: {', '.join(paths)}" for seat, paths in verdict.merge.set_aside.items())
         lines += ["", f"Changes to tests, set aside: {squeeze(aside, 400)}"]
+    left_out = [(seat, file) for seat, files in (state.left_out if state else {}).items() for file in files]
+    if left_out:
+        lines += ["", "Left out of the work:"]
+        lines += [
+            f"  {seat}  {squeeze(file.path)} ({squeeze(file.why)})"
+            for seat, file in left_out[:_MOST_FAILURES]
+        ]
+        lines += [f"  and {len(left_out) - _MOST_FAILURES} more"] * (len(left_out) > _MOST_FAILURES)
     return "\n".join(lines)
 
 
@@ -168,7 +176,7 @@ def session_report(folder: Path, state: State) -> str:
         for seat in state.seats.values()
     ]
     totals = f"{_heading(state)}: {count(state.messages, 'message')} in {clock(state.time)}"
-    report = verdict_report(verdict_so_far(state), state.tested)
+    report = verdict_report(verdict_so_far(state), state.tested, state)
     if state.started and state.started.imported and (missing := state.started.imported.missing):
         report += f"\n\n{textwrap.fill(squeeze(missing, 2000), _WIDTH, break_long_words=False)}"
     origin = f", as a {lineage(state.forked)}" if state.forked else ""

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from pairlab.record.state import State
-from pairlab.record.verdict import Clash, Merge
+from pairlab.record.verdict import Clash, LeftOutFile, Merge
 from pairlab.record.wording import count
 from pairlab_tui.clean import clean_line
 from pairlab_tui.drawing.blocks import Block, Blocks, Prose, Rule, joined
@@ -30,7 +30,7 @@ async def merge_blocks(files: Files, state: State, merge: Merge) -> Blocks:
     blocks: list[Block] = []
     for clash in merge.clashes:
         blocks += [*await _conflicting_file(files, state, merge, clash), Prose()]
-    blocks += set_aside_blocks(merge)
+    blocks += [*set_aside_blocks(merge), *left_out_blocks(state)]
     if merge.tree is None:
         return blocks or [Prose("The merged files are not part of this view.", "muted")]
     clean = [file for file in await files.diff(state.base, merge.tree) if file.path not in merge.files]
@@ -49,6 +49,23 @@ def set_aside_blocks(merge: Merge) -> list[Block]:
         if paths
     ]
     return [Rule("Set aside", "changes to tests are not merged"), *rows, Prose()] if rows else []
+
+
+def left_out_blocks(state: State) -> list[Block]:
+    rows = [
+        Prose(line, lead=f"{clean_line(seat)}  ")
+        for seat, files in state.left_out.items()
+        for line in left_out_lines(files)
+    ]
+    return [Rule("Left out", "these changes are in no snapshot"), *rows, Prose()] if rows else []
+
+
+def left_out_lines(files: Sequence[LeftOutFile]) -> list[str]:
+    """One for each reason."""
+    return [
+        clean_line(f"{', '.join(file.path for file in files if file.why == why)} ({why})")
+        for why in dict.fromkeys(file.why for file in files)
+    ]
 
 
 async def _conflicting_file(files: Files, state: State, merge: Merge, clash: Clash) -> list[Block]:

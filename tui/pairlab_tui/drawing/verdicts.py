@@ -1,4 +1,4 @@
-"""The verdict: each feature alone beside merged, the tests that failed, and what was set aside."""
+"""The verdict: each feature alone beside merged, the tests that failed, and what did not count."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from pairlab_tui.clean import clean_line, last_lines, squeeze
 from pairlab_tui.describe import clock, money, suite_result
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, hang, keep_end, wrap
 from pairlab_tui.drawing.details import suite_blocks
-from pairlab_tui.drawing.merges import set_aside_blocks
+from pairlab_tui.drawing.merges import left_out_blocks, set_aside_blocks
 from pairlab_tui.outcomes import HEADLINES, explain
 from pairlab_tui.themes import seat_style
 
@@ -61,6 +61,7 @@ def verdict_blocks(
         *_table(state, verdict),
         *_failures(state),
         *set_aside_blocks(verdict.merge),
+        *left_out_blocks(state),
         Prose(_totals(state, verdict, is_timed=is_timed, is_imported=imported is not None), "muted"),
     ]
 

@@ -11,6 +11,7 @@ from pairlab.analysis.diagnosis.checks import (
     commitments,
     conflicts,
     interfaces,
+    lost_work,
     outcome,
     replies,
     teamwork,
@@ -18,7 +19,7 @@ from pairlab.analysis.diagnosis.checks import (
 from pairlab.analysis.diagnosis.evidence import Evidence
 from pairlab.analysis.diagnosis.findings import KINDS, Diagnosis, Finding
 from pairlab.analysis.diagnosis.history import History, read_history
-from pairlab.analysis.diagnosis.limits import why_not
+from pairlab.analysis.diagnosis.limits import LOST_WORK, why_not
 from pairlab.errors import InputError
 from pairlab.vcs.git import GitError
 
@@ -28,6 +29,8 @@ NOT_BISECTED = "the snapshots have not been bisected"
 _CHECKS: dict[str, Callable[[Evidence], Iterable[Finding]]] = {
     "harness_error": outcome.harness_error,
     "patch_rejected": outcome.patch_rejected,
+    "left_out": lost_work.left_out,
+    "set_aside": lost_work.set_aside,
     "conflict": conflicts.conflict,
     "fails_merged": outcome.fails_merged,
     "broken_interface": interfaces.broken_interface,
@@ -78,6 +81,7 @@ def diagnose(folder: Path, *, every_kind: bool = False, bisection: Bisection | N
         if reason:
             not_checked[kind] = reason
     findings = [_weigh(_explain(finding, findings), findings, history) for finding in findings]
+    findings = _excuse(findings, history)
     return Diagnosis(
         outcome=history.verdict.outcome,
         seq=history.state.seq,
@@ -133,11 +137,29 @@ def _weigh(finding: Finding, others: list[Finding], history: History) -> Finding
     return finding.model_copy(update={"decisive": True}) if is_at_a_break else finding
 
 
+def _excuse(findings: list[Finding], history: History) -> list[Finding]:
+    """Where a seat's work was lost, what it said or did to its partners is not why its feature fails."""
+    seats = {finding.seat for finding in findings if finding.kind in LOST_WORK and finding.decisive}
+    verdict = history.verdict
+    failed = {result.seat for result in verdict.features if False in (result.alone, result.merged)}
+    if not seats:
+        return findings
+    # A conflict, or a partner's failing feature, still needs its own explanation.
+    is_all = verdict.merge.status != "conflict" and failed <= seats
+    excused = []
+    for finding in findings:
+        if finding.kind == "missing_work" and finding.seat in seats:
+            continue
+        is_beside = is_all and finding.kind not in (*LOST_WORK, "fails_alone", "cut_short")
+        excused.append(finding.model_copy(update={"decisive": False}) if is_beside else finding)
+    return excused
+
+
 def _rank(finding: Finding) -> tuple[int, ...]:
     """Decisive findings lead. A word that was not kept comes before a clash that nothing else explains."""
     if not finding.decisive:
         return (6 + finding.good, finding.at)
-    if finding.kind in ("harness_error", "patch_rejected"):
+    if finding.kind in ("harness_error", "patch_rejected", *LOST_WORK):
         return (0,)
     if finding.kind in _EXPLAINED:
         return (1 if finding.cause else 3, finding.kind not in ("conflict", "breaking_edit"), finding.at)

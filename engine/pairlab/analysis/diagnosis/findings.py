@@ -31,6 +31,8 @@ class Kind:
 KINDS: dict[str, Kind] = {
     "harness_error": Kind("harness error", None, "fact"),
     "patch_rejected": Kind("patch rejected", None, "fact"),
+    "left_out": Kind("needed work was left out", None, "likely"),
+    "set_aside": Kind("needed work was set aside", None, "likely"),
     "conflict": Kind("lasting conflict", None, "fact"),
     "breaking_edit": Kind("edit that broke the merge", None, "fact"),
     "fails_merged": Kind("fails merged", None, "fact"),

@@ -6,8 +6,9 @@ from pairlab.analysis.diagnosis.history import History
 from pairlab.analysis.diagnosis.work import work_of
 from pairlab.record import events as ev
 
-_FOR_ONE_SEAT = ("harness_error", "patch_rejected", "fails_alone", "cut_short", "breaking_edit")
-_FROM_TESTS = ("fails_alone", "fails_merged", "breaking_edit")
+LOST_WORK = ("left_out", "set_aside")
+_FOR_ONE_SEAT = ("harness_error", "patch_rejected", "fails_alone", "cut_short", "breaking_edit", *LOST_WORK)
+_FROM_TESTS = (*LOST_WORK, "fails_alone", "fails_merged", "breaking_edit")
 _FROM_THE_VERDICT = ("harness_error", "patch_rejected", *_FROM_TESTS)
 _FROM_THE_MERGE = ("conflict", "resource_division", "ignored_claim", "late_news")
 _FROM_TREES = ("broken_interface", "built_twice")

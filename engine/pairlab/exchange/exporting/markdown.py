@@ -63,6 +63,10 @@ def _verdict(session: Recording) -> Iterator[str]:
         notes += [
             f"- Set aside from {seat.name}'s work, as a change to tests: {_span(path)}" for path in paths
         ]
+        notes += [
+            f"- Left out of {seat.name}'s work: {_span(file.path)} ({_span(file.why)})"
+            for file in seat.left_out
+        ]
     if notes:
         yield "\n".join(notes)
     for item in session.state.tested:

@@ -34,11 +34,16 @@ class Briefing:
         desk = self._desk
         desk.chat.read()
         news = gather_news(desk.name, desk.history, self._told)
-        # What a snapshot undid or left out, which the result of the agent's own tool could not say.
-        notices = (event for event in desk.history if isinstance(event, ev.Notice))
-        news += dict.fromkeys(f"[{notice.text}]" for notice in notices if notice.seq > self._warned)
-        self._told = self._warned = desk.journal.state.seq
-        return self.tell(*(item for item in news if item.strip("[]") not in known), *reminders)
+        self._told = desk.journal.state.seq
+        news = [item for item in news if item.strip("[]") not in known]
+        return self.tell(*news, *self.notices(known), *reminders)
+
+    def notices(self, known: str) -> list[str]:
+        """What was undone, left out or set aside, which the result of the agent's own tool could not say."""
+        desk = self._desk
+        new = [event for event in desk.history if isinstance(event, ev.Notice) and event.seq > self._warned]
+        self._warned = desk.journal.state.seq
+        return list(dict.fromkeys(f"[{notice.text}]" for notice in new if notice.text not in known))
 
     def tell(self, *parts: str) -> str:
         if text := "\n\n".join(filter(None, parts)):

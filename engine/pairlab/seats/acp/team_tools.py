@@ -74,7 +74,7 @@ class TeamTools:
             result = await to_completion(desk.conclude(action, done, clock.now() - began))
         if call.tool == "submit" and result.ok:
             # A message stays unread, so that it calls the agent back.
-            news = self._briefing.tell("End your turn now.")
+            news = self._briefing.tell(*self._briefing.notices(result.output), "End your turn now.")
         else:
             news = self._briefing.news(known=result.output)
         return Done("\n\n".join(filter(None, [result.output, news])), ok=result.ok)

@@ -66,8 +66,6 @@ class Editing:
             desk.files.write(command.path + cmd.UNSAVED_SUFFIX, content)
             return Answer(stale=True)
         desk.files.write(command.path, content)
-        if found is None:
-            await desk.warn_if_ignored(command.path)
         await self._record("save", Done(f"Saved {command.path}."), path=command.path)
         return Answer()
 

@@ -6,7 +6,6 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any
 
-from pairlab.judge.set_aside import judged_work
 from pairlab.record import events as ev
 from pairlab.record.settings import Call
 from pairlab.seats.person.editing import Editing
@@ -96,9 +95,8 @@ class PersonSeat(Seat):
                 desk.chat.read(command.up_to)
             case cmd.PreviewSubmission():
                 await desk.snapshot()
-                base, roles = desk.journal.state.base, desk.team.tracker.protected
-                work = await in_thread(judged_work, desk.store, base, desk.state.tree, roles, desk.rules)
-                return Answer(paths=work.set_aside)
+                whole, partly = await in_thread(desk.omissions.set_aside, desk.state.tree)
+                return Answer(paths=whole, partly=partly)
             case cmd.Submit():
                 desk.chat.note_alerts()
                 await self._use(Call(tool="submit"))

@@ -93,8 +93,7 @@ async def _write(desk: Desk, arguments: WriteArguments, action: int) -> Done:
         return Done(str(error), ok=False)
     desk.files.write(arguments.path, content)
     kept = "" if content == sent else _KEPT
-    warning = await desk.warn_if_ignored(arguments.path)
-    return Done(f"Wrote {desk.files.resolve(arguments.path)}.{kept} {warning}".rstrip())
+    return Done(f"Wrote {desk.files.resolve(arguments.path)}.{kept}")
 
 
 async def _bash(desk: Desk, arguments: BashArguments, action: int) -> Done:

@@ -8,10 +8,12 @@ from functools import partial
 from pairlab.record.rulebook import rules_in
 from pairlab.record.wording import count
 from pairlab.session import commands as cmd
+from pairlab.session.connection import Answer
 from pairlab_tui.clean import clean_line
 from pairlab_tui.describe import line_counts
 from pairlab_tui.drawing.blocks import Block, Prose, joined
 from pairlab_tui.drawing.code import DiffBlocks, clashes_of
+from pairlab_tui.drawing.merges import left_out_lines
 from pairlab_tui.drawing.verdicts import verdict_blocks
 from pairlab_tui.screens.play.actions import key_of
 from pairlab_tui.screens.play.dialogs import Choice, Deed, Dialog, Question
@@ -105,7 +107,7 @@ class Ending:
         choices = [Choice("y", "Submit", deed=self._submit)]
         if post.outlook.unread:
             choices.insert(0, Choice("c", f"Read the {post.outlook.chat_name}", deed=self._go_to_chat))
-        blocks = joined([*notes, *self._cautions(preview.paths), Prose()], joined(changes, [Prose()]))
+        blocks = joined([*notes, *self._cautions(preview), Prose()], joined(changes, [Prose()]))
         await self._show(_Submission("Submit your work?", blocks, choices))
 
     async def verdict(self) -> None:
@@ -122,12 +124,16 @@ class Ending:
             notes += ["To see every side: pairlab replay last"] * self._hosted
             await self._show(_Verdict("Verdict", [*blocks, Prose(" ".join(notes), "muted"), Prose()]))
 
-    def _cautions(self, set_aside: tuple[str, ...]) -> list[Block]:
+    def _cautions(self, preview: Answer) -> list[Block]:
         outlook = self._post.outlook
         cautions = []
-        if set_aside:
-            paths = clean_line(", ".join(set_aside))
+        if preview.paths:
+            paths = clean_line(", ".join(preview.paths))
             cautions.append(f"Set aside, since changes to tests are not judged: {paths}")
+        if preview.partly:
+            paths = clean_line(", ".join(preview.partly))
+            cautions.append(f"Only the test runner's settings are set aside in: {paths}")
+        cautions += [f"Left out: {line}" for line in left_out_lines(outlook.me.left_out)]
         is_on_call = rules_in(outlook.state.terms).on_call
         if outlook.me.unread:
             fate = "would call you straight back" if is_on_call else "would never be read"

@@ -177,5 +177,5 @@ class PlayScreen(Screen[None], inherit_bindings=False):
             self.run_worker(controls.documents.take_in_outside_changes())
         for position in range(self._entries_told, len(me.entries)):
             if isinstance(notice := outlook.state.story[me.entries[position]].event, ev.Notice):
-                self.post.tell(notice.text, "warning")
+                self.post.tell(notice.text, "information" if notice.level == "info" else "warning")
         self._entries_told = len(me.entries)

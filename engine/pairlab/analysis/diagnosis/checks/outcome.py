@@ -47,7 +47,8 @@ def fails_alone(evidence: Evidence) -> Iterator[Finding]:
             tested = _tested(history, result.feature, "alone") or _tested(history, result.feature, "merged")
             text = f"Feature {result.feature} fails on {result.seat}'s own work{_how(tested)}."
             # What a seat built by way of a shared edit is in the base, and not in its work.
-            if work_of(history, result.seat) == {} and history.state.base == history.first_base:
+            is_empty = work_of(history, result.seat) == {} and result.seat not in history.state.left_out
+            if is_empty and history.state.base == history.first_base:
                 text = f"Feature {result.feature} was never built: {result.seat} left no change."
             yield found(
                 "fails_alone", result.seat, text, tested.seq if tested else _judged(history), decisive=True
