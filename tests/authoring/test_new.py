@@ -1,6 +1,7 @@
 """`tasks new` makes tasks from real git histories."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -198,3 +199,33 @@ def test_a_test_file_that_only_another_feature_adds_is_not_asked_for(tmp_path):
     write_files(tmp_path, tests[0])
     shown = command.replace("python -m pytest", "printf '[%s]'")
     assert subprocess.check_output(["sh", "-c", shown], cwd=tmp_path, text=True) == "[test_a b.py]"
+
+
+def changed_by(patch_file):
+    return re.findall(r"(?m)^\+\+\+ b/(.*)", patch_file.read_text())
+
+
+def test_source_that_is_named_like_tests_stays_in_the_solution(repo):
+    package = {"pkg/__init__.py": "from . import tests\n", "pkg/tests.py": "", "pkg/spec/__init__.py": ""}
+    repo.commit("Add a package", package | {"test/client.py": ""})
+    source = dict.fromkeys(
+        ("pkg/spec/__init__.py", "pkg/tests.py", "test/client.py"), "def test_odd(): ...\n"
+    )
+    task = repo.draft(repo.build(1, **source), source_paths=["test/"]).task
+    assert changed_by(task.features[1].reference_file) == [
+        "CHANGES.md",
+        "pkg/spec/__init__.py",
+        "pkg/tests.py",
+        "shapes.py",
+        "test/client.py",
+    ]
+    assert (changed_by(task.features[1].tests_file), task.source_paths) == (["tests/test_one.py"], ("test",))
+
+
+def test_the_runners_settings_go_with_the_tests_and_the_rest_of_their_file_with_the_solution(repo):
+    project = "[tool.shapes]\nsides = {}\n\n[tool.pytest.ini_options]\nmarkers = [{}]\n"
+    repo.commit("Add settings", {"pyproject.toml": project.format(3, "")})
+    feature = repo.draft(repo.build(1, **{"pyproject.toml": project.format(4, '"slow"')})).task.features[1]
+    solution, tests = feature.reference_file.read_text(), feature.tests_file.read_text()
+    assert "+sides = 4" in solution and "slow" not in solution
+    assert '+markers = ["slow"]' in tests and "sides = 4" not in tests

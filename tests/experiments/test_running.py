@@ -103,6 +103,26 @@ async def test_a_feature_whose_reference_fails_is_left_out_until_it_is_mended(ta
     assert (ended.left_out, read_experiment(ended.folder).planned) == ((), 2)
 
 
+@pytest.mark.parametrize(
+    ("check", "rules", "left_out"),
+    [
+        ("pass", "strict", [3]),
+        ("shapes.three() or self.skipTest('not built')", "strict", []),
+        ("shapes.three() or self.skipTest('not built')", "cooperbench-union", [3]),
+    ],
+)
+async def test_a_feature_that_passes_with_no_work_is_left_out(task, idle, check, rules, left_out):
+    test = "import unittest, shapes\nclass T(unittest.TestCase):\n    def test_old(self): ...\n"
+    patch = unified("tests/test_three.py", None, f"{test}    def test_new(self): {check}\n")
+    write_files(task, {"feature3/tests.patch": patch})
+    ended = await run_design(
+        design_of(task, idle | {"rules": rules}, tasks=[{"task": task, "groups": [[1, 2], [1, 3]]}])
+    )
+    assert [one.feature for one in read_experiment(ended.folder).left_out] == left_out
+    assert all("pass on the base" in one.reason for one in ended.left_out)
+    assert [trial.outcome for trial in ended.trials] == ["tests_failed"] * (2 - len(left_out))
+
+
 async def test_no_model_is_called_when_the_environment_is_broken_or_a_key_is_missing(
     task, serve, monkeypatch
 ):
@@ -293,7 +313,8 @@ async def test_further_rules_cost_no_test_run_and_can_be_added_later(task, monke
     paper = {"name": "paper", "seats": seats, "rules": "cooperbench-union"}
     tasks = [{"task": task, "groups": [[1, 2]]}]
     await run_design(design_of(task, paper | {"also_judge": "strict"}, tasks=tasks), Unchecked())
-    assert len(runs) == len(set(runs)) == 4
+    # Each feature alone, on the union and on its reference.
+    assert len(runs) == len(set(runs)) == 6
     more = paper | {"also_judge": ["strict", "cooperbench-0.0.29"]}
     [trial] = (await run_design(design_of(task, more, tasks=tasks), Unchecked())).trials
     later = read_later_verdicts(trial.folder, Saved(trial.folder).state)

@@ -35,6 +35,11 @@ TESTS = {
         "pkg/tests/test_a.py": A_TEST,
         "pkg/a.py": "from .utils import b\n",
     },
+    "tests that are shipped": {
+        "pkg/tests/utils.py": "",
+        "pkg/tests/test_a.py": A_TEST,
+        "setup.py": 'packages=["pkg.tests"]\n',
+    },
     "Django's tests": {"pkg/tests.py": A_TEST, "pkg/__init__.py": "", "other/a.py": "from . import tests\n"},
     "a test beside its source": {
         "pkg/test_a.py": "def test_a(): ...\n",
@@ -141,6 +146,19 @@ def test_what_a_reference_changes_settles_a_doubt_but_frees_no_test(store, tmp_p
     changes, roles = dict.fromkeys(base, ""), FileRoles(solved=frozenset(base))
     assert work_on(store, tmp_path, base, changes).set_aside == tuple(sorted(base))
     assert work_on(store, tmp_path, base, changes, roles).set_aside == ("pkg/test_a.py", "tests/helper.py")
+
+
+def test_a_helper_of_any_name_is_known_where_no_reference_goes(store, tmp_path):
+    base = {
+        "checks/compare.py": HELPER,
+        "checks/test_a.py": A_TEST,
+        "pkg/a.py": HELPER,
+        "pkg/test_b.py": A_TEST,
+    }
+    roles = FileRoles(solved=frozenset({"pkg/c.py"}))
+    assert work_on(store, tmp_path, base, {"checks/compare.py": "", "pkg/a.py": ""}, roles).set_aside == (
+        "checks/compare.py",
+    )
 
 
 @pytest.mark.parametrize("rules", ["strict", "cooperbench-0.0.29"])

@@ -117,8 +117,9 @@ async def test_a_task_can_protect_more_of_its_runner(task):
     assert verdict.merge.set_aside == {"A": ("tools/check.py",)}
 
 
+@pytest.mark.slow
 async def test_tests_that_hang_fail_the_team(task):
-    write_files(task, {"task.toml": MANIFEST.replace("timeout = 60", "timeout = 0.5")})
+    write_files(task, {"task.toml": MANIFEST.replace("timeout = 60", "timeout = 3")})
     verdict, tested = await judge(task, unified("shapes.py", SHAPES, "import time\ntime.sleep(600)\n"))
     assert (verdict.outcome, tested[0].run.timed_out) == ("tests_failed", True)
 

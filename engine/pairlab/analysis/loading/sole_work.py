@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Callable
 from pathlib import Path
 
 from pairlab.errors import PairlabError
@@ -31,7 +31,7 @@ def sole_worker(folder: Path, state: State, verdict: Verdict) -> str | None:
     if (is_imported and verdict.merge.status == "identical") or (verdict.reason and not verdict.rescues):
         return next(iter(state.seats))
     try:
-        work = _patched(state, verdict) if is_imported else _written(folder, state, verdict)
+        work = _patched(state) if is_imported else _written(folder, state, verdict)
     except (PairlabError, OSError):
         return None
     if len(work) < len(state.seats):
@@ -40,9 +40,9 @@ def sole_worker(folder: Path, state: State, verdict: Verdict) -> str | None:
     return next(holders, None)
 
 
-def _patched(state: State, verdict: Verdict) -> dict[str, Changes]:
+def _patched(state: State) -> dict[str, Changes]:
     return {
-        name: _changes(seat.patch, verdict.merge.set_aside.get(name, ()))
+        name: _changes(seat.patch, is_test_file)
         for name, seat in state.seats.items()
         if seat.patch is not None
     }
@@ -55,7 +55,8 @@ def _written(folder: Path, state: State, verdict: Verdict) -> dict[str, Changes]
         if old == new:
             return Counter()
         diff = open_store(folder).git("diff-tree", "-p", "-U0", "--full-index", old, new)
-        return _changes(diff.stdout.decode(errors="surrogateescape"), verdict.merge.set_aside.get(seat, ()))
+        set_aside = verdict.merge.set_aside.get(seat, ())
+        return _changes(diff.stdout.decode(errors="surrogateescape"), lambda path: path in set_aside)
 
     base = state.origin.settings.terms.base
     trees, proposers = dict.fromkeys(state.seats, base), []
@@ -73,7 +74,9 @@ def _written(folder: Path, state: State, verdict: Verdict) -> dict[str, Changes]
                 proposers.append(proposer)
             case ev.ProtocolEvent(protocol="shared-edit", label="landed", data=data):
                 author, moved = proposers[int(str(data["id"])) - 1], str(data["base"])
-                landed[author] += between(base, moved, author)
+                # The verdict lists no test that was set aside from the base.
+                changes = between(base, moved, author)
+                landed[author].update(change for change in changes.elements() if not is_test_file(change[0]))
                 base = moved
     return {
         name: between(state.base, seat.tree, name) - offered[name] + landed[name]
@@ -81,13 +84,13 @@ def _written(folder: Path, state: State, verdict: Verdict) -> dict[str, Changes]
     }
 
 
-def _changes(patch: str, set_aside: Collection[str]) -> Changes:
+def _changes(patch: str, is_set_aside: Callable[[str], bool]) -> Changes:
     changes: Changes = Counter()
     is_short = patch.count("\n") <= _MOST_LINES
     for part in filter(str.strip, re.split(r"(?m)^diff --git ", patch)):
         heading, _, rest = part.partition("\n")
         path = heading.rpartition(" b/")[2] or heading
-        if path in set_aside or is_test_file(path):
+        if is_set_aside(path):
             continue
         _, has_hunks, hunks = rest.partition("\n@@")
         is_by_line = has_hunks and is_short

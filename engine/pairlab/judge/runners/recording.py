@@ -124,16 +124,16 @@ def _read_lines(text: str, details: Details) -> Report:
 
 def _read_go(text: str, details: Details) -> Report:
     """The events of `go test -json`, without those that hold output."""
-    packages: dict[str, dict[str, CaseStatus]] = {}
+    packages: dict[str, list[tuple[str, CaseStatus]]] = {}
     for event in _events(text):
         if "Package" in event and (status := _GO_STATUSES.get(event["Action"])):
-            statuses, test = packages.setdefault(event["Package"], {}), event.get("Test", "")
-            # With -count, a test runs several times, and a failure stands.
-            if statuses.get(test) != "failed":
-                statuses[test] = status
+            packages.setdefault(event["Package"], []).append((event.get("Test", ""), status))
     cases = []
-    for package, statuses in packages.items():
-        has_failed = statuses.pop("", None) == "failed"
+    for package, results in packages.items():
+        # The last is the package's own, though go names in it a test that was running as the process ended.
+        has_failed = results[-1][1] != _GO_STATUSES["run"] and results.pop()[1] == "failed"
+        # With -count, a test runs several times, and a failure stands.
+        statuses = dict(results) | {test: status for test, status in results if status == "failed"}
         named = {f"{package}::{test}": statuses[test] for test in go_output.counted(statuses)}
         running = [name for name, status in named.items() if status == _GO_STATUSES["run"]]
         own = [case_of(name, named[name], [details.get(name, "")]) for name in named if name not in running]

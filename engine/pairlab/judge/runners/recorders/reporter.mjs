@@ -23,10 +23,11 @@ export default async function* report(events) {
     const name = [...above.map((test) => test.name), data.name].join(" › ");
     const times = (timesNamed.get(`${file} ${name}`) ?? 0) + 1;
     timesNamed.set(`${file} ${name}`, times);
+    const unique = times > 1 ? `${name} (${times})` : name;
     const error = data.details?.error?.cause ?? data.details?.error;
     // A file that cannot be loaded has no cause here. It printed one.
     const detail = resolve(data.name) === file ? "" : String(error?.stack ?? error ?? "").slice(0, 8000);
-    yield line({ event: "result", name: times > 1 ? `${name} (${times})` : name, status, detail, file });
+    yield line({ event: "result", name: unique, status: isGroup ? "error" : status, detail, file });
   }
   yield line({ event: "end" });
 }

@@ -1,0 +1,76 @@
+"""Finds the code in a tree that imports, or opens, given files and folders."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Collection
+
+from pairlab.vcs.search import Hit, lines_with_words
+from pairlab.vcs.store import Store
+
+CODE = re.compile(r"\.(pyi?|go|rs|[cm]?[jt]sx?|java|kt|scala|cs|rb|php|c|cc|cpp|h|hpp|swift|sh)$")
+NEEDS_NO_IMPORT = (".go", ".java", ".kt", ".cs", ".scala")
+"""In these languages, the files of a folder see each other."""
+
+_PYTHON_IMPORT = re.compile(r"(?:from\s+([\w.]+)\s+)?import\s+(.*)")
+_QUOTED_IMPORT = re.compile(r"""\b(import|import_module|__import__|require|from|include)\b|^(\w+ )?"\S+"$""")
+_COMMENT = ("//", "# ", "* ")
+
+
+def users_of(store: Store, tree: str, targets: Collection[str], data: Collection[str]) -> dict[str, set[str]]:
+    """For each target, the files outside it that use it. Those that are `data` are used by being named."""
+    lines = lines_with_words(store, tree, set(map(_name_in_code, targets)))
+    users: dict[str, set[str]] = {target: set() for target in targets}
+    for target in targets:
+        for hit in lines[_name_in_code(target)]:
+            is_outside = not f"{hit.path}/".startswith(f"{target}/")
+            is_code = CODE.search(hit.path) and not hit.text.lstrip().startswith(_COMMENT)
+            if is_outside and is_code and (target in data or _imports(store, tree, hit, target)):
+                users[target].add(hit.path)
+    return users
+
+
+def _name_in_code(path: str) -> str:
+    return CODE.sub("", posixpath.basename(path))
+
+
+def _imports(store: Store, tree: str, hit: Hit, target: str) -> bool:
+    here, parent, name = posixpath.dirname(hit.path), posixpath.dirname(target), _name_in_code(target)
+    line = hit.text.strip()
+    if target.endswith(NEEDS_NO_IMPORT):
+        return True
+    if hit.path.endswith(".rs"):
+        if f"mod {name};" not in line or parent not in (here, hit.path.removesuffix(".rs")):
+            return False
+        # Rust declares the modules of its tests in the source too.
+        lines = (store.read(tree, hit.path) or b"").split(b"\n")
+        return not any(b"cfg(test)" in near for near in lines[max(0, hit.line - 2) : hit.line])
+    # One of the names in an import of several lines.
+    if re.fullmatch(rf"{re.escape(name)}( as \w+)?,?", line):
+        return here == parent
+    routes = (
+        re.match(rf"(.*[./]|){re.escape(name)}(?![\w-])", module) for module in _modules_in(hit.path, line)
+    )
+    return any(route and _leads_to(route[1], here, parent) for route in routes)
+
+
+def _modules_in(path: str, line: str) -> list[str]:
+    if path.endswith((".py", ".java", ".kt")) and (found := _PYTHON_IMPORT.match(line)):
+        start = f"{found[1].removesuffix('.')}." if found[1] else ""
+        return [start + name for name in re.findall(r"[\w.*]+", found[2])]
+    return re.findall(r"""["'`]([^"'`\s]+)["'`]""", line) if _QUOTED_IMPORT.search(line) else []
+
+
+def _leads_to(route: str, here: str, parent: str) -> bool:
+    """`route` is what stands before a module's own name, as in `pkg.`, `..` or `../lib/`."""
+    if "/" not in route:
+        dots = len(route) - len(route.lstrip("."))
+        route = ("./" + "../" * (dots - 1) if dots else "") + route[dots:].replace(".", "/")
+    if route.startswith("."):
+        return posixpath.normpath(posixpath.join(here, route)) == (parent or ".")
+    last = posixpath.basename(route.rstrip("/"))
+    # An alias such as @/, or a Go module's path, stands for the top of the project.
+    if last in ("", "@", "~") or ("." in route and not parent):
+        return parent in (here, "", "src", "lib")
+    return last == posixpath.basename(parent)
