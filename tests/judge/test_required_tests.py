@@ -101,7 +101,7 @@ OWN_TESTS = {
     "cargo": replace(
         CARGO,
         reference={
-            "src/lib.rs": RUST_DOCTEST + CARGO.solved()["src/lib.rs"] + INLINE.replace("NAME", "mine")
+            "src/lib.rs": RUST_DOCTEST + CARGO.solved()["src/lib.rs"] + INLINE.replace("NAME", "doubles")
         },
     ),
 }
@@ -198,6 +198,7 @@ async def test_a_run_inside_a_test_is_not_counted_and_quiet_hides_nothing(tmp_pa
         (CARGO, "cargo test --offline 2>&1 | tail -n 3"),
         (NODE, "node --test --test-reporter=dot"),
         (NODE, "node --test --test-reporter=tap --test-reporter-destination=out.tap && grep -c ^ok out.tap"),
+        (NODE, "mkdir dist && cp -r test *.js dist && node --test dist/test/*.js"),
         (NODE, "node test/old.test.js && node test/new.test.js"),
         (
             replace(NODE, base=NODE.base | {"package.json": '{"scripts": {"test": "node --test"}}\n'}),
@@ -272,6 +273,14 @@ def stalling(tmp_path, times):
 @pytest.mark.slow
 async def test_a_run_that_times_out_is_tried_once_more(tmp_path):
     assert (await stalling(tmp_path, 1).judge(tmp_path, UNITTEST.solved()))[0].outcome == "pass"
+
+
+@pytest.mark.slow
+async def test_a_test_that_meets_the_runners_own_limit_is_tried_once_more(tmp_path):
+    stalled = tmp_path / "stalled"
+    stall = f"import os, time; os.path.exists('{stalled}') or (os.mkdir('{stalled}'), time.sleep(600))"
+    runner = replace(PYTEST, command=f"{RUN_PYTEST} -p pytest_timeout --timeout 3")
+    assert (await runner.judge(tmp_path, runner.solved(stall)))[0].outcome == "pass" and stalled.exists()
 
 
 @pytest.mark.slow

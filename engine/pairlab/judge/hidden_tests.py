@@ -16,7 +16,7 @@ from pairlab.judge.file_roles import FileRoles, repository_of
 from pairlab.judge.required import IsHidden
 from pairlab.judge.runners import runners_of
 from pairlab.judge.runners.report import Report
-from pairlab.judge.set_aside import runner_scripts, with_settings_of
+from pairlab.judge.set_aside import is_test_file, runner_scripts, with_settings_of
 from pairlab.tasks.model import Feature, Task
 from pairlab.tasks.solutions import apply_patch_file
 from pairlab.textfile import read_bytes
@@ -38,8 +38,8 @@ class HiddenTests:
     """Those that the tests add, change or remove."""
     roles: FileRoles
     reference_file: Path
-    own_names: frozenset[str]
-    """The functions and classes that the tests add."""
+    added_names: Mapping[str, frozenset[str]]
+    """For each of the files, the functions and classes that the tests add to it."""
     reference_names: frozenset[str]
     """Those that the reference adds or touches."""
     digest: str
@@ -65,19 +65,23 @@ class HiddenTests:
 
     def tell_hidden(self, store: Store, report: Report) -> IsHidden:
         """A doctest, or one of Rust's inline tests, is the solution's own unless the hidden tests add it."""
-        repository = repository_of(store, self.base, self.roles)
-        # A file from outside the workspace, such as unittest's loader, is no seat's.
-        outside = {file for file in report.files.values() if file.startswith("../")}
-        known = {file for file in report.files.values() if file in repository.paths or file in self.files}
-        tests = outside | repository.tests_among(known, self.base)
+        repository, files = repository_of(store, self.base, self.roles), set(report.files.values())
+        known = {file for file in files if file in repository.paths or file in self.files}
+        tests = repository.tests_among(known, self.base)
+        # Such as tests that were compiled into dist/, and unittest's own stand-in for a module.
+        tests |= {file for file in files - known if is_test_file(file) or file.startswith("../")}
+        added = frozenset().union(*self.added_names.values())
+        # Of a unit test, cargo names the crate's first file and not the test's own.
+        in_crates = frozenset().union(
+            *(names for path, names in self.added_names.items() if "/src/" in f"/{path}")
+        )
 
         def is_hidden(name: str, file: str | None) -> bool:
             function = re.split(r"::|\.", name.partition("[")[0])[-1]
             if file is None:
-                return function in self.own_names or function not in self.reference_names
-            return file in tests or (
-                function in self.own_names and (file in self.files or file.endswith(".rs"))
-            )
+                return function in added or function not in self.reference_names
+            inline = in_crates if file.endswith(".rs") else self.added_names.get(file, ())
+            return file in tests or function in inline
 
         return is_hidden
 
@@ -85,41 +89,41 @@ class HiddenTests:
 def load_hidden_tests(
     task: Task, features: Sequence[Feature], store: Store, base: str
 ) -> tuple[dict[int, HiddenTests], FileRoles]:
-    files = {}
-    for feature in features:
-        tree = apply_patch_file(store, base, feature.tests_file)
-        files[feature.id] = {found.change.path: found.new for found in differences(store, base, tree)}
+    changes = {
+        feature.id: differences(store, base, apply_patch_file(store, base, feature.tests_file))
+        for feature in features
+    }
+    hidden = {found.change.path for own in changes.values() for found in own}
     references = {feature.id: _reference_patch(feature) for feature in task.features.values()}
+    solved = (os.fsdecode(path) for patch in references.values() for path in _PATCHED_PATH.findall(patch))
     scripts, called = _follow_command(task.test_command, store, base)
-    roles = FileRoles(
-        protected=frozenset(scripts.union(task.protect)),
-        source=frozenset(task.source_paths),
-        solved=frozenset(
-            os.fsdecode(path) for patch in references.values() for path in _PATCHED_PATH.findall(patch)
-        ),
-    )
-    hidden = set().union(*files.values())
+    roles = FileRoles(frozenset(scripts.union(task.protect)), frozenset(task.source_paths), frozenset(solved))
     roles = replace(roles, protected=roles.protected | (hidden - _also_source(hidden, roles, store, base)))
-    tests = {}
-    for feature in features:
-        command, patch, reference = (
-            task.command_for(feature.id),
-            read_bytes(feature.tests_file),
-            references[feature.id],
-        )
-        parts = (base, command, patch, reference, task.protect, task.source_paths)
-        tests[feature.id] = HiddenTests(
+
+    def load(feature: Feature) -> HiddenTests:
+        command, patch = task.command_for(feature.id), read_bytes(feature.tests_file)
+        parts = (base, command, patch, references[feature.id], task.protect, task.source_paths)
+        _, *sections = _PATCHED_PATH.split(patch)
+        return HiddenTests(
             command=command,
             runners=runners_of(f"{command}\n{called}", task.language),
             base=base,
-            files=files[feature.id],
+            files={found.change.path: found.new for found in changes[feature.id]},
             roles=roles,
             reference_file=feature.reference_file,
-            own_names=frozenset(map(os.fsdecode, _ADDED_DEFINITION.findall(patch))),
-            reference_names=frozenset(map(os.fsdecode, _DEFINITION.findall(reference))),
+            added_names={
+                os.fsdecode(path): _names(_ADDED_DEFINITION, section)
+                for path, section in zip(sections[::2], sections[1::2], strict=True)
+            },
+            reference_names=_names(_DEFINITION, references[feature.id]),
             digest=hashlib.sha256(ascii(parts).encode()).hexdigest(),
         )
-    return tests, roles
+
+    return {feature.id: load(feature) for feature in features}, roles
+
+
+def _names(definition: re.Pattern[bytes], patch: bytes) -> frozenset[str]:
+    return frozenset(map(os.fsdecode, definition.findall(patch)))
 
 
 def _reference_patch(feature: Feature) -> bytes:
@@ -140,22 +144,13 @@ def _follow_command(command: str, store: Store, base: str) -> tuple[set[str], st
 
 def _also_source(hidden: Collection[str], roles: FileRoles, store: Store, base: str) -> set[str]:
     """The hidden tests' files that a feature may need to change too, as with Rust's inline tests."""
-    found = {
+    repository = repository_of(store, base, replace(roles, solved=frozenset()))
+    needed = {
         path
         for path in hidden
-        if path in roles.source or (path in roles.solved and roles.declares(path) == "source")
+        if path in roles.solved
+        or path in roles.source
+        or runner_settings.is_shared(path)
+        or (path.endswith(".rs") and path in repository.paths)
     }
-    doubts = {
-        path
-        for path in hidden
-        if path in roles.solved or path.endswith(".rs") or runner_settings.is_shared(path)
-    }
-    if doubts:
-        repository = repository_of(store, base, replace(roles, solved=frozenset()))
-        doubts = {
-            path
-            for path in doubts
-            if path in repository.paths or path in roles.solved or runner_settings.is_shared(path)
-        }
-        found |= doubts - repository.tests_among(doubts, base)
-    return found
+    return needed - repository.tests_among(needed, base)

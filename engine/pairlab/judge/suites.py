@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -33,6 +34,8 @@ _OUTPUT_KEPT = 60_000
 _CACHE_VERSION = 1
 _TIMEOUT_EXIT = 124
 """Of `timeout`, where a command keeps a limit of its own."""
+# A limit on one test, in the words of pytest-timeout, of go and node, and of Jest.
+_TEST_TIMED_OUT = re.compile(r"Failed: Timeout [>(]|test timed out after|Exceeded timeout of")
 # For the whole process: tests that fight for the processor run out of time, and the team gets the blame.
 _CORES = Slots(
     max(2, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 2)
@@ -90,7 +93,7 @@ class Suites:
                 cached = await self._cache_file(environment, feature)
                 cached.parent.mkdir(parents=True, exist_ok=True)
                 cached.write_text(required.model_dump_json())
-        elif not report.tally.passed and run.has_results:
+        elif run.timed_out or (run.has_results and not report.tally.passed):
             run_on_base = await self.run_once(environment, feature, base)
             required = Required.from_base(run_on_base[1], is_hidden)
         return run, required
@@ -189,7 +192,10 @@ def _require_sound(reference: SuiteRun, run: SuiteRun) -> None:
 
 
 def _ran_out_of_time(run: SuiteRun) -> bool:
-    return run.timed_out or run.exit_code == _TIMEOUT_EXIT
+    is_own_limit = run.exit_code == _TIMEOUT_EXIT or any(
+        _TEST_TIMED_OUT.search(case.detail) for case in run.failures
+    )
+    return run.timed_out or is_own_limit
 
 
 def _lacked_space(run: SuiteRun) -> bool:
