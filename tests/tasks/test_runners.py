@@ -181,6 +181,14 @@ def test_a_script_of_the_repository_that_a_runner_calls_is_known_to_the_judge(lo
     assert "tools/check.sh" in runner_scripts(load("./tools/check.sh\npython -m pytest\n").test_command)
 
 
+def test_a_runner_that_fails_ends_on_the_cause_and_not_on_its_cleaning_up(load, tmp_path):
+    task = load('tidy() {\n  git clean -fd\n  echo "All is clean."\n}\ntrap tidy EXIT\nabsent-go test\n')
+    done = subprocess.run(
+        ["bash", "-c", f"exec 2>&1; {task.test_command}"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.stdout.endswith("absent-go: command not found\n")
+
+
 def test_a_large_patch_is_carried_only_for_a_runner_that_reads_it(load, task):
     write_files(task, {"feature1/tests.patch": unified("tests/a.txt", None, os.urandom(99_000).hex() + "\n")})
     script = 'echo "Usage: -v \\$(pwd):/patches (a folder)"\npython -m pytest\n'

@@ -48,6 +48,8 @@ _REWRITES = (
     (r"\bgit( -[Cc] \S+){0,4} (am|reset|clean|stash|restore|checkout)\b", "true"),
     (r"\bgit( -[Cc] \S+){0,4} apply\b(?![^\n;&|]{0,200} --(num)?stat)", "true"),
     (r"(?<![\w./-])patch(?=( -[\w-]+){0,4} -p\d)", "true"),
+    # Nor is that announced. An error is quoted by its last line, which must not be "Cleaned up".
+    (r'(?im)^[ \t]*echo "(?=[a-z])(?=.{0,200}(clean|reset))[^"\n]*"$', "true"),
     # It starts in the repository, and the judge finds the scripts that it calls from there.
     (r'(?m)\A((?:(?!cd ).*\n)*)cd "?/workspace/repo/?"?$', r"\1true"),
     # These folders are the image's. Where they are is only known once the sandbox is there.
