@@ -1,4 +1,6 @@
 import contextlib
+import os
+import platform
 import socket
 from pathlib import Path
 
@@ -42,6 +44,25 @@ async def test_only_setup_has_the_network_and_the_hosts_index_settings(
             assert await output(sandbox, "cat seen") == "my authority\n"
             assert "ConnectionRefusedError" in await output(sandbox, connect)
             assert "SECRET-INDEX" not in await output(sandbox, "env; cat /proc/[0-9]*/environ")
+
+
+@pytest.mark.parametrize("kind", ["bubblewrap", "none"])
+async def test_a_task_gets_the_python_that_it_was_made_for(kind, opened, monkeypatch, tmp_path):
+    other = """#!/bin/sh
+case $1 in
+  -I) echo "$0"; echo "${0%/bin/*}" ;;
+  -m) mkdir "$3/bin"; echo "$0" >"$3/made-by" ;;
+  *) echo the other Python ;;
+esac
+"""
+    program = write_files(tmp_path / "other", {"bin/python3.99": other}) / "bin/python3.99"
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
+    async with opened(kind, language="python", python=(3, 99), setup="python3 -V >seen") as sandbox:
+        said = await output(sandbox, 'cat "$PAIRLAB_ENV/made-by" seen; python -V')
+        assert said.splitlines() == [str(program), "the other Python", "the other Python"]
+    async with opened(kind, language="python", python=(3, 98)) as sandbox:
+        assert await output(sandbox, "python -V") == f"Python {platform.python_version()}\n"
 
 
 async def test_hidden_tests_can_have_the_network_when_seats_do_not(store, tmp_path):

@@ -7,8 +7,10 @@ import pytest
 
 from pairlab.errors import InputError
 from pairlab.judge.set_aside import runner_scripts
-from pairlab.launch.isolation import choose_sandbox
+from pairlab.launch.isolation import choose_sandbox, recipe_for
+from pairlab.sandbox.toolchains import base_python
 from pairlab.tasks.finding import find_task
+from pairlab.tasks.needs import missing_here
 from tests.support.cooperbench_dataset import APPLYING, commit_all, dockerfile
 from tests.support.tiny_task import unified, write_files
 
@@ -230,6 +232,20 @@ async def test_a_task_that_needs_what_is_not_here_loads_and_says_so_when_run(
     monkeypatch.setenv("PATH", "")
     with pytest.raises(InputError, match=f"Dockerfile asks for {image}.* lacks {lacking}.*--sandbox docker"):
         await choose_sandbox("bubblewrap", task, None, trusted=False)
+
+
+def test_a_python_on_path_that_works_meets_the_need_for_its_version(load, tmp_path, monkeypatch):
+    task = load("pytest\n", image="python:3.99-slim")
+    programs = {"off/python3.99": "#!/bin/sh\nexit 127\n", "mute/python3.99": "#!/bin/sh\n"}
+    for name in programs:
+        (write_files(tmp_path, programs) / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/off:{tmp_path}/mute")
+    assert "no python3.99 on PATH" in missing_here(task)[0]
+    pytest.importorskip("ensurepip")
+    (tmp_path / "python3.99").symlink_to(base_python())
+    monkeypatch.setenv("PATH", f"{tmp_path}/off:{tmp_path}/mute:{tmp_path}")
+    assert missing_here(task) == []
+    assert recipe_for(task, "bubblewrap", None, network=False).python == (3, 99)
 
 
 def test_a_setup_that_fails_names_the_system_packages_of_the_image(load):

@@ -108,6 +108,7 @@ def recipe_for(
         language=task.language,
         image=(image or task.image) if kind == "docker" else None,
         dockerfile=task.dockerfile if image in (None, task.image) else None,
+        python=None if kind == "docker" else task.needs.python,
         setup=task.setup,
         network=network or task.network,
         tests_network=task.tests_network,

@@ -18,13 +18,7 @@ from pairlab.sandbox.base import Layout
 from pairlab.sandbox.choice import SANDBOXES
 from pairlab.sandbox.docker import DockerSandbox
 from pairlab.sandbox.docker_engine import image_id
-from pairlab.sandbox.toolchains import (
-    Toolchain,
-    base_python,
-    index_settings,
-    other_toolchains,
-    python_toolchain,
-)
+from pairlab.sandbox.toolchains import Toolchain, index_settings, other_toolchains, python_toolchain
 from pairlab.scratch import remove_tree, try_lock
 from pairlab.threads import in_thread, to_completion
 from pairlab.vcs.git import split_paths
@@ -62,6 +56,8 @@ class Recipe:
     hidden: tuple[Path, ...] = ()
     dockerfile: Path | None = None
     """Built if the image is neither local nor published."""
+    python: tuple[int, int] | None = None
+    """The version to look for on the host."""
 
     @property
     def needs_setup(self) -> bool:
@@ -70,7 +66,7 @@ class Recipe:
     def toolchains(self) -> tuple[Toolchain, ...]:
         """A Python package may need another language to build, so anything with a setup gets them all."""
         is_plain_python = self.kind == "docker" or (self.language == "python" and not self.setup)
-        return (python_toolchain(), *(() if is_plain_python else other_toolchains()))
+        return (python_toolchain(self.python), *(() if is_plain_python else other_toolchains()))
 
     @property
     def isolates_ports(self) -> bool:
@@ -175,6 +171,7 @@ def _commands(recipe: Recipe) -> list[str]:
         return [setup, _WARM_GO_CACHE]
     if recipe.language != "python":
         return [setup]
-    virtual_environment = f'{shlex.quote(str(base_python()))} -m venv "$PAIRLAB_ENV"'
+    python = python_toolchain(recipe.python).main_program
+    virtual_environment = f'{shlex.quote(str(python))} -m venv "$PAIRLAB_ENV"'
     before = _PYTHON_IN_DOCKER if recipe.kind == "docker" else virtual_environment
     return [before, setup, f"python -I -c {shlex.quote(_MAKE_EDITABLE)}"]

@@ -40,6 +40,8 @@ _INDEX_FILES = (
 )
 _PIP_CONFIGS = ("~/.config/pip/pip.conf", "~/.pip/pip.conf", "/etc/pip.conf")
 _PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "include", "ssl")
+# Debian packs ensurepip apart, and a Python without it cannot make a setup's virtual environment.
+_WHERE_PYTHON_IS = "import ensurepip, sys; print(sys._base_executable); print(sys.base_prefix)"
 
 
 @dataclass(frozen=True)
@@ -50,10 +52,13 @@ class Toolchain:
     """What they need to see. A prefix may be a home folder, so only parts of one are ever shown."""
 
     @property
+    def main_program(self) -> Path:
+        return self.programs[0][1]
+
+    @property
     def identity(self) -> str:
         """Changes when the toolchain is replaced or upgraded."""
-        program = self.programs[0][1]
-        return f"{program} {program.stat().st_mtime_ns}"
+        return f"{self.main_program} {self.main_program.stat().st_mtime_ns}"
 
 
 @dataclass(frozen=True)
@@ -84,13 +89,37 @@ _FINDERS = (
 
 
 def base_python() -> Path:
-    """The interpreter beneath pairlab's own virtual environment. It is the one that seats get."""
+    """The interpreter beneath pairlab's own virtual environment."""
     return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
 
 
-def python_toolchain() -> Toolchain:
-    prefixes = {Path(sys.base_prefix), Path(sys.base_prefix).resolve(), base_python().parent.parent}
-    return Toolchain((("python3", base_python()), ("python", base_python())), _parts_of(sorted(prefixes)))
+def python_toolchain(version: tuple[int, int] | None = None) -> Toolchain:
+    """That version where this machine has it, and otherwise pairlab's own."""
+    if version and version != sys.version_info[:2] and (found := python_on_path(version)):
+        return found
+    return _python_at(base_python(), Path(sys.base_prefix))
+
+
+def python_on_path(version: tuple[int, int]) -> Toolchain | None:
+    """This blocks for a moment the first time."""
+    return _find_python(version, tuple(os.get_exec_path()))
+
+
+@functools.cache
+def _find_python(version: tuple[int, int], path: tuple[str, ...]) -> Toolchain | None:
+    name = f"python{version[0]}.{version[1]}"
+    # A version manager leaves a shim for a version that is not switched on, so the first may not do.
+    for program in filter(None, (shutil.which(name, path=folder) for folder in path)):
+        if answer := _ask((program, "-I", "-c", _WHERE_PYTHON_IS)):
+            interpreter, _, prefix = answer.partition("\n")
+            if Path(interpreter).is_file():
+                return _python_at(Path(interpreter).resolve(), Path(prefix))
+    return None
+
+
+def _python_at(interpreter: Path, prefix: Path) -> Toolchain:
+    prefixes = {prefix, prefix.resolve(), interpreter.parent.parent}
+    return Toolchain((("python3", interpreter), ("python", interpreter)), _parts_of(sorted(prefixes)))
 
 
 def other_toolchains() -> tuple[Toolchain, ...]:
@@ -108,19 +137,24 @@ def missing_toolchain(language: str) -> str | None:
 def _find(finder: _Finder, path: str | None) -> Toolchain | None:
     if not shutil.which(finder.ask[0], path=path):
         return None
-    try:
-        # From the root, so that no project's own version file is obeyed.
-        answer = clock.run_program(finder.ask, seconds=30, cwd="/")
-        answer.check_returncode()
-    except (OSError, subprocess.SubprocessError):
-        return None
-    root = Path(os.fsdecode(answer.stdout).strip())
+    root = Path(_ask(finder.ask))
     programs = tuple(
         (name, root / "bin" / name) for name in finder.programs if (root / "bin" / name).exists()
     )
     if not root.is_absolute() or not programs:
         return None
     return Toolchain(programs, (root,) if finder.is_self_contained else _parts_of([root]))
+
+
+def _ask(command: tuple[str, ...]) -> str:
+    """What it prints, or nothing if it fails."""
+    try:
+        # From the root, so that no project's own version file is obeyed.
+        answer = clock.run_program(command, seconds=30, cwd="/")
+        answer.check_returncode()
+    except (OSError, subprocess.SubprocessError):
+        return ""
+    return os.fsdecode(answer.stdout).strip()
 
 
 def _parts_of(prefixes: Iterable[Path]) -> tuple[Path, ...]:

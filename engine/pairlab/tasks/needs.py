@@ -6,16 +6,19 @@ import shutil
 import sys
 
 from pairlab.errors import InputError
+from pairlab.sandbox.toolchains import python_on_path
 from pairlab.tasks.model import Task
 
 
 def missing_here(task: Task) -> list[str]:
-    """A later Python than the image's is tried. So are the host's system packages, whose names vary."""
+    """A later Python may stand in for the image's. The host's system packages are tried, as names vary."""
     missing = [program for program in task.needs.programs if shutil.which(program) is None]
-    if task.needs.python and sys.version_info[:2] < task.needs.python:
-        major, minor = task.needs.python
+    wanted, own = task.needs.python, sys.version_info[:2]
+    if wanted and own < wanted and not python_on_path(wanted):
+        version = f"{wanted[0]}.{wanted[1]}"
         missing.append(
-            f"Python {major}.{minor} (pairlab runs on {sys.version_info[0]}.{sys.version_info[1]})"
+            f"Python {version} (pairlab runs on {own[0]}.{own[1]},"
+            f" and no python{version} on PATH can make a virtual environment)"
         )
     return missing
 
