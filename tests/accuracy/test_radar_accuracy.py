@@ -43,8 +43,8 @@ async def test_every_conflict_is_flagged_and_no_pair_that_passes(name, store):
     for pair in task.pairs:
         suites = Suites.load(task, task.choose(pair), store, base)
         trees = {seat: references[feature] for seat, feature in zip("AB", pair, strict=True)}
-        merge = merge_work(store, base, trees, suites.protected)
-        alerts = scan(store, base, trees, suites.protected, STRICT).alerts
+        merge = merge_work(store, base, trees, suites.roles)
+        alerts = scan(store, base, trees, suites.roles, STRICT).alerts
         conflicts = {(alert.seat, alert.path) for alert in alerts if alert.kind == "conflict"}
         assert conflicts == {(seat, path) for seat in "AB" for path in merge.files}, pair
         outcome = "conflict"

@@ -49,7 +49,7 @@ def test_help_and_the_list_of_tasks_come_three_times_as_fast(cooperbench):
     assert max(tell("--help", helping, theirs), tell("tasks list", listing, theirs)) <= 1 / 3
 
 
-def test_judging_a_pair_in_docker_is_twice_as_fast(cooperbench, tmp_path):
+def test_judging_a_pair_in_docker_is_three_times_as_fast(cooperbench, tmp_path):
     """pairlab also tests each feature alone, so it makes four runs to the other's two."""
     require_sandbox("docker")
     name = f"bench{uuid.uuid4().hex[:8]}"
@@ -74,4 +74,4 @@ def test_judging_a_pair_in_docker_is_twice_as_fast(cooperbench, tmp_path):
     finally:
         subprocess.run(["docker", "rmi", image], capture_output=True)
     assert json.loads((logs / "eval.json").read_text())["both_passed"]
-    assert tell("judging in Docker", ours, theirs) <= 1 / 2
+    assert tell("judging in Docker", ours, theirs) <= 1 / 3

@@ -44,7 +44,7 @@ class Trials:
         """A patch's tree, without its changes to tests. Raises InputError if it does not apply."""
         store, base = self.environment.store, self.environment.base
         tree = await in_thread(apply_patch_file, store, base, patch_file)
-        return await in_thread(work_of, store, base, tree, self.suites.protected)
+        return await in_thread(work_of, store, base, tree, self.suites.roles)
 
     def run(self, feature: int, tree: str | None, attempt: int = 0) -> asyncio.Task[SuiteRun]:
         """With no tree, on the feature's reference. A tree is for features whose references pass."""

@@ -17,23 +17,23 @@ _MOST_FILES_LOCATED = 50
 
 
 @functools.lru_cache(maxsize=128)
-def work_of(store: Store, base: str, tree: str, protected: FileRoles, rules: Rules = STRICT) -> Work:
-    return judged_work(store, base, tree, protected, rules)
+def work_of(store: Store, base: str, tree: str, roles: FileRoles, rules: Rules = STRICT) -> Work:
+    return judged_work(store, base, tree, roles, rules)
 
 
-def judged_base(store: Store, state: State, protected: FileRoles, rules: Rules | None = None) -> str:
+def judged_base(store: Store, state: State, roles: FileRoles, rules: Rules | None = None) -> str:
     """The merge base, without any changes to tests that the seats moved into it."""
     assert state.terms
     if state.base == state.terms.base:
         return state.base
-    return work_of(store, state.terms.base, state.base, protected, rules or rules_in(state.terms)).tree
+    return work_of(store, state.terms.base, state.base, roles, rules or rules_in(state.terms)).tree
 
 
 def merge_work(
-    store: Store, base: str, trees: Mapping[str, str], protected: FileRoles, rules: Rules = STRICT
+    store: Store, base: str, trees: Mapping[str, str], roles: FileRoles, rules: Rules = STRICT
 ) -> Merge:
     """Merge each seat's tree, in seat order, without its changes to tests."""
-    works = {seat: work_of(store, base, tree, protected, rules) for seat, tree in trees.items()}
+    works = {seat: work_of(store, base, tree, roles, rules) for seat, tree in trees.items()}
     judged = {seat: work.tree for seat, work in works.items()}
     set_aside = {seat: work.set_aside for seat, work in works.items() if work.set_aside}
     merged = merge_trees(store, base, list(judged.values()))

@@ -31,7 +31,7 @@ class Submission:
 
 
 async def judge_merge(
-    store: Store, base: str, submissions: Mapping[str, Submission], protected: FileRoles, rules: Rules
+    store: Store, base: str, submissions: Mapping[str, Submission], roles: FileRoles, rules: Rules
 ) -> Verdict:
     """As much of the verdict as can be known with no test run."""
     trees = {seat: submission.tree for seat, submission in submissions.items() if submission.tree}
@@ -43,7 +43,7 @@ async def judge_merge(
     if len(trees) < len(submissions):
         reason = "; ".join(submission.rejection for submission in submissions.values() if not submission.tree)
         return Verdict(outcome="patch_rejected", rules=rules.name, features=features, reason=reason)
-    merge = await in_thread(merge_work, store, base, trees, protected, rules)
+    merge = await in_thread(merge_work, store, base, trees, roles, rules)
     outcome: Outcome = "conflict" if merge.status == "conflict" else "unfinished"
     return Verdict(outcome=outcome, rules=rules.name, merge=merge, features=features)
 
@@ -61,16 +61,12 @@ async def judge(
 ) -> Verdict:
     """Merge the seats' work and test it. With no environment, only merge."""
     ruling = find_rules(rules)
-    untested = await judge_merge(store, base, submissions, suites.protected, ruling)
+    untested = await judge_merge(store, base, submissions, suites.roles, ruling)
     if environment is None:
         return untested
     shares = []
     for seat, given in submissions.items():
-        work = (
-            await in_thread(work_of, store, base, given.tree, suites.protected, ruling)
-            if given.tree
-            else None
-        )
+        work = await in_thread(work_of, store, base, given.tree, suites.roles, ruling) if given.tree else None
         shares.append(Share(seat, work.tree if work else None, given.features))
     merged = untested.merge.tree if untested.outcome == "unfinished" else None
     passed: dict[tuple[int, str], bool] = {}

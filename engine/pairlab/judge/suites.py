@@ -49,7 +49,7 @@ class Suites:
     """Their runs pass by the exit code and the results alone. `Rules.score` weighs what is missing."""
 
     tests: Mapping[int, HiddenTests]
-    protected: FileRoles
+    roles: FileRoles
     timeout: float
     junit: str | None = None
 
@@ -168,7 +168,7 @@ class Suites:
             tree = apply_patch_file(store, base, self.tests[feature].reference_file)
         except InputError:
             return None
-        return judged_work(store, base, tree, self.protected).tree
+        return judged_work(store, base, tree, self.roles).tree
 
 
 @contextlib.contextmanager

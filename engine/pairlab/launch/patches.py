@@ -52,7 +52,7 @@ async def judge_patches(
             submissions[seat] = await in_thread(submit_patch, store, base, patch, share, ruling, called)
         is_lost = "first_seat" not in ruling.rescues and any(not given.tree for given in submissions.values())
         if merge_only or is_lost or not any(given.tree for given in submissions.values()):
-            return await judge_merge(store, base, submissions, suites.protected, ruling)
+            return await judge_merge(store, base, submissions, suites.roles, ruling)
         is_own = all(path.resolve().is_relative_to(task.folder) for path in patch_files)
         kind = await choose_sandbox(sandbox, task, image, trusted=is_own)
         scoring = Scoring(rules=ruling, resolver=model, image=image, tell=tell, on_tested=on_tested)

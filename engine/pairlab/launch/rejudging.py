@@ -191,9 +191,9 @@ async def _judge(
         features = task.choose(state.origin.settings.features)
         suites = await in_thread(Suites.load, task, features, store, task_base)
         if _has_base(state):
-            base = await in_thread(judged_base, store, state, suites.protected, rules)
+            base = await in_thread(judged_base, store, state, suites.roles, rules)
         if sandbox is None:
-            return await judge_merge(store, base, submissions, suites.protected, rules)
+            return await judge_merge(store, base, submissions, suites.roles, rules)
         return await scoring.score(task, store, (task_base, base), submissions, suites, sandbox, folder)
 
 

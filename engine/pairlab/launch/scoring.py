@@ -78,7 +78,7 @@ class Scoring:
         try:
             environment = await Environment.prepare(recipe, store, task_base, self.tell)
         except HarnessError as error:
-            merged = await judge_merge(store, base, submissions, suites.protected, self.rules)
+            merged = await judge_merge(store, base, submissions, suites.roles, self.rules)
             return merged.model_copy(update={"outcome": "error", "reason": str(error)})
         return await judge(
             store,

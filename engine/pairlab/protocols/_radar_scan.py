@@ -53,24 +53,24 @@ class Scan:
     """For each seat, the changed files that do not parse, in which a trouble may go unseen."""
 
 
-def scan(store: Store, base: str, trees: Mapping[str, str], protected: FileRoles, rules: Rules) -> Scan:
+def scan(store: Store, base: str, trees: Mapping[str, str], roles: FileRoles, rules: Rules) -> Scan:
     """Only the work that would be judged is read, so no test file is named or has any effect."""
-    works = {seat: work_of(store, base, tree, protected, rules).tree for seat, tree in trees.items()}
+    works = {seat: work_of(store, base, tree, roles, rules).tree for seat, tree in trees.items()}
     busy = [(seat, tree) for seat, tree in works.items() if tree != base]
     pairs = itertools.combinations(busy, 2)
     return Scan(
-        tuple(alert for pair in pairs for alert in _between(store, base, pair, protected, rules)),
+        tuple(alert for pair in pairs for alert in _between(store, base, pair, roles, rules)),
         {seat: unreadable_files(store, base, tree) for seat, tree in busy},
     )
 
 
 @functools.lru_cache(maxsize=64)
 def _between(
-    store: Store, base: str, pair: tuple[tuple[str, str], ...], protected: FileRoles, rules: Rules
+    store: Store, base: str, pair: tuple[tuple[str, str], ...], roles: FileRoles, rules: Rules
 ) -> tuple[Alert, ...]:
     trees = dict(pair)
     one, other = trees
-    merge = merge_work(store, base, trees, protected, rules)
+    merge = merge_work(store, base, trees, roles, rules)
     alerts: list[Alert] = []
     for seat, partner in ((one, other), (other, one)):
         alerts += (_conflict(store, trees[seat], seat, partner, clash) for clash in merge.clashes)

@@ -65,10 +65,10 @@ class Radar(Protocol):
         return rows or [Row(text="No clash is in sight.", tone="good")]
 
     def _scan(self, state: State) -> Scan:
-        protected = self._team.tracker.protected
+        roles = self._team.tracker.roles
         trees = {name: seat.tree for name, seat in state.seats.items()}
-        base = judged_base(self.store, state, protected)
-        return scan(self.store, base, trees, protected, rules_in(state.terms))
+        base = judged_base(self.store, state, roles)
+        return scan(self.store, base, trees, roles, rules_in(state.terms))
 
     def _tell(self, seat: str, found: Scan) -> None:
         alerts = {alert.key: alert for alert in found.alerts if alert.seat == seat}

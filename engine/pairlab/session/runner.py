@@ -53,7 +53,7 @@ class Runner:
         self._suites = suites
         self._make_seat = make_seat
         self._protocols = protocols
-        self._tracker = Tracker(journal, suites.protected)
+        self._tracker = Tracker(journal, suites.roles)
         self._seats: dict[str, Seat] = {}
         self._busy: set[asyncio.Task[object] | None] = set()
         self._ending: ev.End | None = None
@@ -240,7 +240,7 @@ class Runner:
         terms, model = self.journal.settings.terms, self.journal.settings.resolver
         return await judge(
             self.store,
-            await in_thread(judged_base, self.store, state, self._suites.protected),
+            await in_thread(judged_base, self.store, state, self._suites.roles),
             submissions,
             self._suites,
             environment,

@@ -20,9 +20,9 @@ _MOST_CHANGES_LISTED = 100
 
 
 class Tracker:
-    def __init__(self, journal: Journal, protected: FileRoles) -> None:
+    def __init__(self, journal: Journal, roles: FileRoles) -> None:
         self._journal = journal
-        self.protected = protected
+        self.roles = roles
         # One change at a time, so that each forecast is the result of exactly one snapshot.
         self._turn = asyncio.Lock()
 
@@ -53,16 +53,16 @@ class Tracker:
     def work_in(self, tree: str) -> Work:
         """A seat's tree as it would be judged now."""
         store, state = self._journal.store, self._journal.state
-        base = judged_base(store, state, self.protected)
-        return work_of(store, base, tree, self.protected, rules_in(state.terms))
+        base = judged_base(store, state, self.roles)
+        return work_of(store, base, tree, self.roles, rules_in(state.terms))
 
     def _shown(self, what: Reveal) -> tuple[str, ...]:
         return self._journal.everyone if what in self._journal.settings.terms.reveal else ()
 
     def _merge(self, trees: Mapping[str, str]) -> Merge:
         store, state = self._journal.store, self._journal.state
-        base = judged_base(store, state, self.protected)
-        merge = merge_work(store, base, trees, self.protected, rules_in(state.terms))
+        base = judged_base(store, state, self.roles)
+        merge = merge_work(store, base, trees, self.roles, rules_in(state.terms))
         # Each of a partner's edits would log the whole list again. The verdict has it.
         listed = {seat: paths[:_MOST_CHANGES_LISTED] for seat, paths in merge.set_aside.items()}
         return merge.model_copy(update={"set_aside": listed})

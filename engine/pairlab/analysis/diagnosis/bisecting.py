@@ -152,7 +152,7 @@ class _Bench:
         return self.runs[feature, tree]
 
     def _merge(self, edits: Sequence[Edit], base: str) -> str | None:
-        store, protected = self.environment.store, self.suites.protected
+        store, roles = self.environment.store, self.suites.roles
         trees = dict.fromkeys(self.history.state.seats, base)
         for seat, edit in {edit.seat: edit for edit in edits}.items():
             assert edit.trees
@@ -161,8 +161,8 @@ class _Bench:
             if carried.conflicts:
                 return None
             trees[seat] = carried.tree
-        judged = judged_base(store, replace(self.history.state, base=base), protected, self._rules)
-        merge = merge_work(store, judged, trees, protected, self._rules)
+        judged = judged_base(store, replace(self.history.state, base=base), roles, self._rules)
+        merge = merge_work(store, judged, trees, roles, self._rules)
         return None if merge.status == "conflict" else merge.tree
 
     @property
