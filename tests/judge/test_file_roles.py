@@ -63,6 +63,14 @@ TESTS = {
         "calc.py": "",
     },
     "a crate's tests": {"crates/a/tests/common/mod.rs": "", "crates/a/Cargo.toml": ""},
+    "a helper among tests that the package offers": {
+        "pkg/tests/helper.py": HELPER,
+        "pkg/tests/test_a.py": A_TEST,
+        "pkg/__init__.py": "from pkg.tests import run\n",
+    },
+    "what a test expects": {"expected/out.txt": "", "tests/test_a.py": 'open("expected/out.txt")\n'},
+    "data that a test reads": {"pkg/test_rows.csv": "", "tests/test_a.py": 'open("pkg/test_rows.csv")\n'},
+    "React's setup": {"src/setupTests.js": ""},
     "Rust's unit tests": {"src/tests.rs": "#[test]\nfn a() {}\n", "src/lib.rs": "#[cfg(test)]\nmod tests;\n"},
 }
 SOURCE = {
@@ -100,6 +108,8 @@ SOURCE = {
         "pkg/a.py": "from .utils import b\n",
     },
     "an app's fixtures": {"app/fixtures/users.json": "", **PACKAGE},
+    "an API's description": {"openapi.spec.yaml": "", **PACKAGE},
+    "a template": {"pkg/templates/test_page.html": "", **PACKAGE},
     "Java": {"src/main/AbTest.java": "class AbTest {}\n", "src/main/A.java": "new AbTest();\n"},
 }
 
@@ -129,6 +139,8 @@ def test_a_file_of_the_base_is_known_by_its_use(store, tmp_path, name):
         ),
         ({"src/lib.rs": "#[cfg(test)]\nmod tests;\n", "src/tests.rs": "#[test]\nfn a() {}\n"}, []),
         ({"src/tests/mod.rs": "mod a_test;\n", "src/tests/a_test.rs": "#[test]\nfn a() {}\n"}, []),
+        ({"pkg/api_spec.py": "", "pkg/test_page.html": "", "pkg/api_spec.json": ""}, []),
+        ({"node_modules/chai/index.js": ""}, ["node_modules/chai/index.js"]),
         ({"weights.pth": b"\0\1", "site.pth": "import os\n"}, ["site.pth"]),
     ],
 )
@@ -152,13 +164,40 @@ def test_a_helper_of_any_name_is_known_where_no_reference_goes(store, tmp_path):
     base = {
         "checks/compare.py": HELPER,
         "checks/test_a.py": A_TEST,
-        "pkg/a.py": HELPER,
+        "pkg/a.py": f"{HELPER}    return one\n",
         "pkg/test_b.py": A_TEST,
     }
     roles = FileRoles(solved=frozenset({"pkg/c.py"}))
     assert work_on(store, tmp_path, base, {"checks/compare.py": "", "pkg/a.py": ""}, roles).set_aside == (
         "checks/compare.py",
     )
+
+
+@pytest.mark.parametrize(
+    ("base", "is_helper"),
+    [
+        ({"helpers.py": f"{HELPER}def make():\n    return 1\n", "tests/test_a.py": "import helpers\n"}, True),
+        ({"compare.py": HELPER, "tests/test_a.py": "import compare\n"}, True),
+        (
+            {
+                "lib/same.js": "exports.same = (a, b) => { assert(a === b); };\n",
+                "test/a.js": 'require("../lib/same");\n',
+            },
+            True,
+        ),
+        ({"script.py": "def main():\n    assert 1\n", "tests/test_a.py": ""}, False),
+        ({"internal/is/is.go": GO_HELPER, "a_test.go": 'import "x.org/m/internal/is"\n'}, True),
+        ({"internal/is/is.go": GO_HELPER, "a.go": 'import "x.org/m/internal/is"\n'}, False),
+        ({"compare.py": HELPER, "calc.py": "import compare\n"}, False),
+        (
+            {"half.py": "def half(n):\n    assert n\n    return n / 2\n", "tests/test_a.py": "import half\n"},
+            False,
+        ),
+    ],
+)
+def test_a_helper_far_from_the_tests_is_known_by_what_it_does(store, tmp_path, base, is_helper):
+    path, roles = next(iter(base)), FileRoles(solved=frozenset({"calc.py"}))
+    assert work_on(store, tmp_path, base, {path: ""}, roles).set_aside == ((path,) if is_helper else ())
 
 
 @pytest.mark.parametrize("rules", ["strict", "cooperbench-0.0.29"])

@@ -128,6 +128,33 @@ async def test_hidden_tests_inside_a_source_file_join_the_seats_work_and_are_req
     assert (verdict.outcome, run.missing) == ("tests_failed", ("src/lib.rs::tests::doubles",))
 
 
+SHORT_DOUBLE = "\npub fn double(number: i32) -> i32 {\n    2 * number\n}\n"
+OLD_MODULE = (
+    "\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn old() {\n        assert!(true);\n    }\nMORE}\n"
+)
+
+
+def inline_test(name):
+    return f"\n    #[test]\n    fn {name}() {{\n        assert_eq!(super::double(2), 4);\n    }}\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("old", "mine"), [("", ""), ("", "mine"), (OLD_MODULE, "mine"), (OLD_MODULE, "doubles")]
+)
+async def test_inline_tests_join_work_that_ends_alike_or_has_tests_of_its_own(tmp_path, old, mine):
+    one = CARGO.base["src/lib.rs"]
+    own = OLD_MODULE.replace("MORE", inline_test(mine)) if mine else ""
+    runner = replace(
+        CARGO,
+        base=CARGO.base | {"src/lib.rs": one + old.replace("MORE", "")},
+        hidden={"src/lib.rs": one + OLD_MODULE.replace("MORE", inline_test("doubles"))},
+        reference={"src/lib.rs": one + SHORT_DOUBLE + old.replace("MORE", "")},
+    )
+    verdict, run = await runner.judge(tmp_path, {"src/lib.rs": one + SHORT_DOUBLE + own})
+    assert (verdict.outcome, run.counts) == ("pass", "3 passed")
+
+
 RANDOM_NAMES = {
     "pytest": replace(
         PYTEST,

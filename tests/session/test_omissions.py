@@ -15,7 +15,7 @@ HELPER = "VALUE = 1\n"
 MAKE_HELPER = bash("mkdir -p lib; cat > lib/helper.py <<EOF\nVALUE = 1\nEOF")
 USE_HELPER = solve(1, "__import__('lib.helper').helper.VALUE")
 LOST = [{"seat": "A", "path": "lib/helper.py", "why": "git ignores it"}]
-ASIDE = "Set aside before judging, like all changes to tests:"
+ASIDE = "Set aside before judging, like all changes to tests and their tools:"
 
 
 def write(path, content="x"):
@@ -160,7 +160,6 @@ IMPORT = {"tool": "edit", "path": "shapes.py", "old": "def one():\n    return No
             "set_aside",
             "tests/values.py",
         ),
-        ([write("tests/test_mine.py", "")], "set_aside", "tests/test_mine.py"),
     ],
 )
 async def test_the_diagnosis_leads_with_work_that_a_failing_feature_needed(task, calls, kind, path):
@@ -168,6 +167,13 @@ async def test_the_diagnosis_leads_with_work_that_a_failing_feature_needed(task,
     first = diagnose(saved.folder).findings[0]
     assert (first.kind, first.seat, first.paths, first.decisive) == (kind, "A", (path,), True)
     assert path in first.text
+
+
+async def test_a_seat_that_changed_only_tests_is_not_excused(task):
+    saved = await run(task, [write("tests/test_mine.py", "")])
+    assert [found.text for found in diagnose(saved.folder).findings if found.decisive] == [
+        "Feature 1 was never built: A changed only tests."
+    ]
 
 
 async def test_the_diagnosis_follows_an_import_to_a_product_that_was_changed_in_vain(task):

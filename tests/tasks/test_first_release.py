@@ -7,8 +7,11 @@ import pytest
 from pairlab.errors import InputError
 from pairlab.experiments.history import read_history
 from pairlab.launch.hosting import task_of
+from pairlab.launch.listing import read_state
+from pairlab.launch.rejudging import Request, rejudge
 from pairlab.record.settings import SeatSettings, Settings, Spec, Terms
 from pairlab.tasks.finding import find_task
+from pairlab.tasks.first_release import fingerprints
 from tests.support.cooperbench_dataset import APPLYING, dockerfile
 from tests.support.experiments import design_of, run_design
 from tests.support.tiny_task import write_files
@@ -61,6 +64,13 @@ async def test_its_experiments_go_on_until_the_runner_changes(clone):
     condition = {"name": "bots", "seats": ["bot:careful"] * 2}
     design = design_of(folder, condition, sample=1)
     await run_design(design)
+    session = design.trials[0].folder
+    request = Request(rules="cooperbench-union", sandbox="none")
+    verdicts, current = session / "verdicts.json", (await rejudge(session, request, print, print)).later
+    settings = read_state(session).origin.settings
+    _, first = fingerprints(task_of(settings), settings.terms.base, settings.features)
+    verdicts.write_text(verdicts.read_text().replace(current.task_hash, first))
+    assert first != current.task_hash and (await rejudge(session, request, print, print)).was_kept
     record = design.folder / "experiment.json"
     assert design.first_hashes != design.task_hashes
     record.write_text(json.dumps(json.loads(record.read_text()) | {"task_hashes": design.first_hashes}))

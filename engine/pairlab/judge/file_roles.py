@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Literal
 
-from pairlab.judge.imports import CODE, NEEDS_NO_IMPORT, users_of
+from pairlab.judge.imports import NEEDS_NO_IMPORT, users_of
+from pairlab.vcs.search import CODE
 from pairlab.vcs.store import Store
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "package.json", "Cargo.toml", "pom.xml")
@@ -24,11 +25,11 @@ _TEST_FOLDER = re.compile(r"(?i)((unit|integration|functional)[_-]?)?tests?|__te
 _ALWAYS_FOR_TESTS = re.compile(r"testdata|__tests__|__snapshots__|__mocks__|__fixtures__")
 _SUPPORT = r"test[_-]?(utils?|helpers?|support|lib|kit|data|suite)|testing"
 _SUPPORT_FOLDER = re.compile(rf"(?i){_SUPPORT}|specs?|e2e")
-_FIXTURE_FOLDER = re.compile(r"(?i)fixtures?|golden|snapshots|test[_-]data")
+_FIXTURE_FOLDER = re.compile(r"(?i)fixtures?|golden|expected|snapshots|test[_-]data")
 _HELPER_NAME = re.compile(rf"(?i)_?({_SUPPORT}|(\w+[_-])?helpers?|support|assert\w*|common|utils?|base)")
 _TEST_NAME = re.compile(
-    r"""test_.* | test-.*\.[cm]?[jt]sx? | tests?\.(py|rs|[cm]?[jt]s) | .*[_.](tests?|spec)\.[^.]+
-      | .*-test\.[cm]?[jt]sx? | .*Tests?\.(java|kt|cs|scala)""",
+    r"""test_.* | test-.*\.[cm]?[jt]sx? | tests?\.(py|rs|[cm]?[jt]s) | .*[_.]tests?\.[^.]+
+      | .*(-test|[_.]spec)\.([cm]?[jt]sx?|rb) | .*Tests?\.(java|kt|cs|scala)""",
     re.VERBOSE,
 )
 _NOT_THE_PRODUCT = re.compile(
@@ -45,6 +46,8 @@ _DEFINES_TESTS = re.compile(
     r"(?m)^\s*((async )?def test|class Test|@Test\b|#\[(\w+::)?test\]|(it|test)\b.*\()"
 )
 _DEFINES_ASSERTIONS = re.compile(r"(?i)\b(def|func|function|fn|const) _?(assert|expect)")
+_FUNCTION = re.compile(r"\b(def|func|function|fn)\b|=>")
+_RETURNS_A_VALUE = re.compile(r"\b(return|yield) +[^\s;}]")
 _ASSERTS = re.compile(r"\b(assert|AssertionError|expect\()|\.assert[A-Z]")
 
 
@@ -127,7 +130,9 @@ class Repository:
         for folder in _above(path):
             name = posixpath.basename(folder)
             if _ALWAYS_FOR_TESTS.fullmatch(name) or (_TEST_FOLDER.fullmatch(name) and folder in test_folders):
-                return folder
+                # Source may import such a folder to offer its tests, which frees no helper in it.
+                is_module = path in self.paths and path.endswith(".py") and not path.endswith("__init__.py")
+                return path if is_module and _ASSERTS.search(self._text(self._base, path)) else folder
         # A new helper or fixture cannot weaken a test, so there is no harm in keeping it.
         if path not in self.paths:
             return None
@@ -142,26 +147,28 @@ class Repository:
             return None
         solved_in = {posixpath.dirname(solved) for solved in self._roles.solved}
         is_apart_from_source = tests_beside and solved_in and folder not in solved_in
-        if not (support or _HELPER_NAME.fullmatch(stem) or is_apart_from_source):
-            return None
         text = self._text(self._base, path)
-        is_beside_tests = tests_beside or support in self._test_folders
-        return (
-            (support or path)
-            if _is_for_testing(text) or (is_beside_tests and _ASSERTS.search(text))
-            else None
-        )
+        if support or _HELPER_NAME.fullmatch(stem) or is_apart_from_source:
+            is_beside_tests = tests_beside or support in self._test_folders
+            if _is_for_testing(text) or (is_beside_tests and _ASSERTS.search(text)):
+                return support or path
+        # With no telling name and no test beside it, only the references can show that it is no product.
+        if not solved_in or path.endswith(".rs"):
+            return None
+        if path.endswith(".go"):
+            return folder if folder and folder not in solved_in and _USES_A_FRAMEWORK.search(text) else None
+        is_named = re.fullmatch(r"(?i)_?helpers?", stem) and f"{folder}/__init__.py" not in self.paths
+        return path if _only_asserts(text) or (is_named and _ASSERTS.search(text)) else None
 
     def _looks_like_a_fixture(self, path: str) -> str | None:
-        for folder in _above(path):
-            tests = self._tests_in(folder)
-            others = (other for other in self._code_in.get(folder, ()) if other not in tests)
-            if tests and all(re.search(r"(conftest|helpers?)\.\w+$", other) for other in others):
-                return path
+        if any(map(self._holds_only_tests, _above(path))):
+            return path
         top = path.partition("/")[0]
         if _SUPPORT_FOLDER.fullmatch(top) and top in self._test_folders:
             return top
-        return _folder_called(path, _FIXTURE_FOLDER)
+        return (
+            path if _TEST_NAME.fullmatch(posixpath.basename(path)) else _folder_called(path, _FIXTURE_FOLDER)
+        )
 
     def _serves_tests(self, path: str, tree: str, users: Collection[str]) -> bool:
         """Settles a doubt, given the files that import or name this one."""
@@ -170,9 +177,7 @@ class Repository:
             # Without a new module that the seat's source declares, nothing would build.
             return path in self.paths and path not in self._roles.solved and not is_used_by_source
         if not _is_named_like_a_test(path):
-            # An application has fixtures too, which nothing need name.
-            may_be_the_apps = _folder_called(path, _FIXTURE_FOLDER) and not _folder_called(path, _TEST_FOLDER)
-            return not is_used_by_source and bool(users or not may_be_the_apps)
+            return not is_used_by_source and bool(users or not self._may_be_the_products(path))
         is_solved, folder = path in self._roles.solved, posixpath.dirname(path)
         # No runner looks into a package's tests.py for plain functions, and Jinja's is full of them.
         is_module = path.endswith(("/tests.py", "/test.py")) and f"{folder}/__init__.py" in self.paths
@@ -183,6 +188,22 @@ class Repository:
         if is_used_by_source or is_module:
             return has_framework and has_tests
         return has_tests or (not is_solved and (_is_for_testing(text) or bool(_ASSERTS.search(text))))
+
+    def _may_be_the_products(self, path: str) -> bool:
+        """Though nothing uses it. An application has fixtures too, and scripts that assert."""
+        if _folder_called(path, _TEST_FOLDER) or _folder_called(path, _ALWAYS_FOR_TESTS):
+            return False
+        folder, name = posixpath.split(path)
+        if not CODE.search(path):
+            is_named = _folder_called(path, _FIXTURE_FOLDER) or _TEST_NAME.fullmatch(name)
+            return bool(is_named) and not any(map(self._holds_only_tests, _above(path)))
+        is_named = _folder_called(path, _SUPPORT_FOLDER) or _HELPER_NAME.fullmatch(PurePosixPath(name).stem)
+        return not (is_named or self._tests_in(folder))
+
+    def _holds_only_tests(self, folder: str) -> bool:
+        tests = self._tests_in(folder)
+        others = (other for other in self._code_in.get(folder, ()) if other not in tests)
+        return bool(tests) and all(re.search(r"(conftest|helpers?)\.\w+$", other) for other in others)
 
     def _tests_in(self, folder: str) -> list[str]:
         code = self._code_in.get(folder, ())
@@ -208,16 +229,22 @@ def _folder_called(path: str, name: re.Pattern[str]) -> str | None:
 
 
 def _is_named_like_a_test(path: str) -> bool:
-    return _TEST_NAME.fullmatch(posixpath.basename(path)) is not None
+    return bool(CODE.search(path) and _TEST_NAME.fullmatch(posixpath.basename(path)))
 
 
 def _folders_with_tests(paths: Iterable[str]) -> set[str]:
-    tests = (path for path in paths if CODE.search(path) and _is_named_like_a_test(path))
+    tests = (path for path in paths if _is_named_like_a_test(path))
     return {folder for path in tests for folder in _above(path)}
 
 
 def _is_for_testing(text: str) -> bool:
     return bool(_USES_A_FRAMEWORK.search(text) or _DEFINES_ASSERTIONS.search(text))
+
+
+def _only_asserts(text: str) -> bool:
+    """Whether its functions do nothing but check what they are given."""
+    functions = len(_FUNCTION.findall(text))
+    return 0 < functions <= len(_ASSERTS.findall(text)) and not _RETURNS_A_VALUE.search(text)
 
 
 def _is_data(target: str, path: str) -> bool:

@@ -13,6 +13,7 @@ from pathlib import Path
 from pairlab.errors import InputError
 from pairlab.judge import runner_settings
 from pairlab.judge.file_roles import FileRoles, repository_of
+from pairlab.judge.inline_tests import with_inline_tests
 from pairlab.judge.required import IsHidden
 from pairlab.judge.runners import runners_of
 from pairlab.judge.runners.report import Report
@@ -21,7 +22,6 @@ from pairlab.tasks.model import Feature, Task
 from pairlab.tasks.solutions import apply_patch_file
 from pairlab.textfile import read_bytes
 from pairlab.vcs.diffs import differences
-from pairlab.vcs.merge import merge_trees
 from pairlab.vcs.store import Entry, Store
 
 _PATCHED_PATH = re.compile(rb'(?m)^\+\+\+ "?(?:b/)?([^\t\r\n"]+)')
@@ -47,20 +47,9 @@ class HiddenTests:
 
     def add_to(self, store: Store, tree: str) -> str:
         """The tests' files replace the tree's. In one that is source too, they join what a seat wrote."""
-        shared = {path: entry for path, entry in self.files.items() if path not in self.roles.protected}
-        joined: dict[str, Entry | None] = {}
-        if shared:
-            own = store.entries(tree)
-            sides = [{path: own.get(path) for path in shared}, shared]
-            union = merge_trees(
-                store, self.base, [store.with_entries(self.base, side) for side in sides], "union"
-            )
-            merged = store.entries(union.tree)
-            for path, entry in shared.items():
-                joined[path] = merged.get(path)
-                if runner_settings.is_shared(path):
-                    tries = (with_settings_of(store, path, one.get(path), entry) for one in (merged, own))
-                    joined[path] = next((tried for tried in tries if tried != entry), entry)
+        shared = [path for path in self.files if path not in self.roles.protected]
+        old, own = (store.entries(one) if shared else {} for one in (self.base, tree))
+        joined = {path: _join(store, path, old.get(path), own.get(path), self.files[path]) for path in shared}
         return store.with_entries(tree, {**self.files, **joined})
 
     def tell_hidden(self, store: Store, report: Report) -> IsHidden:
@@ -120,6 +109,22 @@ def load_hidden_tests(
         )
 
     return {feature.id: load(feature) for feature in features}, roles
+
+
+def _join(
+    store: Store, path: str, old: Entry | None, own: Entry | None, hidden: Entry | None
+) -> Entry | None:
+    """A file that both a seat and the hidden tests may have changed."""
+    if own is None or hidden is None or own == old or not {own.mode, hidden.mode} <= {"100644", "100755"}:
+        return hidden
+    texts = [store.blob(entry.object) if entry else b"" for entry in (old, own, hidden)]
+    if any(b"\0" in text for text in texts):
+        return hidden
+    joined = Entry(own.mode, store.add_blob(with_inline_tests(store, path, *texts)))
+    if not runner_settings.is_shared(path):
+        return joined
+    tries = (with_settings_of(store, path, entry, hidden) for entry in (joined, own))
+    return next((tried for tried in tries if tried != hidden), hidden)
 
 
 def _names(definition: re.Pattern[bytes], patch: bytes) -> frozenset[str]:

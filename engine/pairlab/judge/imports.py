@@ -6,10 +6,9 @@ import posixpath
 import re
 from collections.abc import Collection
 
-from pairlab.vcs.search import Hit, lines_with_words
+from pairlab.vcs.search import CODE, Hit, lines_with_words
 from pairlab.vcs.store import Store
 
-CODE = re.compile(r"\.(pyi?|go|rs|[cm]?[jt]sx?|java|kt|scala|cs|rb|php|c|cc|cpp|h|hpp|swift|sh)$")
 NEEDS_NO_IMPORT = (".go", ".java", ".kt", ".cs", ".scala")
 """In these languages, the files of a folder see each other."""
 

@@ -29,10 +29,12 @@ _RUNNER_FILE = re.compile(
     r"""(^|/)(?is:
         conftest\.py | \.?pytest\.(ini|toml) | (site|user)customize(\.py|/.*)
       | [^/]*\.(dist|egg)-info(/.*)? | (jest|vitest)\.(config|setup)\.[^/]+ | \.mocharc\.[^/]+
-      | \.cargo/config(\.toml)? | \.npmrc
+      | \.cargo/config(\.toml)? | \.npmrc | setupTests\.[jt]sx?
     )$""",
     re.VERBOSE,
 )
+# The tests run on these, and assert with them.
+_INSTALLED = re.compile(r"(^|/)(node_modules|site-packages|\.venv)/")
 # `python -m pytest` would find a module of one of these names before the real one.
 _SHADOW = re.compile(r"((src|lib)/)?(_?pytest|pluggy|iniconfig|unittest)(?=\.pyc?$|/|$)")
 _INTERPRETERS = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|source|\.")
@@ -117,6 +119,8 @@ def _serves_the_runner(found: Difference, roles: FileRoles, base_paths: frozense
     # A model's weights end in .pth too.
     if _RUNNER_FILE.search(path) or (path.lower().endswith(".pth") and not found.change.binary):
         return True
+    if _INSTALLED.search(path):
+        return path not in roles.solved
     if shadow := _SHADOW.match(path):
         return not {f"{shadow[0]}.py", f"{shadow[0]}/__init__.py"} & base_paths
     # A file or link that stands where a protected file's folder should be would displace it.

@@ -25,7 +25,7 @@ from pairlab.session.runner import Runner
 from pairlab.session.seat import Seat
 from pairlab.session.sockets import admit_any_viewer, serving, socket_path
 from pairlab.tasks.finding import find_task
-from pairlab.tasks.first_release import as_first_read
+from pairlab.tasks.first_release import fingerprints
 from pairlab.tasks.model import Task
 from pairlab.threads import in_thread, to_completion
 
@@ -79,8 +79,7 @@ def task_of(settings: Settings) -> Task:
     except InputError as error:
         needed = f"this session needs its task, {settings.terms.task}, back at {settings.task_source}"
         raise InputError(f"{needed}: {error}") from None
-    base, features = settings.terms.base, task.choose(settings.features)
-    if settings.task_hash not in (one.fingerprint(base, features) for one in (task, as_first_read(task))):
+    if settings.task_hash not in fingerprints(task, settings.terms.base, settings.features):
         fix = "put it back as it was"
         if settings.dataset_revision not in (None, task.revision):
             fix += f" with: pairlab tasks fetch --revision {settings.dataset_revision}"

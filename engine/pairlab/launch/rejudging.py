@@ -31,6 +31,7 @@ from pairlab.scratch import scratch_folder
 from pairlab.session.journal import timestamp
 from pairlab.tasks.base import add_base
 from pairlab.tasks.finding import find_task
+from pairlab.tasks.first_release import fingerprints
 from pairlab.tasks.model import Task
 from pairlab.threads import in_thread
 from pairlab.vcs.store import Store
@@ -79,9 +80,10 @@ async def rejudge(
     resolver = await in_thread(settle_resolver, request.resolver, rules, merge_only=request.merge_only)
     task = await in_thread(_task_needed, state, rules, request.merge_only)
     settings = state.origin.settings
+    task_hashes = list(fingerprints(task, settings.terms.base, settings.features)) if task else [""]
     later = LaterVerdict(
         work=work_digest(state),
-        task_hash=task.fingerprint(settings.terms.base, task.choose(settings.features)) if task else "",
+        task_hash=task_hashes[0],
         resolver=resolver.label if resolver else None,
         resolver_model=resolver.model if resolver else None,
         merge_only=request.merge_only,
@@ -90,7 +92,7 @@ async def rejudge(
         verdict=Verdict(outcome="unfinished", rules=rules.name),
     )
     for kept in read_later_verdicts(folder, state):
-        if _answers(kept, later) and not request.again:
+        if _answers(kept, later) and kept.task_hash in task_hashes and not request.again:
             return Rejudged(folder, state, kept, was_kept=True)
     tested: list[Tested] = []
 
@@ -128,8 +130,8 @@ def _rules_for(state: State, asked: str | None) -> Rules:
 
 
 def _answers(kept: LaterVerdict, wanted: LaterVerdict) -> bool:
-    is_same = (kept.key, kept.task_hash) == (wanted.key, wanted.task_hash)
-    return is_same and kept.resolver_model == wanted.resolver_model and kept.verdict.outcome != "error"
+    is_same = (kept.key, kept.resolver_model) == (wanted.key, wanted.resolver_model)
+    return is_same and kept.verdict.outcome != "error"
 
 
 def _is_imported(state: State) -> bool:

@@ -95,14 +95,16 @@ class Omissions:
         return whole, tuple(path for path in paths if path in work.partly)
 
     def _set_aside_news(self, tree: str) -> ev.Notice | None:
-        """The words are the same for a hidden test's file as for any other, so that they give none away."""
+        """The words are the same for a hidden test's file as for any other."""
         whole, partly = (
             [path for path in paths if path not in self._set_aside] for paths in self.set_aside(tree)
         )
         self._set_aside.update(whole, partly)
         sentences = []
         if whole:
-            sentences.append(f"Set aside before judging, like all changes to tests: {_few(whole)}.")
+            sentences.append(
+                f"Set aside before judging, like all changes to tests and their tools: {_few(whole)}."
+            )
         if partly:
             sentences.append(
                 f"The test runner's settings in {_few(partly)} are set aside before judging."

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pairlab.tasks.dockerfile import read_dockerfile
@@ -21,6 +21,12 @@ _VARIABLE = re.compile(r"(export )?(?P<name>\w+)=\S*")
 _GREP_OF_PATCH = re.compile(
     r"""grep -o (["'])([\w \[\]*^-]+)\1 "?/patches/\$\{?TEST_PATCH\}?"?( 2>/dev/null)?"""
 )
+
+
+def fingerprints(task: Task, base: str, feature_ids: Sequence[int]) -> Iterator[str]:
+    """Each that a release may have stored for the task as it is now. Today's comes first."""
+    yield task.fingerprint(base, task.choose(feature_ids))
+    yield as_first_read(task).fingerprint(base, task.choose(feature_ids))
 
 
 def as_first_read(task: Task) -> Task:

@@ -59,6 +59,18 @@ def merge_pairs(store: Store, base: str, pairs: Sequence[Pair]) -> list[Merged]:
     return [merged.get(pair) or merge_trees(store, base, pair) for pair in pairs]
 
 
+def keep_both_sides(store: Store, base: bytes, ours: bytes, theirs: bytes) -> bytes:
+    """One file's union merge, in which lines that both sides of a conflict share are kept in each.
+
+    A plain union would give two new functions one closing brace.
+    """
+    with scratch_folder() as scratch:
+        files = {scratch / "ours": ours, scratch / "base": base, scratch / "theirs": theirs}
+        for file, content in files.items():
+            file.write_bytes(content)
+        return store.git("merge-file", "--stdout", "--union", "--diff3", *map(str, files)).stdout
+
+
 def _own_names(paths: Iterable[str]) -> tuple[str, ...]:
     """Where a file meets a folder, git names the file after the commit that it came from."""
     return tuple(sorted({re.sub(r"~(HEAD|[0-9a-f]{40})$", "", path) for path in paths}))

@@ -13,6 +13,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from pairlab.vcs.search import CODE
+
 MOST_FOLDERS = 300
 """Of those that the base lacks, how many one search looks in."""
 MOST_FILES = 500
@@ -40,7 +42,6 @@ _OUTPUT_FILE = _any_name(
     " junit*.xml *.log *.pid *.tmp *.lock *-lock.* *.tsbuildinfo *.map .eslintcache .dmypy.json *.orig *.rej"
     " *.[oad] *.so *.so.* *.dylib *.class *.jar *.wasm *.whl *.egg *.tgz *.tar.gz"
 )
-_CODE = _any_name("*.py *.go *.rs *.[jt]s *.[cm][jt]s *.[jt]sx *.[ch] *.cc *.[ch]pp *.java *.rb *.sh")
 _COMPILED = re.compile(r"\.([cm]?js|d\.[cm]?ts|c|cpp)$")
 _COMPILABLE = re.compile(r"\.([cm]?ts|[jt]sx|pyx)$")
 
@@ -51,7 +52,7 @@ def is_cache(path: str) -> bool:
 
 
 def is_code(path: str) -> bool:
-    return bool(_CODE.match(posixpath.basename(path)))
+    return bool(CODE.search(path))
 
 
 def read_start(location: str, size: int) -> bytes:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import islice
@@ -10,6 +11,8 @@ from itertools import islice
 from pairlab.data import Data
 from pairlab.vcs.store import Store
 
+CODE = re.compile(r"\.(pyi?|go|rs|[cm]?[jt]sx?|java|kt|scala|cs|rb|php|c|cc|cpp|h|hpp|swift|sh)$")
+"""Matches the path of a file of code."""
 MOST_HITS = 500
 _LONGEST_LINE = 300
 

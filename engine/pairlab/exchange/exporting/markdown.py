@@ -70,6 +70,9 @@ def _verdict(session: Recording) -> Iterator[str]:
     if notes:
         yield "\n".join(notes)
     for item in session.state.tested:
+        if item.run.missing:
+            yield f"Did not run for feature {item.feature}, {item.on}:"
+            yield _fence(wording.clipped("\n".join(item.run.missing)))
         if not item.run.passed and item.run.output.strip():
             yield f"Output of feature {item.feature}'s tests, {item.on}:"
             yield _fence(wording.clipped(item.run.output))

@@ -41,7 +41,7 @@ def set_aside(evidence: Evidence) -> Iterator[Finding]:
     history = evidence.history
     for result in failed_alone(history):
         paths = history.verdict.merge.set_aside.get(result.seat, ())
-        if paths and (need := _need(history, result, paths, suspects=paths)):
+        if paths and (need := _need(history, result, paths, suspects=())):
             needed, proof = need
             edits = [edit.seq for edit in history.edits_by(result.seat) if set(edit.paths) & set(needed)]
             text = f"{result.seat}'s change to {listed(needed)} was set aside as a change to tests"

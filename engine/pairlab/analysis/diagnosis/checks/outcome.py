@@ -9,6 +9,7 @@ from pairlab.analysis.diagnosis.findings import Finding, found
 from pairlab.analysis.diagnosis.history import History
 from pairlab.analysis.diagnosis.wording import listed
 from pairlab.analysis.diagnosis.work import work_of
+from pairlab.judge.set_aside import is_test_file
 from pairlab.record import events as ev
 from pairlab.record.verdict import SuiteRun
 from pairlab.session.chat import ENDINGS
@@ -47,9 +48,12 @@ def fails_alone(evidence: Evidence) -> Iterator[Finding]:
             tested = _tested(history, result.feature, "alone") or _tested(history, result.feature, "merged")
             text = f"Feature {result.feature} fails on {result.seat}'s own work{_how(tested)}."
             # What a seat built by way of a shared edit is in the base, and not in its work.
-            is_empty = work_of(history, result.seat) == {} and result.seat not in history.state.left_out
+            work, aside = work_of(history, result.seat), history.verdict.merge.set_aside.get(result.seat, ())
+            is_empty = work is not None and all(path in aside and is_test_file(path) for path in work)
+            is_empty &= result.seat not in history.state.left_out
             if is_empty and history.state.base == history.first_base:
-                text = f"Feature {result.feature} was never built: {result.seat} left no change."
+                did = "changed only tests" if work or aside else "left no change"
+                text = f"Feature {result.feature} was never built: {result.seat} {did}."
             yield found(
                 "fails_alone", result.seat, text, tested.seq if tested else _judged(history), decisive=True
             )
