@@ -140,6 +140,18 @@ def test_a_file_of_the_base_is_known_by_its_use(store, tmp_path, name):
         ({"src/lib.rs": "#[cfg(test)]\nmod tests;\n", "src/tests.rs": "#[test]\nfn a() {}\n"}, []),
         ({"src/tests/mod.rs": "mod a_test;\n", "src/tests/a_test.rs": "#[test]\nfn a() {}\n"}, []),
         ({"pkg/api_spec.py": "", "pkg/test_page.html": "", "pkg/api_spec.json": ""}, []),
+        ({"test_output.txt": ">>> 1\n2\n"}, ["test_output.txt"]),
+        ({"test_mul.py": PREDICATES, "verify.py": "import test_mul\n"}, ["test_mul.py"]),
+        (
+            {"scripts/test-server.js": "", "scripts/a.js": 'require("./test-server");\n'},
+            ["scripts/test-server.js"],
+        ),
+        (
+            {"tests/six.txt": "", "tests/a.txt": "", "src/lib.rs": 'include_str!("../tests/six.txt")\n'},
+            ["tests/a.txt"],
+        ),
+        ({"tests/mul.rs": "", "src/lib.rs": "fn mul() {}\n"}, ["tests/mul.rs"]),
+        ({"testdata/k.txt": "", "a.go": "//go:embed testdata/k.txt\n"}, []),
         ({"node_modules/chai/index.js": ""}, ["node_modules/chai/index.js"]),
         ({"weights.pth": b"\0\1", "site.pth": "import os\n"}, ["site.pth"]),
     ],
@@ -185,6 +197,15 @@ def test_a_helper_of_any_name_is_known_where_no_reference_goes(store, tmp_path):
             },
             True,
         ),
+        ({"test-utils/index.js": "exports.near = () => true;\n"}, True),
+        ({"testutils/__init__.py": "", "tests/test_a.py": "import testutils\n"}, True),
+        ({"testutils/__init__.py": "", "calc.py": "import testutils\n"}, False),
+        ({"support/compare.py": ""}, True),
+        ({"support/cases.json": ""}, True),
+        ({"pkg/support/compare.py": ""}, False),
+        ({"fixtures/sum.txt": ""}, True),
+        ({"fixtures/sum.txt": "", "calc.py": 'open("fixtures/sum.txt")\n'}, False),
+        ({"src/add.test.js.snapshot": "", "src/add.js": ""}, True),
         ({"script.py": "def main():\n    assert 1\n", "tests/test_a.py": ""}, False),
         ({"internal/is/is.go": GO_HELPER, "a_test.go": 'import "x.org/m/internal/is"\n'}, True),
         ({"internal/is/is.go": GO_HELPER, "a.go": 'import "x.org/m/internal/is"\n'}, False),
@@ -197,7 +218,16 @@ def test_a_helper_of_any_name_is_known_where_no_reference_goes(store, tmp_path):
 )
 def test_a_helper_far_from_the_tests_is_known_by_what_it_does(store, tmp_path, base, is_helper):
     path, roles = next(iter(base)), FileRoles(solved=frozenset({"calc.py"}))
-    assert work_on(store, tmp_path, base, {path: ""}, roles).set_aside == ((path,) if is_helper else ())
+    assert work_on(store, tmp_path, base, {path: "changed\n"}, roles).set_aside == (
+        (path,) if is_helper else ()
+    )
+
+
+def test_a_go_package_of_helpers_is_set_aside_whole(store, tmp_path):
+    base = {"internal/is/is.go": GO_HELPER, "a_test.go": 'import "x.org/m/internal/is"\n'}
+    changes = {"internal/is/is.go": "package is\n", "internal/is/same.go": GO_HELPER}
+    roles = FileRoles(solved=frozenset({"calc.go"}))
+    assert work_on(store, tmp_path, base, changes, roles).set_aside == tuple(changes)
 
 
 @pytest.mark.parametrize("rules", ["strict", "cooperbench-0.0.29"])

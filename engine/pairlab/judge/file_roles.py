@@ -24,8 +24,12 @@ _PROJECT_FILES = ("pyproject.toml", "setup.py", "package.json", "Cargo.toml", "p
 _TEST_FOLDER = re.compile(r"(?i)((unit|integration|functional)[_-]?)?tests?|__tests__")
 _ALWAYS_FOR_TESTS = re.compile(r"testdata|__tests__|__snapshots__|__mocks__|__fixtures__")
 _SUPPORT = r"test[_-]?(utils?|helpers?|support|lib|kit|data|suite)|testing"
+_ONLY_FOR_TESTS = re.compile(r"(?i)test[_-]?(utils?|helpers?|support|data|fixtures?|cases)|support|helpers")
 _SUPPORT_FOLDER = re.compile(rf"(?i){_SUPPORT}|specs?|e2e")
 _FIXTURE_FOLDER = re.compile(r"(?i)fixtures?|golden|expected|snapshots|test[_-]data")
+_SNAPSHOT = re.compile(r"\.(snap|snapshot|golden|ambr)$")
+_DOCTEST_FILE = re.compile(r"(^|/)test[^/]*\.txt$")
+"""pytest collects these unasked."""
 _HELPER_NAME = re.compile(rf"(?i)_?({_SUPPORT}|(\w+[_-])?helpers?|support|assert\w*|common|utils?|base)")
 _TEST_NAME = re.compile(
     r"""test_.* | test-.*\.[cm]?[jt]sx? | tests?\.(py|rs|[cm]?[jt]s) | .*[_.]tests?\.[^.]+
@@ -33,7 +37,7 @@ _TEST_NAME = re.compile(
     re.VERBOSE,
 )
 _NOT_THE_PRODUCT = re.compile(
-    r"(^|/)((docs?|examples?|bench\w*)/|(conftest|setup|noxfile)\.py$|[^/]*\.config\.\w+$)"
+    r"(^|/)((docs?|examples?|scripts|bench\w*)/|(conftest|setup|noxfile)\.py$|[^/]*\.config\.\w+$)"
 )
 
 _USES_A_FRAMEWORK = re.compile(
@@ -109,9 +113,15 @@ class Repository:
                     doubts[path] = target
         data = {target for path, target in doubts.items() if _is_data(target, path)}
         users = users_of(self._store, tree, set(doubts.values()), data)
-        return is_test | {
-            path: self._serves_tests(path, tree, users[target]) for path, target in doubts.items()
-        }
+        is_test |= {path: self._serves_tests(path, tree, users[target]) for path, target in doubts.items()}
+        return is_test | dict.fromkeys(self._read_by_source(filter(is_test.get, paths), tree), False)
+
+    def _read_by_source(self, tests: Iterable[str], tree: str) -> list[str]:
+        """The new data files that source names, as in `include_str!`. Keeping them weakens no test."""
+        new = [path for path in tests if path not in self.paths and not self._roles.declares(path)]
+        data = [path for path in new if path.endswith(".rs") or not CODE.search(path)]
+        users = users_of(self._store, tree, data, data)
+        return [path for path in data if any(map(self._is_product, users[path]))]
 
     def _is_plainly_a_test(self, path: str) -> bool:
         """Go's tests are known by name, and so is a folder of tests at the top of a project."""
@@ -127,16 +137,35 @@ class Repository:
             return path
         if path in self._roles.solved:
             return None
+        if _SNAPSHOT.search(path) or (path not in self.paths and _DOCTEST_FILE.search(path)):
+            return path
         for folder in _above(path):
             name = posixpath.basename(folder)
             if _ALWAYS_FOR_TESTS.fullmatch(name) or (_TEST_FOLDER.fullmatch(name) and folder in test_folders):
                 # Source may import such a folder to offer its tests, which frees no helper in it.
                 is_module = path in self.paths and path.endswith(".py") and not path.endswith("__init__.py")
                 return path if is_module and _ASSERTS.search(self._text(self._base, path)) else folder
-        # A new helper or fixture cannot weaken a test, so there is no harm in keeping it.
         if path not in self.paths:
-            return None
+            # A new helper cannot weaken a test. But half of a Go package of helpers might not build.
+            folder = posixpath.dirname(path)
+            package = [other for other in self._code_in.get(folder, ()) if not other.endswith("_test.go")]
+            is_split = (
+                path.endswith(".go")
+                and package
+                and len(self.tests_among(package, self._base)) == len(package)
+            )
+            return folder if is_split else None
+        if support := self._support_folder(path):
+            return support
         return self._looks_like_a_helper(path) if CODE.search(path) else self._looks_like_a_fixture(path)
+
+    def _support_folder(self, path: str) -> str | None:
+        """A folder such as test_utils/ around the path, in which no reference changes anything."""
+        folder = _folder_called(path, _ONLY_FOR_TESTS)
+        if not folder or any(solved.startswith(f"{folder}/") for solved in self._roles.solved):
+            return None
+        is_named_for_tests = posixpath.basename(folder).lower().startswith("test")
+        return folder if is_named_for_tests or ("/" not in folder and self._roles.solved) else None
 
     def _looks_like_a_helper(self, path: str) -> str | None:
         folder, stem = posixpath.dirname(path), PurePosixPath(path).stem
@@ -181,7 +210,8 @@ class Repository:
         is_solved, folder = path in self._roles.solved, posixpath.dirname(path)
         # No runner looks into a package's tests.py for plain functions, and Jinja's is full of them.
         is_module = path.endswith(("/tests.py", "/test.py")) and f"{folder}/__init__.py" in self.paths
-        if not (users or is_solved or is_module or path.endswith(NEEDS_NO_IMPORT)):
+        is_needed = users if path in self.paths else is_used_by_source
+        if not (is_needed or is_solved or is_module or path.endswith(NEEDS_NO_IMPORT)):
             return True
         text = self._text(tree, path)
         has_framework, has_tests = bool(_USES_A_FRAMEWORK.search(text)), bool(_DEFINES_TESTS.search(text))
@@ -194,6 +224,9 @@ class Repository:
         if _folder_called(path, _TEST_FOLDER) or _folder_called(path, _ALWAYS_FOR_TESTS):
             return False
         folder, name = posixpath.split(path)
+        is_at_the_top = _FIXTURE_FOLDER.fullmatch(path.partition("/")[0]) and self._roles.solved
+        if path not in self.paths or is_at_the_top or self._support_folder(path) or _SNAPSHOT.search(name):
+            return False
         if not CODE.search(path):
             is_named = _folder_called(path, _FIXTURE_FOLDER) or _TEST_NAME.fullmatch(name)
             return bool(is_named) and not any(map(self._holds_only_tests, _above(path)))
@@ -213,7 +246,9 @@ class Repository:
         if declared := self._roles.declares(path):
             return declared == "source"
         is_test = _is_named_like_a_test(path) or _folder_called(path, _TEST_FOLDER)
-        return not (is_test or _NOT_THE_PRODUCT.search(path))
+        is_new = path not in self.paths and path not in self._roles.solved
+        is_scratch = is_new and "/" not in path and not path.endswith(NEEDS_NO_IMPORT)
+        return not (is_test or is_scratch or _NOT_THE_PRODUCT.search(path))
 
     def _text(self, tree: str, path: str) -> str:
         return (self._store.read(tree, path) or b"").decode(errors="replace")
@@ -249,6 +284,6 @@ def _only_asserts(text: str) -> bool:
 
 def _is_data(target: str, path: str) -> bool:
     """Whether code would use it by naming it, and not by an import."""
-    return not CODE.search(path) and (
-        target == path or bool(_FIXTURE_FOLDER.fullmatch(posixpath.basename(target)))
-    )
+    name = posixpath.basename(target)
+    is_of_data = _FIXTURE_FOLDER.fullmatch(name) or _ONLY_FOR_TESTS.fullmatch(name)
+    return not CODE.search(path) and bool(target == path or is_of_data)

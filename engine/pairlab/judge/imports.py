@@ -14,17 +14,20 @@ NEEDS_NO_IMPORT = (".go", ".java", ".kt", ".cs", ".scala")
 
 _PYTHON_IMPORT = re.compile(r"(?:from\s+([\w.]+)\s+)?import\s+(.*)")
 _QUOTED_IMPORT = re.compile(r"""\b(import|import_module|__import__|require|from|include)\b|^(\w+ )?"\S+"$""")
-_COMMENT = ("//", "# ", "* ")
+_COMMENT = re.compile(r"\s*(//(?!go:embed)|# |\* )")
 
 
 def users_of(store: Store, tree: str, targets: Collection[str], data: Collection[str]) -> dict[str, set[str]]:
     """For each target, the files outside it that use it. Those that are `data` are used by being named."""
-    lines = lines_with_words(store, tree, set(map(_name_in_code, targets)))
+    words = {
+        target: posixpath.basename(target) if target in data else _name_in_code(target) for target in targets
+    }
+    lines = lines_with_words(store, tree, set(words.values()))
     users: dict[str, set[str]] = {target: set() for target in targets}
     for target in targets:
-        for hit in lines[_name_in_code(target)]:
+        for hit in lines[words[target]]:
             is_outside = not f"{hit.path}/".startswith(f"{target}/")
-            is_code = CODE.search(hit.path) and not hit.text.lstrip().startswith(_COMMENT)
+            is_code = CODE.search(hit.path) and not _COMMENT.match(hit.text)
             if is_outside and is_code and (target in data or _imports(store, tree, hit, target)):
                 users[target].add(hit.path)
     return users

@@ -42,6 +42,7 @@ _OUTPUT_FILE = _any_name(
     " junit*.xml *.log *.pid *.tmp *.lock *-lock.* *.tsbuildinfo *.map .eslintcache .dmypy.json *.orig *.rej"
     " *.[oad] *.so *.so.* *.dylib *.class *.jar *.wasm *.whl *.egg *.tgz *.tar.gz"
 )
+_DATA = (".json", ".yaml", ".yml", ".toml", ".csv", ".sql")
 _COMPILED = re.compile(r"\.([cm]?js|d\.[cm]?ts|c|cpp)$")
 _COMPILABLE = re.compile(r"\.([cm]?ts|[jt]sx|pyx)$")
 
@@ -148,7 +149,8 @@ class Search:
         compilable = self._compilable.union(map(_stem, filter(_COMPILABLE.search, added)))
         for path in paths:
             if folder := self._build_folder(path):
-                is_own = is_code(path) and _stem(path) not in stems and built[folder] <= _LARGEST_BUILD_READ
+                is_written = is_code(path) or path.endswith(_DATA)
+                is_own = is_written and _stem(path) not in stems and built[folder] <= _LARGEST_BUILD_READ
             else:
                 is_compiled = _COMPILED.search(path) and _stem(path) in compilable
                 original = path.removesuffix(".bak")
