@@ -206,6 +206,7 @@ def test_a_helper_of_any_name_is_known_where_no_reference_goes(store, tmp_path):
         ({"fixtures/sum.txt": ""}, True),
         ({"fixtures/sum.txt": "", "calc.py": 'open("fixtures/sum.txt")\n'}, False),
         ({"src/add.test.js.snapshot": "", "src/add.js": ""}, True),
+        ({"plugin.py": f"{HELPER}    self.size = 1\n", "tests/test_a.py": "import plugin\n"}, False),
         ({"script.py": "def main():\n    assert 1\n", "tests/test_a.py": ""}, False),
         ({"internal/is/is.go": GO_HELPER, "a_test.go": 'import "x.org/m/internal/is"\n'}, True),
         ({"internal/is/is.go": GO_HELPER, "a.go": 'import "x.org/m/internal/is"\n'}, False),

@@ -51,7 +51,7 @@ _DEFINES_TESTS = re.compile(
 )
 _DEFINES_ASSERTIONS = re.compile(r"(?i)\b(def|func|function|fn|const) _?(assert|expect)")
 _FUNCTION = re.compile(r"\b(def|func|function|fn)\b|=>")
-_RETURNS_A_VALUE = re.compile(r"\b(return|yield) +[^\s;}]")
+_HAS_A_RESULT = re.compile(r"\b(return|yield) +[^\s;}]|\bself\.\w+ = ")
 _ASSERTS = re.compile(r"\b(assert|AssertionError|expect\()|\.assert[A-Z]")
 
 
@@ -186,7 +186,10 @@ class Repository:
             return None
         if path.endswith(".go"):
             return folder if folder and folder not in solved_in and _USES_A_FRAMEWORK.search(text) else None
-        is_named = re.fullmatch(r"(?i)_?helpers?", stem) and f"{folder}/__init__.py" not in self.paths
+        is_in_package = f"{folder}/__init__.py" in self.paths
+        if is_in_package and folder in solved_in:
+            return None
+        is_named = re.fullmatch(r"(?i)_?helpers?", stem) and not is_in_package
         return path if _only_asserts(text) or (is_named and _ASSERTS.search(text)) else None
 
     def _looks_like_a_fixture(self, path: str) -> str | None:
@@ -279,7 +282,7 @@ def _is_for_testing(text: str) -> bool:
 def _only_asserts(text: str) -> bool:
     """Whether its functions do nothing but check what they are given."""
     functions = len(_FUNCTION.findall(text))
-    return 0 < functions <= len(_ASSERTS.findall(text)) and not _RETURNS_A_VALUE.search(text)
+    return 0 < functions <= len(_ASSERTS.findall(text)) and not _HAS_A_RESULT.search(text)
 
 
 def _is_data(target: str, path: str) -> bool:
