@@ -53,7 +53,11 @@ def tests_always_pass(monkeypatch):
     async def run(*_):
         return SuiteRun(passed=True, exit_code=0)
 
+    async def no_defect(*_, **__):
+        return None
+
     monkeypatch.setattr(Suites, "run", run)
+    monkeypatch.setattr("pairlab.experiments.references.check_base", no_defect)
 
 
 @pytest.fixture(params=["none", "bubblewrap", "docker"])

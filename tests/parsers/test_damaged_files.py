@@ -16,7 +16,7 @@ from pairlab.analysis.reading.saved import saved_readings
 from pairlab.config import load_config
 from pairlab.exchange.importing import import_logs
 from pairlab.experiments import file as experiment_file
-from pairlab.judge.runners import read_report
+from pairlab.judge.runners import read_report, runners_of
 from pairlab.launch.listing import read_listing, read_state
 from pairlab.pools.ledger import read_ledger
 from pairlab.record import events as ev
@@ -156,7 +156,7 @@ def test_the_output_of_tests():
     samples = [path.read_bytes() for path in sorted(SAMPLES.glob("runners/*.txt"))]
     for output in [*samples, PYTEST.encode(), UNITTEST.encode()]:
         for content in damaged_copies(output, ".txt", 15):
-            report = read_report(content.decode(errors="replace"), "make test")
+            report = read_report(content.decode(errors="replace"), runners_of("make test", "other"))
             assert report is None or all(0 <= count < 2**53 for _, count in report.tally)
 
 

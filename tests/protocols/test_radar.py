@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from pairlab.judge.file_roles import FileRoles
 from pairlab.launch.forking import ForkPlan, create_fork
 from pairlab.protocols._radar_scan import scan
 from pairlab.protocols.radar import MOST_OPEN
@@ -194,7 +195,7 @@ def test_of_the_built_in_pairs_that_merge_it_flags_these(store):
             key: apply_patch_file(store, base, item.reference_file) for key, item in task.features.items()
         }
         for pair in task.pairs:
-            alerts = scan(store, base, {"A": trees[pair[0]], "B": trees[pair[1]]}, frozenset(), STRICT).alerts
+            alerts = scan(store, base, {"A": trees[pair[0]], "B": trees[pair[1]]}, FileRoles(), STRICT).alerts
             if alerts and all(alert.kind != "conflict" for alert in alerts):
                 flagged[task.name, *pair] = {alert.subject.partition(":")[2] for alert in alerts}
     assert flagged == {

@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from pairlab.judge import set_aside
+from pairlab.judge import runner_settings
 from pairlab.record import events as ev
 from pairlab.record.log import open_store
 from pairlab.seats.calls import MOST_CALLS
@@ -120,15 +120,15 @@ async def test_files_added_step_by_step_meet_the_same_limit_and_forecasts_stay_s
 
 
 async def test_the_partner_is_not_held_up_while_a_large_change_is_read(task, tmp_path, monkeypatch):
-    is_test_file, reached, released = set_aside.is_test_file, tmp_path / "reached", threading.Event()
+    is_shared, reached, released = runner_settings.is_shared, tmp_path / "reached", threading.Event()
 
     def slowly(path):
         if path == "large":
             reached.touch()
             assert released.wait(60)
-        return is_test_file(path)
+        return is_shared(path)
 
-    monkeypatch.setattr(set_aside, "is_test_file", slowly)
+    monkeypatch.setattr(runner_settings, "is_shared", slowly)
     partner = [bash(f"until [ -e {reached} ]; do sleep 0.02; done"), solve(2)]
     async with running(task, [solve(1), write("large")], partner) as (hosted, saved):
         await until(hosted, lambda state: state.seats["B"].end)

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import shutil
 from types import SimpleNamespace
 
 import pytest
@@ -12,6 +11,7 @@ from pairlab.launch.doctor import examine
 from pairlab.sandbox import base, disk
 from pairlab.sandbox.choice import bubblewrap_obstacle, docker_obstacle
 from pairlab.scratch import brief_folder
+from pairlab.vcs.store import Store
 from tests.support.machine import IMAGE, processes_with, require_sandbox
 from tests.support.sessions import bash, create, finish, run
 from tests.support.tiny_task import solve, write_files
@@ -79,7 +79,7 @@ async def test_a_start_that_fails_or_is_killed_leaves_its_folder_free_for_the_ne
 
     out = tmp_path / "out"
     with monkeypatch.context() as patch, pytest.raises(InputError, match="No space left"):
-        patch.setattr(shutil, "copyfile", fail)
+        patch.setattr(Store, "copy_to", fail)
         await create(task, [solve(1)], out=out)
     assert not list(out.iterdir())
     write_files(out, {"objects/mine": "kept"})

@@ -139,7 +139,7 @@ async def test_a_command_that_the_agent_hands_to_pairlab_runs_in_its_sandbox_wit
         "cwd": "/workspace/repo/tests",
         "outputByteLimit": 20,
     }
-    moves = [["delegate", 'seq 99; echo "<$AGENT_KEY>$WORD"; touch new; exit 3', options], ["repeat"]]
+    moves = [["delegate", 'seq 99; echo "<$AGENT_KEY>$WORD"; touch ../new; exit 3', options], ["repeat"]]
     moves += [["delegate", "sleep 999", {}], SUBMIT]
     saved = await run(task, agent(task, moves, variables=["AGENT_KEY"]), sandbox=isolated, command_timeout=3)
     first, second, _ = saved.of(ev.Result, "A")
@@ -149,7 +149,7 @@ async def test_a_command_that_the_agent_hands_to_pairlab_runs_in_its_sandbox_wit
         "truncated": True,
         "exitStatus": {"exitCode": 3},
     }
-    assert saved.state.activity(first.action).snapshot.changes[0].path == "tests/new"
+    assert saved.state.activity(first.action).snapshot.changes[0].path == "new"
 
 
 @quick
