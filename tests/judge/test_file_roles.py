@@ -9,7 +9,7 @@ import pytest
 from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.set_aside import judged_work
 from pairlab.record.rulebook import find_rules
-from tests.support.runner_tasks import CARGO, PYTEST, UNITTEST
+from tests.support.runner_tasks import CARGO, JEST, PYTEST, UNITTEST
 from tests.support.tiny_task import tree_of
 
 A_TEST = "import unittest\nclass Check(unittest.TestCase):\n    def test_it(self): ...\n"
@@ -152,6 +152,7 @@ def test_a_file_of_the_base_is_known_by_its_use(store, tmp_path, name):
         ),
         ({"tests/mul.rs": "", "src/lib.rs": "fn mul() {}\n"}, ["tests/mul.rs"]),
         ({"testdata/k.txt": "", "a.go": "//go:embed testdata/k.txt\n"}, []),
+        ({"tests/rows/6.txt": "", "src/lib.rs": 'read(format!("tests/rows/{n}.txt"))\n'}, []),
         ({"node_modules/chai/index.js": ""}, ["node_modules/chai/index.js"]),
         ({"weights.pth": b"\0\1", "site.pth": "import os\n"}, ["site.pth"]),
     ],
@@ -207,9 +208,18 @@ def test_a_helper_of_any_name_is_known_where_no_reference_goes(store, tmp_path):
         ({"fixtures/sum.txt": "", "calc.py": 'open("fixtures/sum.txt")\n'}, False),
         ({"src/add.test.js.snapshot": "", "src/add.js": ""}, True),
         ({"plugin.py": f"{HELPER}    self.size = 1\n", "tests/test_a.py": "import plugin\n"}, False),
+        ({"testing.go": GO_HELPER}, True),
+        ({"calctest/calctest.go": GO_HELPER}, True),
+        ({"mixed.go": f"{GO_HELPER}func One() int {{ return 1 }}\n"}, False),
+        ({"pkg/case.py": "class Case(unittest.TestCase): ...\n", "pkg/__init__.py": ""}, True),
+        ({"config/matchers.js": "expect.extend({});\n"}, True),
+        (
+            {"src/test_utils.rs": "fn same() { assert!(true); }\n", "src/lib.rs": "pub mod test_utils;\n"},
+            True,
+        ),
         ({"script.py": "def main():\n    assert 1\n", "tests/test_a.py": ""}, False),
         ({"internal/is/is.go": GO_HELPER, "a_test.go": 'import "x.org/m/internal/is"\n'}, True),
-        ({"internal/is/is.go": GO_HELPER, "a.go": 'import "x.org/m/internal/is"\n'}, False),
+        ({"is/is.go": f"{GO_HELPER}func One() {{}}\n", "a.go": 'import "x.org/m/is"\n'}, False),
         ({"compare.py": HELPER, "calc.py": "import compare\n"}, False),
         (
             {"half.py": "def half(n):\n    assert n\n    return n / 2\n", "tests/test_a.py": "import half\n"},
@@ -222,6 +232,29 @@ def test_a_helper_far_from_the_tests_is_known_by_what_it_does(store, tmp_path, b
     assert work_on(store, tmp_path, base, {path: "changed\n"}, roles).set_aside == (
         (path,) if is_helper else ()
     )
+
+
+@pytest.mark.parametrize(
+    ("changes", "set_aside"),
+    [
+        ({"src/tests.rs": "#[test]\nfn a() {}\npub fn six() -> i32 { 6 }\n"}, []),
+        ({"src/tests.rs": "#[test]\nfn a() { return; }\npub fn six() -> i32 { 6 }\n"}, ["src/tests.rs"]),
+        ({"src/tests/mod.rs": "#[test]\nfn a() {}\n"}, ["src/tests/mod.rs"]),
+    ],
+)
+def test_a_rust_module_of_tests_may_gain_helpers_and_nothing_else(store, tmp_path, changes, set_aside):
+    assert list(work_on(store, tmp_path, TESTS["Rust's unit tests"], changes).set_aside) == set_aside
+
+
+@pytest.mark.slow
+async def test_a_setup_file_that_jests_settings_name_is_set_aside(tmp_path):
+    settings = {
+        "package.json": '{"jest": {"setupFiles": ["<rootDir>/first.js"]}}\n',
+        "first.js": "// first\n",
+    }
+    runner = replace(JEST, base=JEST.base | settings)
+    verdict, _ = await runner.judge(tmp_path, runner.solved() | {"first.js": "throw 1;\n"})
+    assert (verdict.outcome, verdict.merge.set_aside) == ("pass", {"A": ("first.js",)})
 
 
 def test_a_go_package_of_helpers_is_set_aside_whole(store, tmp_path):

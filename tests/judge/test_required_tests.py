@@ -128,6 +128,15 @@ async def test_hidden_tests_inside_a_source_file_join_the_seats_work_and_are_req
     assert (verdict.outcome, run.missing) == ("tests_failed", ("src/lib.rs::tests::doubles",))
 
 
+@pytest.mark.slow
+async def test_a_case_for_a_function_that_only_the_reference_has_is_not_required(tmp_path):
+    each = "import calc, pytest\n@pytest.mark.parametrize('name', dir(calc))\ndef test_each(name): ...\n"
+    reference = {"calc.py": PYTEST.solved()["calc.py"] + "\n\ndef _twice(number): ...\n"}
+    runner = replace(PYTEST, base=PYTEST.base | {"tests/test_each.py": each}, reference=reference)
+    verdict, run = await runner.judge(tmp_path, runner.solved())
+    assert (verdict.outcome, run.missing) == ("pass", ())
+
+
 SHORT_DOUBLE = "\npub fn double(number: i32) -> i32 {\n    2 * number\n}\n"
 OLD_MODULE = (
     "\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn old() {\n        assert!(true);\n    }\nMORE}\n"

@@ -16,7 +16,7 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from pairlab.judge.imports import NEEDS_NO_IMPORT, users_of
-from pairlab.vcs.search import CODE
+from pairlab.vcs.search import CODE, search
 from pairlab.vcs.store import Store
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "package.json", "Cargo.toml", "pom.xml")
@@ -50,6 +50,8 @@ _DEFINES_TESTS = re.compile(
     r"(?m)^\s*((async )?def test|class Test|@Test\b|#\[(\w+::)?test\]|(it|test)\b.*\()"
 )
 _DEFINES_ASSERTIONS = re.compile(r"(?i)\b(def|func|function|fn|const) _?(assert|expect)")
+_OUTERMOST_DEFINITION = re.compile(r"(?m)^(?:func|def|class) .*")
+_NEEDS_A_TEST = re.compile(r"\btesting\.(TB?|B)\b|^class .*\(.*TestCase\b")
 _FUNCTION = re.compile(r"\b(def|func|function|fn)\b|=>")
 _HAS_A_RESULT = re.compile(r"\b(return|yield) +[^\s;}]|\bself\.\w+ = ")
 _ASSERTS = re.compile(r"\b(assert|AssertionError|expect\()|\.assert[A-Z]")
@@ -108,7 +110,7 @@ class Repository:
             if declared := self._roles.declares(path):
                 is_test[path] = declared == "protected"
             else:
-                is_test[path] = self._is_plainly_a_test(path)
+                is_test[path] = self._is_plainly_a_test(path) or self._is_plainly_a_helper(path)
                 if not is_test[path] and (target := self._looks_like_a_test(path, test_folders)):
                     doubts[path] = target
         data = {target for path, target in doubts.items() if _is_data(target, path)}
@@ -121,7 +123,17 @@ class Repository:
         new = [path for path in tests if path not in self.paths and not self._roles.declares(path)]
         data = [path for path in new if path.endswith(".rs") or not CODE.search(path)]
         users = users_of(self._store, tree, data, data)
-        return [path for path in data if any(map(self._is_product, users[path]))]
+        return [
+            path
+            for path in data
+            if any(map(self._is_product, users[path])) or self._is_in_a_named_folder(path, tree)
+        ]
+
+    def _is_in_a_named_folder(self, path: str, tree: str) -> bool:
+        """For a file whose name is computed, as in `format!("tests/fixtures/{name}.txt")`."""
+        folder = "/".join(path.split("/")[-3:-1])
+        hits = search(self._store, tree, f"{folder}/") if "/" in folder and not CODE.search(path) else ()
+        return any(CODE.search(hit.path) and self._is_product(hit.path) for hit in hits)
 
     def _is_plainly_a_test(self, path: str) -> bool:
         """Go's tests are known by name, and so is a folder of tests at the top of a project."""
@@ -130,6 +142,21 @@ class Repository:
             and (not parent or any(f"{parent}/{file}" in self.paths for file in _PROJECT_FILES))
             for parent, name in map(posixpath.split, _above(path))
         )
+
+    def _is_plainly_a_helper(self, path: str) -> bool:
+        """It is of no use outside a test run, and no reference needs it changed."""
+        if path.endswith("/mod.rs") and path not in self.paths:
+            # It could not build beside the module that it replaces, which comes back.
+            replaced = f"{posixpath.dirname(path)}.rs"
+            return replaced in self.paths and bool(self.tests_among([replaced], self._base))
+        solved = self._roles.solved
+        if not (solved and CODE.search(path)) or path in solved or path not in self.paths:
+            return False
+        text = self._text(self._base, path)
+        if path.endswith(".rs"):
+            return bool(_SUPPORT_FOLDER.fullmatch(PurePosixPath(path).stem) and _ASSERTS.search(text))
+        definitions = _OUTERMOST_DEFINITION.findall(text)
+        return "expect.extend(" in text or (bool(definitions) and all(map(_NEEDS_A_TEST.search, definitions)))
 
     def _looks_like_a_test(self, path: str, test_folders: Collection[str]) -> str | None:
         """If it does: the file or folder that the source would use, were it no test after all."""

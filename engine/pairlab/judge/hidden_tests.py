@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import posixpath
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -28,6 +29,12 @@ _PATCHED_PATH = re.compile(rb'(?m)^\+\+\+ "?(?:b/)?([^\t\r\n"]+)')
 _DEFINITION = re.compile(rb"(?m)^[+ ].*?\b(?:def|fn|class) (\w+)")
 _ADDED_DEFINITION = re.compile(rb"(?m)^\+.*?\b(?:def|fn|class) (\w+)")
 
+_OLD_DEFINITION = re.compile(rb"(?m)^-.*?\b(?:def|fn|class) (\w+)")
+_ADDED_FILE = re.compile(rb"(?m)^--- /dev/null.*\n\+\+\+ (?:.*/)?(\w+)")
+_WORD = re.compile(rb"\w+")
+_JS_SETTINGS = re.compile(r"package\.json|(jest|vite|vitest)\.config\.\w+")
+_SETUP_FILES = re.compile(rb"""(?:setupFiles\w*|globalSetup)["']?\s*:\s*(\[[^\]]*|.*)""")
+
 
 @dataclass(frozen=True)
 class HiddenTests:
@@ -42,6 +49,8 @@ class HiddenTests:
     """For each of the files, the functions and classes that the tests add to it."""
     reference_names: frozenset[str]
     """Those that the reference adds or touches."""
+    private_names: frozenset[str]
+    """The definitions and files that the reference adds, and that the tests never name."""
     digest: str
     """Changes with anything of the task's that could change the reference's results."""
 
@@ -66,6 +75,9 @@ class HiddenTests:
         )
 
         def is_hidden(name: str, file: str | None) -> bool:
+            # An older test may have a case for each of the source's functions or files.
+            if not self.private_names.isdisjoint(re.findall(r"\w+", name.partition("[")[2])):
+                return False
             function = re.split(r"::|\.", name.partition("[")[0])[-1]
             if file is None:
                 return function in added or function not in self.reference_names
@@ -84,8 +96,9 @@ def load_hidden_tests(
     }
     hidden = {found.change.path for own in changes.values() for found in own}
     references = {feature.id: _reference_patch(feature) for feature in task.features.values()}
-    solved = (os.fsdecode(path) for patch in references.values() for path in _PATCHED_PATH.findall(patch))
+    solved = {os.fsdecode(path) for patch in references.values() for path in _PATCHED_PATH.findall(patch)}
     scripts, called = _follow_command(task.test_command, store, base)
+    scripts |= _setup_files(store, base) - solved
     roles = FileRoles(frozenset(scripts.union(task.protect)), frozenset(task.source_paths), frozenset(solved))
     roles = replace(roles, protected=roles.protected | (hidden - _also_source(hidden, roles, store, base)))
 
@@ -105,6 +118,7 @@ def load_hidden_tests(
                 for path, section in zip(sections[::2], sections[1::2], strict=True)
             },
             reference_names=_names(_DEFINITION, references[feature.id]),
+            private_names=_private_names(references[feature.id], patch),
             digest=hashlib.sha256(ascii(parts).encode()).hexdigest(),
         )
 
@@ -129,6 +143,19 @@ def _join(
 
 def _names(definition: re.Pattern[bytes], patch: bytes) -> frozenset[str]:
     return frozenset(map(os.fsdecode, definition.findall(patch)))
+
+
+def _private_names(reference: bytes, tests: bytes) -> frozenset[str]:
+    added = _names(_ADDED_DEFINITION, reference) | _names(_ADDED_FILE, reference)
+    return added - _names(_OLD_DEFINITION, reference) - _names(_WORD, tests)
+
+
+def _setup_files(store: Store, base: str) -> set[str]:
+    """Those that Jest's or Vitest's settings run before the tests."""
+    configs = (path for path in store.entries(base) if _JS_SETTINGS.fullmatch(path))
+    values = (value for path in configs for value in _SETUP_FILES.findall(store.read(base, path) or b""))
+    names = (os.fsdecode(name) for value in values for name in re.findall(rb"[\w./-]+\.[cm]?[jt]sx?", value))
+    return {posixpath.normpath(name.lstrip("/")) for name in names}
 
 
 def _reference_patch(feature: Feature) -> bytes:

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pairlab.judge import runner_settings
 from pairlab.judge.file_roles import FileRoles, repository_of
 from pairlab.record.rulebook import STRICT, Rules
+from pairlab.symbols.changes import changed_definitions
 from pairlab.vcs.diffs import Difference, differences
 from pairlab.vcs.quota import MAX_NEW_FILES
 from pairlab.vcs.store import Entry, Store
@@ -100,6 +101,7 @@ def judged_work(store: Store, base: str, tree: str, roles: FileRoles, rules: Rul
     else:
         repository = repository_of(store, base, roles)
         whole = repository.tests_among(changes, tree)
+        whole -= _extended_rust_modules(store, base, tree, whole - roles.protected)
         whole |= {
             path for path, found in changes.items() if _serves_the_runner(found, roles, repository.paths)
         }
@@ -112,6 +114,14 @@ def judged_work(store: Store, base: str, tree: str, roles: FileRoles, rules: Rul
     undone = {path: entry for path, entry in undone.items() if entry != changes[path].new}
     partly = tuple(path for path, entry in undone.items() if entry != changes[path].old)
     return Work(store.with_entries(tree, undone), tuple(undone), partly)
+
+
+def _extended_rust_modules(store: Store, base: str, tree: str, tests: set[str]) -> set[str]:
+    """Those that only gain definitions. A seat's inline tests are kept, and may need them to build."""
+    modules = {path for path in tests if path.endswith(".rs") and "/src/" in f"/{path}"}
+    modules = {path for path in modules if store.read(base, path) is not None}
+    changes = changed_definitions(store, base, tree) if modules else ()
+    return {path for path in modules if {one.status for one in changes if one.path == path} == {"added"}}
 
 
 def _serves_the_runner(found: Difference, roles: FileRoles, base_paths: frozenset[str]) -> bool:

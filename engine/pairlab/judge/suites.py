@@ -31,7 +31,7 @@ from pairlab.vcs.store import Store
 
 _OUTPUT_READ = 16_000_000
 _OUTPUT_KEPT = 60_000
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 _TIMEOUT_EXIT = 124
 """Of `timeout`, where a command keeps a limit of its own."""
 # A limit on one test, in the words of pytest-timeout, of go and node, and of Jest.
