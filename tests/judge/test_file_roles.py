@@ -152,13 +152,20 @@ def test_a_file_of_the_base_is_known_by_its_use(store, tmp_path, name):
         ),
         ({"tests/mul.rs": "", "src/lib.rs": "fn mul() {}\n"}, ["tests/mul.rs"]),
         ({"testdata/k.txt": "", "a.go": "//go:embed testdata/k.txt\n"}, []),
-        ({"tests/rows/6.txt": "", "src/lib.rs": 'read(format!("tests/rows/{n}.txt"))\n'}, []),
+        ({"test/fakes/a.go": "", "examples/a/main.go": 'import "x.org/m/test/fakes"\n'}, []),
+        ({"tests/common/mod.rs": "", "examples/a.rs": '#[path = "../tests/common/mod.rs"]\n'}, []),
+        ({"src/phrase.spec.ts": "export const a = 1;\n"}, []),
         ({"node_modules/chai/index.js": ""}, ["node_modules/chai/index.js"]),
         ({"weights.pth": b"\0\1", "site.pth": "import os\n"}, ["site.pth"]),
     ],
 )
 def test_a_new_file_is_known_by_its_use_too(store, tmp_path, changes, set_aside):
     assert list(work_on(store, tmp_path, PACKAGE, changes).set_aside) == set_aside
+
+
+def test_a_crate_keeps_new_data_for_its_inline_tests(store, tmp_path):
+    changes = {"tests/rows/6.txt": "", "tests/mine.rs": ""}
+    assert work_on(store, tmp_path, {"Cargo.toml": ""}, changes).set_aside == ("tests/mine.rs",)
 
 
 def test_importing_a_helper_does_not_make_it_source(store, tmp_path):

@@ -212,6 +212,7 @@ RUNNERS = {
     "pytest": PYTEST,
     "junit": JUNIT,
     "go": GO,
+    "go -v": replace(GO, command="go test -v -vet=off ./..."),
     "cargo": CARGO,
     "node": NODE,
     "jest": JEST,

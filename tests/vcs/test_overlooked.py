@@ -81,6 +81,10 @@ def test_the_ordinary_output_of_tests_and_builds_is_not_named(workspace):
     assert workspace.run("touch gen/table.py lib/made.py") == ({}, {})
 
 
+def test_a_folder_with_a_tools_name_is_the_seats_when_it_lies_among_the_source(workspace):
+    assert workspace.write("src/target/x.py", "target/x.py") == ({}, {"src/target/x.py": IGNORED})
+
+
 def test_adding_whole_folders_takes_in_no_cache_and_no_untouched_product(workspace):
     workspace.write("lib/x.py", "lib/__pycache__/x.pyc")
     assert workspace.run("git add -A; git add -f lib") == ({"lib/x.py": "mine\n"}, {})

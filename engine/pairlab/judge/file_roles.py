@@ -16,10 +16,9 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from pairlab.judge.imports import NEEDS_NO_IMPORT, users_of
-from pairlab.vcs.search import CODE, search
+from pairlab.vcs.overlooked import PROJECT_FILES
+from pairlab.vcs.search import CODE
 from pairlab.vcs.store import Store
-
-_PROJECT_FILES = ("pyproject.toml", "setup.py", "package.json", "Cargo.toml", "pom.xml")
 
 _TEST_FOLDER = re.compile(r"(?i)((unit|integration|functional)[_-]?)?tests?|__tests__")
 _ALWAYS_FOR_TESTS = re.compile(r"testdata|__tests__|__snapshots__|__mocks__|__fixtures__")
@@ -39,6 +38,7 @@ _TEST_NAME = re.compile(
 _NOT_THE_PRODUCT = re.compile(
     r"(^|/)((docs?|examples?|scripts|bench\w*)/|(conftest|setup|noxfile)\.py$|[^/]*\.config\.\w+$)"
 )
+_BUILT_EXAMPLE = re.compile(r"(^|/)(examples?|benches)/.*(?<!_test)\.(go|rs)$")
 
 _USES_A_FRAMEWORK = re.compile(
     r"""^\s*(import|from)\s+(pytest|unittest|django\.test|org\.junit)\b | ^\s*(import\s+)?"testing"$
@@ -116,30 +116,31 @@ class Repository:
         data = {target for path, target in doubts.items() if _is_data(target, path)}
         users = users_of(self._store, tree, set(doubts.values()), data)
         is_test |= {path: self._serves_tests(path, tree, users[target]) for path, target in doubts.items()}
-        return is_test | dict.fromkeys(self._read_by_source(filter(is_test.get, paths), tree), False)
+        return is_test | dict.fromkeys(self._needed_by_kept_code(filter(is_test.get, paths), tree), False)
 
-    def _read_by_source(self, tests: Iterable[str], tree: str) -> list[str]:
-        """The new data files that source names, as in `include_str!`. Keeping them weakens no test."""
+    def _needed_by_kept_code(self, tests: Iterable[str], tree: str) -> list[str]:
+        """The new files that kept code reads, or needs in order to build. Keeping them weakens no test."""
         new = [path for path in tests if path not in self.paths and not self._roles.declares(path)]
-        data = [path for path in new if path.endswith(".rs") or not CODE.search(path)]
-        users = users_of(self._store, tree, data, data)
+        targets = {path: path for path in new if path.endswith(".rs") or not CODE.search(path)}
+        packages = {path: posixpath.dirname(path) for path in new if re.search(r"(?<!_test)\.go$", path)}
+        users = users_of(self._store, tree, {*targets, *packages.values()}, targets)
         return [
             path
-            for path in data
-            if any(map(self._is_product, users[path])) or self._is_in_a_named_folder(path, tree)
+            for path, target in (targets | packages).items()
+            if any(self._is_product(user) or _BUILT_EXAMPLE.search(user) for user in users[target])
+            or self._is_data_in_a_crate(path)
         ]
 
-    def _is_in_a_named_folder(self, path: str, tree: str) -> bool:
-        """For a file whose name is computed, as in `format!("tests/fixtures/{name}.txt")`."""
-        folder = "/".join(path.split("/")[-3:-1])
-        hits = search(self._store, tree, f"{folder}/") if "/" in folder and not CODE.search(path) else ()
-        return any(CODE.search(hit.path) and self._is_product(hit.path) for hit in hits)
+    def _is_data_in_a_crate(self, path: str) -> bool:
+        """A seat's inline tests are kept, and may read it by a name that they compute."""
+        manifests = (posixpath.join(folder, "Cargo.toml") for folder in ("", *_above(path)))
+        return not CODE.search(path) and not self.paths.isdisjoint(manifests)
 
     def _is_plainly_a_test(self, path: str) -> bool:
         """Go's tests are known by name, and so is a folder of tests at the top of a project."""
         return path.endswith("_test.go") or any(
             _TEST_FOLDER.fullmatch(name)
-            and (not parent or any(f"{parent}/{file}" in self.paths for file in _PROJECT_FILES))
+            and (not parent or any(f"{parent}/{file}" in self.paths for file in PROJECT_FILES))
             for parent, name in map(posixpath.split, _above(path))
         )
 
@@ -241,9 +242,11 @@ class Repository:
         # No runner looks into a package's tests.py for plain functions, and Jinja's is full of them.
         is_module = path.endswith(("/tests.py", "/test.py")) and f"{folder}/__init__.py" in self.paths
         is_needed = users if path in self.paths else is_used_by_source
-        if not (is_needed or is_solved or is_module or path.endswith(NEEDS_NO_IMPORT)):
-            return True
         text = self._text(tree, path)
+        # An alias in package.json or tsconfig.json can hide who imports it.
+        is_exported = path not in self.paths and re.search(r"(?m)^export ", text)
+        if not (is_needed or is_solved or is_module or is_exported or path.endswith(NEEDS_NO_IMPORT)):
+            return True
         has_framework, has_tests = bool(_USES_A_FRAMEWORK.search(text)), bool(_DEFINES_TESTS.search(text))
         if is_used_by_source or is_module:
             return has_framework and has_tests

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from pairlab.vcs.search import CODE
 
+PROJECT_FILES = ("pyproject.toml", "setup.py", "package.json", "Cargo.toml", "pom.xml")
 MOST_FOLDERS = 300
 """Of those that the base lacks, how many one search looks in."""
 MOST_FILES = 500
@@ -33,9 +34,11 @@ _CACHE = _any_name(
     " *~ .#* #*#"
 )
 _TOOLS_FOLDER = _any_name(
-    "node_modules target .venv venv site-packages .tox .nox .eggs *.dist-info htmlcov coverage .nyc_output"
+    "node_modules .venv venv site-packages .tox .nox .eggs *.dist-info htmlcov .nyc_output"
     " .benchmarks _build CMakeFiles .gradle .next .nuxt .turbo .parcel-cache .svelte-kit .yarn .idea .vscode"
 )
+_TOOLS_FOLDER_OF_A_PROJECT = ("target", "coverage")
+"""Deeper in a project, these are ordinary names."""
 _BUILD_FOLDER = re.compile(r"(?<![^/])(build|dist|out|bin|obj|site)/")
 _OUTPUT_FILE = _any_name(
     ".coverage .coverage.* coverage.* cover.* lcov.info *.lcov *.cover *.coverprofile *.prof *.profraw *.out"
@@ -128,13 +131,18 @@ class Search:
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     inner = f"{folder}{entry.name}/"
-                    if inner in self._base_folders or not _TOOLS_FOLDER.match(entry.name):
+                    if inner in self._base_folders or not self._is_a_tools(folder, entry.name):
                         folders.append(inner)
                 elif entry.name == "pyvenv.cfg" and folder:
                     return [], []
                 elif folder + entry.name not in self._base:
                     files.append(folder + entry.name)
         return sorted(files)[:MOST_FILES], sorted(folders)
+
+    def _is_a_tools(self, parent: str, name: str) -> bool:
+        if name in _TOOLS_FOLDER_OF_A_PROJECT:
+            return not parent or any(parent + file in self._base for file in PROJECT_FILES)
+        return bool(_TOOLS_FOLDER.match(name))
 
     def work_among(
         self, paths: Collection[str], named: Collection[str], added: Collection[str]

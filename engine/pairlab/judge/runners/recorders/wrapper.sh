@@ -50,6 +50,11 @@ go)
   if [ "${1-}" = test ] && command -v awk >/dev/null; then
     shift
     case " $* " in *" -json "* | *" --json "*) wants_json=1 ;; *) wants_json=0 ;; esac
+    # Beside -v, -json does not mark go's own lines, and a print with no newline hides the next result.
+    for word; do
+      shift
+      case $word in -v | --v | -v=true | -test.v | -test.v=true) ;; *) set -- "$@" "$word" ;; esac
+    done
     keep() { awk -v report="$reports/go.$$" -v wants_json=$wants_json "$go_events"; }
     if [ "${1-}" = -C ]; then
       folder=$2
