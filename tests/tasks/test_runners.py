@@ -179,6 +179,25 @@ def test_an_install_is_found_wherever_it_is_and_keeps_what_it_uses(load, calls, 
     assert calls(load(script).setup, ["sub/here"]) == installs
 
 
+@pytest.mark.parametrize(
+    ("before", "pins"),
+    [
+        ('uv pip install --system "a<2.0" b\npip install c==1 || pip install c\n', "a<2.0 c==1"),
+        ("pip install 'a>=1,<2' B==1\npip install b==3\n", "a>=1,<2 b==3"),
+        ("pip install a==1 b==1 c==1\npip uninstall -y a\npip install -U b\n", "c==1"),
+    ],
+)
+def test_installing_the_project_keeps_the_pins_that_still_stand(load, calls, before, pins):
+    task = load(f'{before}uv pip install --system -e ".[dev]" 2>&1\npytest\n')
+    assert calls(task.setup)[-1] == f"pip install {pins} -e .[dev]"
+
+
+def test_a_pin_that_does_not_fit_the_project_gives_way(load, calls):
+    task = load("pip install -e .\npytest\n", more="RUN pip install -e . && pip install a==1")
+    refusing = 'pip() { command pip "$@"; [ "$*" != "install a==1 -e ." ]; }\n'
+    assert calls(refusing + task.setup) == ["pip install a==1", "pip install a==1 -e .", "pip install -e ."]
+
+
 def test_a_script_of_the_repository_that_a_runner_calls_is_known_to_the_judge(load):
     assert "tools/check.sh" in runner_scripts(load("./tools/check.sh\npython -m pytest\n").test_command)
 

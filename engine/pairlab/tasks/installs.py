@@ -18,6 +18,10 @@ _BUILDS = re.compile(r"(cargo|go) build\b")
 _FUNCTION = re.compile(r"(?:function +(?=\w)|(?=\w+ *\(\)))(?P<name>\w+)[ ()\n]*\{(?P<body>.*)\}", re.DOTALL)
 _VARIABLE = re.compile(r"(?:local |readonly )?(?P<name>\w+)=(?:\(.*\)|\S*)", re.DOTALL)
 _CHANGES_FOLDER = re.compile(r"(cd|pushd|popd)\b[^;&]*")
+_PIP = re.compile(r"(?m)^pip (?P<action>install|uninstall) (?P<words>(?:[<>]&|[^;&|\n])*)")
+_REQUIREMENT = re.compile(
+    r"""(?<!\S)(["']?)(?P<name>[A-Za-z][\w.-]*)(?P<limit>[<>=~!][\w<>=~!.,*]+)?\1(?!\S)"""
+)
 _OF_ONE_RUN = re.compile(r"/patches|\$\{?(TEST|FEATURE)_PATCH")
 
 
@@ -84,6 +88,26 @@ def setup_of(dockerfile: Dockerfile, steps: Sequence[str], script: str) -> str |
         f"This task was made for {dockerfile.needs}. Install what is missing here, or use --sandbox docker."
     )
     return f"""advice={shlex.quote(advice)}\ntrap '[ $? = 0 ] || echo "$advice"' EXIT\n{setup}"""
+
+
+def keep_pins(setup: str) -> str:
+    """Repeats the earlier pins in an install of the project, and goes without them if they do not fit.
+
+    An image got the project's dependencies on the day it was built. The newest ones may undo a pin.
+    """
+    pins: dict[str, str] = {}
+
+    def with_pins(pip: re.Match[str]) -> str:
+        named = {found["name"].lower(): found for found in _REQUIREMENT.finditer(pip["words"])}
+        for name in named:
+            pins.pop(name, None)
+        earlier = " ".join(pins.values())
+        pins.update({name: found[0] for name, found in named.items() if found["limit"]})
+        if earlier and pip["action"] == "install" and "-e" in pip["words"].split():
+            return f"pip install {earlier} {pip['words'].strip()} || {pip[0]}"
+        return pip[0]
+
+    return _PIP.sub(with_pins, setup)
 
 
 def _is_repeated(step: str, later: str) -> bool:

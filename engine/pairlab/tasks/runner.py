@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pairlab.errors import InputError
 from pairlab.tasks.dockerfile import Dockerfile
-from pairlab.tasks.installs import INSTALLS, NPX, runner_installs, setup_of
+from pairlab.tasks.installs import INSTALLS, NPX, keep_pins, runner_installs, setup_of
 from pairlab.tasks.shell import MAX_BYTES, unquoted
 from pairlab.textfile import read_text
 
@@ -102,4 +102,4 @@ def read_runner(path: Path, dockerfile: Dockerfile) -> Runner:
         raise InputError(f"{path} searches the solution's patch, which pairlab does not give it; {_FIX}")
     _, language, visible_command = program
     setup = setup_of(dockerfile, runner_installs(written, _TESTS), written)
-    return Runner(language, setup, script, visible_command)
+    return Runner(language, setup and keep_pins(setup), script, visible_command)
