@@ -154,6 +154,13 @@ def test_a_file_of_the_base_is_known_by_its_use(store, tmp_path, name):
         ({"testdata/k.txt": "", "a.go": "//go:embed testdata/k.txt\n"}, []),
         ({"test/fakes/a.go": "", "examples/a/main.go": 'import "x.org/m/test/fakes"\n'}, []),
         ({"tests/common/mod.rs": "", "examples/a.rs": '#[path = "../tests/common/mod.rs"]\n'}, []),
+        ({"tests/a/mod.rs": "", "tests/a/b.rs": "", "src/lib.rs": '#[path = "../tests/a/mod.rs"]\n'}, []),
+        ({"tests/kit/src/lib.rs": "", "Cargo.toml": '[dev-dependencies]\nkit = {path = "tests/kit"}\n'}, []),
+        (
+            {"test/e2e/go.mod": "", "test/mine_test.go": "", "go.work": "use ./test/e2e\n"},
+            ["test/mine_test.go"],
+        ),
+        ({"test_helpers.go": GO_HELPER}, []),
         ({"src/phrase.spec.ts": "export const a = 1;\n"}, []),
         ({"node_modules/chai/index.js": ""}, ["node_modules/chai/index.js"]),
         ({"weights.pth": b"\0\1", "site.pth": "import os\n"}, ["site.pth"]),

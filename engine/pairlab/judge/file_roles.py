@@ -124,12 +124,17 @@ class Repository:
         targets = {path: path for path in new if path.endswith(".rs") or not CODE.search(path)}
         packages = {path: posixpath.dirname(path) for path in new if re.search(r"(?<!_test)\.go$", path)}
         users = users_of(self._store, tree, {*targets, *packages.values()}, targets)
-        return [
-            path
+        needed = {
+            # A Rust module comes with the modules that it declares.
+            path.removesuffix("/mod.rs")
             for path, target in (targets | packages).items()
             if any(self._is_product(user) or _BUILT_EXAMPLE.search(user) for user in users[target])
             or self._is_data_in_a_crate(path)
-        ]
+        }
+        if new:
+            manifests = (self._text(tree, name) for name in ("Cargo.toml", "go.mod", "go.work"))
+            needed |= set(re.findall(r"[\w-]+/[\w./-]+", "\n".join(manifests))) - self._folders
+        return [path for path in new if not needed.isdisjoint([path, *_above(path)])]
 
     def _is_data_in_a_crate(self, path: str) -> bool:
         """A seat's inline tests are kept, and may read it by a name that they compute."""
@@ -297,6 +302,8 @@ def _folder_called(path: str, name: re.Pattern[str]) -> str | None:
 
 
 def _is_named_like_a_test(path: str) -> bool:
+    if path.endswith(".go"):
+        return path.endswith("_test.go")
     return bool(CODE.search(path) and _TEST_NAME.fullmatch(posixpath.basename(path)))
 
 
