@@ -160,6 +160,7 @@ def test_a_file_of_the_base_is_known_by_its_use(store, tmp_path, name):
             {"test/e2e/go.mod": "", "test/mine_test.go": "", "go.work": "use ./test/e2e\n"},
             ["test/mine_test.go"],
         ),
+        ({"tests/a.rs": "", "Cargo.toml": '[[test]]\npath = "tests/a.rs"\n'}, ["Cargo.toml", "tests/a.rs"]),
         ({"test_helpers.go": GO_HELPER}, []),
         ({"src/phrase.spec.ts": "export const a = 1;\n"}, []),
         ({"node_modules/chai/index.js": ""}, ["node_modules/chai/index.js"]),

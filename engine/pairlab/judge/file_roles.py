@@ -16,6 +16,7 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from pairlab.judge.imports import NEEDS_NO_IMPORT, users_of
+from pairlab.judge.runner_settings import with_settings_of
 from pairlab.vcs.overlooked import PROJECT_FILES
 from pairlab.vcs.search import CODE
 from pairlab.vcs.store import Store
@@ -132,7 +133,9 @@ class Repository:
             or self._is_data_in_a_crate(path)
         }
         if new:
-            manifests = (self._text(tree, name) for name in ("Cargo.toml", "go.mod", "go.work"))
+            # What a [[test]] table names is set aside with that table.
+            crate = with_settings_of("Cargo.toml", self._store.read(tree, "Cargo.toml") or b"", b"") or b""
+            manifests = (crate.decode(), self._text(tree, "go.mod"), self._text(tree, "go.work"))
             needed |= set(re.findall(r"[\w-]+/[\w./-]+", "\n".join(manifests))) - self._folders
         return [path for path in new if not needed.isdisjoint([path, *_above(path)])]
 
