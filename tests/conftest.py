@@ -57,7 +57,7 @@ def tests_always_pass(monkeypatch):
         return None
 
     monkeypatch.setattr(Suites, "run", run)
-    monkeypatch.setattr("pairlab.experiments.references.check_base", no_defect)
+    monkeypatch.setattr("pairlab.experiments.local.check_base", no_defect)
 
 
 @pytest.fixture(params=["none", "bubblewrap", "docker"])

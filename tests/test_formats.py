@@ -8,33 +8,33 @@ from pathlib import Path
 import pytest
 
 import pairlab
-from pairlab.analysis.delegation.file import read_game
-from pairlab.analysis.diagnosis.breaks import read_bisection
-from pairlab.analysis.diagnosis.history import read_history as read_edits
-from pairlab.analysis.loading import load_corpus
-from pairlab.analysis.loading.people import read_ratings
-from pairlab.analysis.reading.saved import saved_readings
+from pairlab.catalog.listing import read_state
 from pairlab.config import load_config
+from pairlab.delegation.game_file import read_game
+from pairlab.diagnosis.bisection_file import read_bisection
+from pairlab.diagnosis.history import read_history as read_edits
+from pairlab.diagnosis.model_labels.labels import saved_readings
 from pairlab.errors import InputError
-from pairlab.exchange.importing import import_logs
 from pairlab.experiments.design import load_design
 from pairlab.experiments.history import read_history
-from pairlab.launch.listing import read_state
-from pairlab.launch.pooling import find_pool
-from pairlab.launch.provenance import check_objects
-from pairlab.pools.ledger import read_ledger
+from pairlab.importers import import_logs
+from pairlab.launch.trust import check_objects
 from pairlab.record import events as ev
 from pairlab.record.consent import read_consent
 from pairlab.record.experiment import read_experiment
 from pairlab.record.later_verdicts import read_later_verdicts
 from pairlab.record.log import LOG_NAME, open_store, read_events
 from pairlab.record.notes import Notebook
-from pairlab.seats.prompting import load_prompts, render
+from pairlab.reports import load_corpus
+from pairlab.reports.load import read_ratings
+from pairlab.seats.prompt_templates import load_prompts, render
 from pairlab.seats.script import read_script
 from pairlab.study.design import load_design as load_study
 from pairlab.study.folder import Study
-from pairlab.tasks.finding import find_task
-from pairlab.teammates.stream import load_stream
+from pairlab.tasks.find import find_task
+from pairlab.teammates.pool import read_ledger
+from pairlab.teammates.pool_seat import find_pool
+from pairlab.teammates.run_file import load_stream
 
 SAMPLES = Path(__file__).parent / "samples"
 TYPED, FORK = SAMPLES / "typed-1", SAMPLES / "session-fork-1"

@@ -17,13 +17,13 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
-from pairlab.analysis.loading import load_corpus
-from pairlab.analysis.rows import SessionRow, row_of
 from pairlab.errors import InputError, PairlabError
+from pairlab.reports import load_corpus
+from pairlab.reports.rows import SessionRow, row_of
 
 if TYPE_CHECKING:
-    from pairlab.analysis.report.document import Document
-    from pairlab.launch.plan import Plan
+    from pairlab.launch.options import SessionPlan
+    from pairlab.reports.document import Document
 
 __all__ = ["PairlabError", "Report", "SessionRow", "load", "report", "run"]
 
@@ -74,12 +74,12 @@ def run(
     out: str | Path | None = None,
 ) -> SessionRow:
     """Run one session to its verdict, as `pairlab run --headless` does. One seat is solo."""
-    from pairlab.launch.plan import Plan
+    from pairlab.launch.options import SessionPlan
 
     specs = [seats] if isinstance(seats, str) else list(seats)
     if any(spec.strip().lower() == "human" for spec in specs):
         raise InputError("a person's seat needs a terminal; take one with: pairlab play")
-    plan = Plan(
+    plan = SessionPlan(
         task=str(task),
         seats=specs,
         features=tuple(features),
@@ -111,7 +111,7 @@ def report(
     difficulty: str | Path | None = None,
 ) -> Report:
     """The report of `pairlab report`. A notebook shows it."""
-    from pairlab.analysis.report.building import build_report
+    from pairlab.reports.build import build_report
 
     yardstick = [] if difficulty is None else [difficulty]
     return Report(build_report(folders, rules=rules, baseline=baseline, difficulty=yardstick))
@@ -131,7 +131,7 @@ class Report:
     @_checked
     def save(self, out: str | Path) -> list[Path]:
         """Write what `pairlab report --out` does, and return the files."""
-        from pairlab.analysis.report.saving import save_report
+        from pairlab.reports.save import save_report
 
         return save_report(self._document, out)
 
@@ -139,7 +139,7 @@ class Report:
         return f"<pairlab.Report on {self._document.title!r}>"
 
     def _repr_html_(self) -> str:
-        from pairlab.analysis.report.page import draw_all, page_of
+        from pairlab.reports.html import draw_all, page_of
 
         # In a frame, the page's styles stay out of the notebook's.
         page = html.escape(page_of(self._document, draw_all(self._document)))
@@ -147,8 +147,8 @@ class Report:
         return f'<iframe title="pairlab report" style="{style}" srcdoc="{page}"></iframe>'
 
 
-async def _hosted(plan: Plan) -> Path:
-    from pairlab.launch.hosting import host
+async def _hosted(plan: SessionPlan) -> Path:
+    from pairlab.launch.host import host
     from pairlab.launch.start import create_session
 
     folder = await create_session(plan, _tell)

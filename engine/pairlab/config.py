@@ -17,9 +17,9 @@ from pydantic import (
     model_validator,
 )
 
-from pairlab.data import Typed, validate
+from pairlab.data import UserInput, validate
 from pairlab.errors import InputError
-from pairlab.textfile import check_format, read_toml, typed_path
+from pairlab.files import check_format, read_toml, typed_path
 
 FORMAT = 1
 _AGENT_KEYS = ("command", "network", "variables", "env", "folders")
@@ -50,7 +50,7 @@ def config_file() -> Path:
     return path_from_variable("PAIRLAB_CONFIG") or folder / "config.toml"
 
 
-class Price(Typed):
+class Price(UserInput):
     """US dollars for a million tokens."""
 
     input: float = Field(ge=0)
@@ -58,7 +58,7 @@ class Price(Typed):
     cached_input: float | None = Field(default=None, ge=0)
 
 
-class ModelOptions(Typed):
+class ModelOptions(UserInput):
     """How to reach a model and what to ask of it. It is recorded, so it names a key and never holds one."""
 
     model: str = Field(min_length=1)
@@ -166,7 +166,7 @@ class NamedSeat(ModelOptions):
         return {key: item for key, item in dump(self).items() if key not in unused}
 
 
-class Config(Typed):
+class Config(UserInput):
     format: int = Field(default=FORMAT, ge=1)
     seats: dict[str, NamedSeat] = {}
     pools: dict[str, dict[str, JsonValue]] = {}

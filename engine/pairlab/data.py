@@ -15,7 +15,7 @@ class Data(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-class Typed(BaseModel):
+class UserInput(BaseModel):
     """Data that a person or a model types. Keys may be in any case, and an unknown one is an error."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, extra="forbid", allow_inf_nan=False)
@@ -31,7 +31,7 @@ class Typed(BaseModel):
         return normal
 
 
-TypedT = TypeVar("TypedT", bound=Typed)
+TypedT = TypeVar("TypedT", bound=UserInput)
 
 
 def validate(shape: type[TypedT], value: object, where: str) -> TypedT:

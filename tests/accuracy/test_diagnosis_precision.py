@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from pairlab.analysis.diagnosis import diagnose
-from pairlab.exchange.importing import import_logs
-from pairlab.launch.rejudging import sessions_in
+from pairlab.diagnosis import diagnose
+from pairlab.importers import import_logs
+from pairlab.launch.judge_again import sessions_in
 from pairlab.record.log import read_events
 from tests.support.held_out import FROM_THE_CHAT, cells, documented, labels
 from tests.support.machine import dataset

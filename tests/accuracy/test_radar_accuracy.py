@@ -5,16 +5,14 @@ from collections import Counter
 
 import pytest
 
-from pairlab.judge.merging import merge_work
-from pairlab.judge.runs import Runs
-from pairlab.judge.suites import Suites
-from pairlab.launch.isolation import recipe_for
-from pairlab.protocols._radar_scan import scan
-from pairlab.record.rulebook import STRICT
+from pairlab.judge.merge import merge_work
+from pairlab.judge.suites import Runs, Suites
+from pairlab.launch.sandbox_choice import recipe_for
+from pairlab.protocols.radar import scan
+from pairlab.record.rules import STRICT
 from pairlab.sandbox.environment import Environment
-from pairlab.tasks.base import add_local_base
-from pairlab.tasks.catalog import tasks_in
-from pairlab.tasks.solutions import apply_patch_file
+from pairlab.tasks.find import tasks_in
+from pairlab.tasks.trees import add_local_base, apply_patch_file
 from tests.support.machine import dataset, require_sandbox
 
 pytestmark = [pytest.mark.bench, pytest.mark.timeout(1800)]

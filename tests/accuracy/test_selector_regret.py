@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
+from pairlab.stats.bandit import Policy, reference_pool, simulate
 from pairlab.stats.diversity import adaptive_diversity
-from pairlab.stats.policies import Policy
-from pairlab.stats.simulation import reference_pool, simulate
 from tests.support.regrets import POLICIES, check_regrets
 
 pytestmark = pytest.mark.bench

@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from pairlab.authoring.checking import check_reference, check_task
-from pairlab.authoring.trials import open_trials
+from pairlab.authoring.check import check_reference, check_task, open_tester
 from pairlab.errors import InputError
-from pairlab.tasks.finding import builtin_names, find_task
+from pairlab.tasks.find import builtin_names, find_task
 from tests.support.machine import require_program, require_sandbox
 from tests.support.sessions import pairlab
 from tests.support.tiny_task import MANIFEST, SHAPES, unified, write_files
@@ -102,7 +101,7 @@ async def test_a_missing_program_is_named_once_for_the_whole_task(task):
 
 async def test_one_reference_can_be_checked_alone(task):
     (task / "feature2/feature.patch").write_text("")
-    async with open_trials(find_task(str(task)), [1, 2], sandbox="none", tell=print) as trials:
+    async with open_tester(find_task(str(task)), [1, 2], sandbox="none", tell=print) as trials:
         assert await check_reference(trials, 1) is None
         assert "AssertionError" in (await check_reference(trials, 2)).output
 

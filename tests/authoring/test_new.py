@@ -6,10 +6,8 @@ import subprocess
 
 import pytest
 
-from pairlab.authoring.drafting import Request, draft_task
-from pairlab.authoring.first_check import check_draft
-from pairlab.authoring.guessing import Tree, guess_environment
-from pairlab.authoring.specs import DRAFT_NOTE, draft_spec
+from pairlab.authoring.draft import DRAFT_NOTE, DraftOptions, check_draft, draft_spec, draft_task
+from pairlab.authoring.guess import Tree, guess_environment
 from pairlab.errors import InputError
 from pairlab.tasks.model import Upstream
 from tests.support.sessions import pairlab
@@ -52,7 +50,7 @@ class Repo:
         return {path: path.stat().st_mtime_ns for path in self.folder.rglob("*")}
 
     def draft(self, *changes, source=None, **options):
-        request = Request(source or str(self.folder), changes, self.folder.parent / "made", **options)
+        request = DraftOptions(source or str(self.folder), changes, self.folder.parent / "made", **options)
         return draft_task(request, print)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from pairlab.tasks.finding import BUILTIN_FOLDER
+from pairlab.tasks.find import BUILTIN_FOLDER
 from tests.support.machine import IMAGE, require_sandbox
 from tests.support.sessions import PAIRLAB
 from tests.support.timing import command, medians, tell

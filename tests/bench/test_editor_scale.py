@@ -4,10 +4,10 @@ import statistics
 import time
 
 import pytest
+from tests.tui.editor.context import opened
 from textual import events
 
 from pairlab_tui.widgets.editor import caught_up
-from tests.tui.editor.desk import opened
 
 FUNCTION = '''def total_{0}(prices: list[float], rate: float = 0.{0}) -> float:
     """The sum of the prices.
@@ -27,34 +27,34 @@ def code(lines):
     return "".join(FUNCTION.format(number) for number in range(lines // 10)).encode()
 
 
-async def seconds_to_draw(desk, key):
+async def seconds_to_draw(context, key):
     """From the key's arrival at the app until the whole screen is drawn."""
     start = time.process_time()
-    desk.app.post_message(events.Key(key, key if len(key) == 1 else None))
-    await caught_up(desk.app)
-    await caught_up(desk.editor)
-    desk.rows()
+    context.app.post_message(events.Key(key, key if len(key) == 1 else None))
+    await caught_up(context.app)
+    await caught_up(context.editor)
+    context.rows()
     return time.process_time() - start
 
 
 async def seconds_a_keystroke(lines):
     """The mean near the end, the middle and the top."""
     means = []
-    async with opened(code(lines), size=(160, 45)) as desk:
+    async with opened(code(lines), size=(160, 45)) as context:
         for line in (lines - 12, lines // 2 + 8, 18):
-            desk.editor.go_to(line, 4)
-            await desk.press()
-            means.append(statistics.mean([await seconds_to_draw(desk, key) for key in KEYS]))
-            assert any("net = round(prices[0], 2)" in row for row in desk.rows())
-            assert "code.number" in desk.editor.buffer.colours[line - 1]
+            context.editor.go_to(line, 4)
+            await context.press()
+            means.append(statistics.mean([await seconds_to_draw(context, key) for key in KEYS]))
+            assert any("net = round(prices[0], 2)" in row for row in context.rows())
+            assert "code.number" in context.editor.buffer.colours[line - 1]
     return means
 
 
 async def seconds_to_open_at_the_end(lines):
     content, start = code(lines), time.process_time()
-    async with opened(content, size=(160, 45)) as desk:
-        await seconds_to_draw(desk, "ctrl+end")
-        assert any(f"total_{lines // 10 - 1}(" in row for row in desk.rows())
+    async with opened(content, size=(160, 45)) as context:
+        await seconds_to_draw(context, "ctrl+end")
+        assert any(f"total_{lines // 10 - 1}(" in row for row in context.rows())
         return time.process_time() - start
 
 

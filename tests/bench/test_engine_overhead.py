@@ -11,7 +11,7 @@ from pairlab.authoring.conflicts import reference_merges
 from pairlab.config import cache_folder
 from pairlab.record import events as ev
 from pairlab.record.settings import Call
-from pairlab.tasks.finding import find_task
+from pairlab.tasks.find import find_task
 from pairlab.vcs.git import run_git
 from tests.support.machine import require_sandbox
 from tests.support.sessions import running, until
@@ -26,20 +26,20 @@ async def test_a_step_costs_at_most_twice_the_bare_command_and_snapshot(task, tm
     write_files(task / "repo", {f"part{n // 25}/file{n}.py": f"value = {n}\n" * 100 for n in range(500)})
     async with running(task, "human", [solve(2)], sandbox=require_sandbox("bubblewrap")) as (hosted, _):
         await until(hosted, lambda state: state.seats["A"].status == "reading")
-        desk = hosted.runner._seats["A"].desk
-        desk.set_status("ready")
+        context = hosted.runner._seats["A"].context
+        context.set_status("ready")
         await until(hosted, lambda state: state.seats["B"].end)
         run_git("init", "-q", "--bare", str(tmp_path / "bare"))
-        plain = {"GIT_DIR": str(tmp_path / "bare"), "GIT_WORK_TREE": str(desk.sandbox.workspace)}
+        plain = {"GIT_DIR": str(tmp_path / "bare"), "GIT_WORK_TREE": str(context.sandbox.workspace)}
         await asyncio.sleep(1.1)
         ours, theirs = [], []
         for number in range(41):
             line = f"echo 'more = {number}' >> part3/file80.py"
             began = time.perf_counter()
-            await desk.call(Call(tool="bash", args={"command": line}))
+            await context.call(Call(tool="bash", args={"command": line}))
             middle = time.perf_counter()
-            await desk.sandbox.run(line, timeout=60)
-            run_git("add", "-A", variables=plain, cwd=desk.sandbox.workspace)
+            await context.sandbox.run(line, timeout=60)
+            run_git("add", "-A", variables=plain, cwd=context.sandbox.workspace)
             run_git("write-tree", variables=plain)
             ours.append(middle - began)
             theirs.append(time.perf_counter() - middle)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from pairlab.experiments.design import load_design
-from pairlab.judge.merging import work_of
+from pairlab.judge.merge import work_of
 from pairlab.record.state import State
 from pairlab.vcs.diffs import differences
 from tests.support.experiments import MODELS, Unchecked, coder, run_design, write_experiment_file

@@ -7,12 +7,11 @@ from functools import partial
 
 import pytest
 
-from pairlab.analysis.diagnosis import CAUSES, KINDS
-from pairlab.analysis.digests import Digest, Digests
-from pairlab.analysis.metrics import METRICS
-from pairlab.launch.library import Library
-from pairlab.launch.library_index import index_file
-from pairlab.launch.library_query import Order, parse_filter, to_diagnose
+from pairlab.catalog.library import Library, index_file
+from pairlab.catalog.query import SortOrder, parse_filter, to_diagnose
+from pairlab.diagnosis import CAUSES, KINDS
+from pairlab.diagnosis.cache import Digest, Digests
+from pairlab.diagnosis.metrics import METRICS
 from tests.support.growth import cost_of, cpu_seconds, peak_megabytes, seconds_of_both
 from tests.support.library import write_session
 from tests.support.timing import tell as report
@@ -29,7 +28,7 @@ def shelve(root, size, steps=20):
 
 
 def list_all(root, size):
-    assert len(Order().sort(Library(root).listings())) == size
+    assert len(SortOrder().sort(Library(root).listings())) == size
 
 
 def seconds_to_list(root, size):
@@ -90,10 +89,10 @@ async def test_a_library_ten_times_as_large_costs_at_most_eleven_times_as_much(t
 @pytest.mark.bench
 def test_a_filter_by_cause_costs_little_once_each_session_is_diagnosed(tmp_path, capsys, monkeypatch):
     # What is timed is the second pass, which must diagnose nothing, so the first need not either.
-    monkeypatch.setattr("pairlab.analysis.digests._digest", lambda _: SAMPLE)
+    monkeypatch.setattr("pairlab.diagnosis.cache._digest", lambda _: SAMPLE)
     root = shelve(tmp_path, 5000, steps=1)
     seconds_to_filter(root, 5000)
-    monkeypatch.delattr("pairlab.analysis.digests._digest")
+    monkeypatch.delattr("pairlab.diagnosis.cache._digest")
     by_cause, plain = seconds_to_filter(root, 5000), seconds_to_list(root, 5000)
     with capsys.disabled():
         print(f"\nlibrary: by cause costs {by_cause / plain:.1f} listings ({by_cause:.2f} s, {plain:.2f} s)")

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from pairlab.analysis.report.building import build_report
+from pairlab.reports.build import build_report
 from tests.support.results import result
 
 pytestmark = pytest.mark.bench

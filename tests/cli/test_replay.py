@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from pairlab.errors import InputError
-from pairlab_tui.bookmarks import Bookmarks
 from pairlab_tui.cli.replay import find_moment, replay_session
+from pairlab_tui.screens.session.bookmarks import Bookmarks
 from tests.support.sessions import pairlab
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "session-1"

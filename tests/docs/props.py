@@ -8,7 +8,7 @@ import tomllib
 from pathlib import Path
 
 from pairlab.study.participation import Participation
-from pairlab.tasks.finding import BUILTIN_FOLDER
+from pairlab.tasks.find import BUILTIN_FOLDER
 from tests.docs.pages import ROOT
 from tests.support import studies
 from tests.support.cooperbench_dataset import commit_all, git

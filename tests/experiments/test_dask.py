@@ -7,15 +7,16 @@ import tarfile
 
 import pytest
 
+from pairlab.catalog.find import find_session
+from pairlab.catalog.listing import read_state
 from pairlab.errors import HarnessError, InputError
-from pairlab.experiments import dask_client, dask_worker
-from pairlab.experiments.dask_executor import connect
-from pairlab.experiments.dask_parcel import pack_session, unpack_session
-from pairlab.experiments.job import Checked
+from pairlab.experiments.dask import client as dask_client
+from pairlab.experiments.dask import worker as dask_worker
+from pairlab.experiments.dask.executor import connect
+from pairlab.experiments.dask.worker import pack_session, unpack_session
+from pairlab.experiments.job import ReferenceResult
 from pairlab.experiments.local import LocalExecutor
-from pairlab.experiments.running import start_experiment
-from pairlab.launch.finding import find_session
-from pairlab.launch.listing import read_state
+from pairlab.experiments.run import start_experiment
 from pairlab.record.experiment import read_experiment, retried_folders, trial_folders
 from pairlab.record.later_verdicts import read_later_verdicts
 from pairlab.record.log import STORE_NAME, is_session
@@ -41,7 +42,9 @@ def references(monkeypatch):
 
     async def check(_, check, tell):
         is_broken = dask_worker.get_worker().name in broken
-        return Checked(sandbox="none", defects=dict.fromkeys(check.features if is_broken else (), "no go"))
+        return ReferenceResult(
+            sandbox="none", defects=dict.fromkeys(check.features if is_broken else (), "no go")
+        )
 
     monkeypatch.setattr(LocalExecutor, "check", check)
     return broken

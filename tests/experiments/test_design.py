@@ -6,10 +6,10 @@ import pytest
 
 from pairlab.errors import InputError
 from pairlab.experiments.design import folder_name, load_design
-from pairlab.experiments.estimate import estimate
 from pairlab.experiments.job import Job
+from pairlab.experiments.run import estimate
 from pairlab.protocols.registry import protocol_names
-from pairlab.tasks.finding import find_task
+from pairlab.tasks.find import find_task
 from tests.support.experiments import COOP, MODELS, SOLO, design_of, write_experiment_file
 from tests.support.machine import dataset
 

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pytest
 
+from pairlab.catalog.find import find_session
 from pairlab.errors import HarnessError, InputError
-from pairlab.experiments import references
-from pairlab.experiments.executor import Lost
+from pairlab.experiments import local
+from pairlab.experiments.executor import WorkerLost
 from pairlab.experiments.history import read_history
-from pairlab.experiments.job import Pulse
-from pairlab.experiments.running import start_experiment
+from pairlab.experiments.job import JobProgress
+from pairlab.experiments.run import start_experiment
 from pairlab.judge.suites import Suites
-from pairlab.launch.finding import find_session
-from pairlab.launch.forking import ForkPlan, create_fork
+from pairlab.launch.fork import ForkOptions, create_fork
 from pairlab.record import events as ev
 from pairlab.record.experiment import read_experiment, retried_folders, trial_folders
 from pairlab.record.later_verdicts import read_later_verdicts
@@ -94,8 +94,8 @@ async def test_a_feature_whose_reference_fails_is_left_out_until_it_is_mended(ta
     assert (record.planned, [one.feature for one in record.left_out]) == (1, [3])
     assert "the tests fail with" in record.left_out[0].reason
 
-    asked, check = [], references.check_reference
-    monkeypatch.setattr(references, "check_reference", lambda *given: asked.append(given[1]) or check(*given))
+    asked, check = [], local.check_reference
+    monkeypatch.setattr(local, "check_reference", lambda *given: asked.append(given[1]) or check(*given))
     await run_design(design_of(task, idle))
     assert asked == [3]
     reference.write_text(sound)
@@ -215,7 +215,7 @@ async def test_what_running_remote_sessions_have_spent_outlives_a_killed_client(
         resumes = False
 
         async def run(self, job, folder, on_pulse):
-            on_pulse(Pulse(cost=0.25))
+            on_pulse(JobProgress(cost=0.25))
             await may_end.wait()
             await super().run(job, folder, on_pulse)
 
@@ -247,8 +247,8 @@ async def test_a_lost_job_is_run_again_and_what_it_spent_is_remembered(run, idle
         async def run(self, job, folder, on_pulse):
             if not self.lost:
                 self.lost = True
-                on_pulse(Pulse(cost=0.5))
-                raise Lost("the worker is gone")
+                on_pulse(JobProgress(cost=0.5))
+                raise WorkerLost("the worker is gone")
             await super().run(job, folder, on_pulse)
 
     ended = await run(idle, executor=Losing(), retries=0)
@@ -294,7 +294,7 @@ async def test_changed_settings_are_named_and_never_mixed_in(task, run, idle, se
 
 async def test_a_fork_among_the_trials_or_a_folder_of_other_things_is_refused(task, run, idle):
     [trial] = (await run(idle)).trials
-    await create_fork(ForkPlan(session=trial.folder, at=1, out=trial.folder.with_name("mine")), print)
+    await create_fork(ForkOptions(session=trial.folder, at=1, out=trial.folder.with_name("mine")), print)
     with pytest.raises(InputError, match="mine is a fork"):
         await run(idle)
     (task.parent / "out/experiment.json").unlink()

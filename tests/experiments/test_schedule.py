@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pairlab.experiments.schedule import Claim, Schedule
+from pairlab.experiments.batch import PendingTrial, Schedule
 from pairlab.threads import Slots
 
 ARMS = [
@@ -17,7 +17,9 @@ ARMS = [
 
 @given(st.floats(0, 80), st.integers(1, 9), st.integers(1, 3), st.randoms(use_true_random=False))
 def test_whole_groups_run_in_order_within_every_limit(budget, concurrency, limit, chance):
-    groups = [[Claim(SimpleNamespace(arm=arm, group=n), arm.most_cost) for arm in ARMS] for n in range(10)]
+    groups = [
+        [PendingTrial(SimpleNamespace(arm=arm, group=n), arm.most_cost) for arm in ARMS] for n in range(10)
+    ]
     schedule = Schedule(groups, spent=0, budget=budget, concurrency=concurrency, provider_limits={"a": limit})
     running, ended = [], Counter()
     while running := running + list(iter(schedule.take, None)):

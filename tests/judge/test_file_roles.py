@@ -8,7 +8,7 @@ import pytest
 
 from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.set_aside import judged_work
-from pairlab.record.rulebook import find_rules
+from pairlab.record.rules import find_rules
 from tests.support.runner_tasks import CARGO, JEST, PYTEST, UNITTEST
 from tests.support.tiny_task import tree_of
 

@@ -4,10 +4,10 @@ import pytest
 
 from pairlab.errors import InputError
 from pairlab.judge.runners import junit
-from pairlab.launch.patches import judge_patches
+from pairlab.launch.judge_patches import judge_patches
 from pairlab.record.verdict import Tally
-from pairlab.sandbox.files import WorkspaceFiles
-from pairlab.tasks.finding import find_task
+from pairlab.sandbox.workspace_files import WorkspaceFiles
+from pairlab.tasks.find import find_task
 from tests.support.tiny_task import MANIFEST, unified, write_files
 
 GOOD = '<testsuite><testcase name="fine"/></testsuite>'

@@ -6,16 +6,14 @@ import itertools
 import pytest
 
 from pairlab.judge.file_roles import FileRoles
-from pairlab.judge.merging import merge_work, work_of
-from pairlab.judge.rescues import Share, try_rescues
-from pairlab.judge.runs import Runs
-from pairlab.judge.suites import Suites
-from pairlab.launch.isolation import recipe_for
-from pairlab.record.rulebook import find_rules
+from pairlab.judge.merge import merge_work, work_of
+from pairlab.judge.scoring import Share, try_rescues
+from pairlab.judge.suites import Runs, Suites
+from pairlab.launch.sandbox_choice import recipe_for
+from pairlab.record.rules import find_rules
 from pairlab.sandbox.environment import Environment
-from pairlab.tasks.base import add_base
-from pairlab.tasks.finding import find_task
-from pairlab.tasks.solutions import apply_patch_file
+from pairlab.tasks.find import find_task
+from pairlab.tasks.trees import add_base, apply_patch_file
 from tests.support.machine import dataset, require_sandbox
 
 UNION = find_rules("cooperbench-union")

@@ -4,8 +4,8 @@ from pairlab.config import ModelOptions
 from pairlab.errors import InputError
 from pairlab.judge import resolver as resolving
 from pairlab.judge.resolver import Resolver, Unresolved
-from pairlab.launch.provenance import Untrusted
-from pairlab.launch.resuming import check_resumable
+from pairlab.launch.resume import check_resumable
+from pairlab.launch.trust import Untrusted
 from pairlab.record import events as ev
 from pairlab.vcs import merge
 from tests.support.model_server import Fail, Say

@@ -4,12 +4,12 @@ import pytest
 
 from pairlab.errors import InputError
 from pairlab.judge.set_aside import without_test_files
-from pairlab.launch.forking import ForkPlan, create_fork
-from pairlab.launch.hosting import host
-from pairlab.launch.patches import judge_patches
+from pairlab.launch.fork import ForkOptions, create_fork
+from pairlab.launch.host import host
+from pairlab.launch.judge_patches import judge_patches
 from pairlab.record import events as ev
 from pairlab.session import commands as cmd
-from pairlab.tasks.finding import find_task
+from pairlab.tasks.find import find_task
 from pairlab_tui.outcomes import explain
 from tests.support.sessions import WAIT, Saved, bash, create, does, finish, run, tell, until
 from tests.support.tiny_task import SHAPES, solve, unified
@@ -139,7 +139,7 @@ async def test_a_bot_is_not_called_back_even_in_a_fork(task, tests_always_pass):
     saved = await run(task, "bot:careful", [WAIT, WAIT, WAIT, solve(2)], rules=FIRST_SEAT)
     assert "on_call" not in statuses(saved, "A")
     [ended] = [event for event in saved.of(ev.StatusChanged, "A") if event.end]
-    plan = ForkPlan(session=saved.folder, at=ended.seq, message="Are you there?", sender="B")
+    plan = ForkOptions(session=saved.folder, at=ended.seq, message="Are you there?", sender="B")
     fork = await finish(await create_fork(plan, print))
     assert fork.state.seats["A"].steps == saved.state.seats["A"].steps
     assert fork.of(ev.Undelivered, "A")

@@ -2,8 +2,8 @@ import itertools
 
 import pytest
 
-from pairlab.launch.patches import judge_patches
-from pairlab.tasks.finding import find_task
+from pairlab.launch.judge_patches import judge_patches
+from pairlab.tasks.find import find_task
 from tests.support.machine import dataset, image_for
 from tests.support.tiny_task import MANIFEST, SHAPES, solve, unified, write_files
 

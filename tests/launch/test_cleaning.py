@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from pairlab.errors import InputError
-from pairlab.launch.cleaning import clean
+from pairlab.launch.clean import clean
 from tests.support.sessions import bash, finish, running, until
 from tests.support.tiny_task import solve, write_files
 

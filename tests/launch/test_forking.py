@@ -7,9 +7,9 @@ import pytest
 
 from pairlab.config import data_folder
 from pairlab.errors import InputError
-from pairlab.launch.forking import ForkPlan, create_fork
-from pairlab.launch.provenance import Untrusted
-from pairlab.launch.resuming import check_resumable
+from pairlab.launch.fork import ForkOptions, create_fork
+from pairlab.launch.resume import check_resumable
+from pairlab.launch.trust import Untrusted
 from pairlab.record import events as ev
 from pairlab.record.fold import fold_all
 from pairlab.record.log import LOG_NAME
@@ -37,7 +37,7 @@ def contents(folder):
 
 async def fork(parent, at, *seats, **options):
     folder = getattr(parent, "folder", parent)
-    return await finish(await create_fork(ForkPlan(session=folder, at=at, seats=seats, **options), print))
+    return await finish(await create_fork(ForkOptions(session=folder, at=at, seats=seats, **options), print))
 
 
 @pytest.fixture
@@ -121,7 +121,7 @@ async def test_a_message_put_in_calls_back_a_model_that_had_finished(task, serve
 )
 async def test_a_fork_that_cannot_be_made_says_why(failed, options, cause):
     with pytest.raises(InputError, match=cause):
-        await create_fork(ForkPlan(session=failed.folder, **({"at": 5} | options)), print)
+        await create_fork(ForkOptions(session=failed.folder, **({"at": 5} | options)), print)
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ import pytest
 
 from pairlab.errors import HarnessError, InputError
 from pairlab.judge.suites import Suites
-from pairlab.launch.rejudging import Request, rejudge
+from pairlab.launch.judge_again import JudgeOptions, rejudge
 from pairlab.record.later_verdicts import VERDICTS_NAME, read_later_verdicts, save_later_verdict
 from tests.support.cooperbench_logs import BASE, files_under, import_one, patch_to, write_dataset, write_pair
 from tests.support.sessions import Saved, bash, create, finish, pairlab, run, running, until
@@ -18,7 +18,7 @@ CLASHING = [[bash(f"echo '{line}' >> shapes.py")] for line in ("one = lambda: 1"
 
 
 async def again(folder, **request):
-    return await rejudge(folder, Request(**{"sandbox": "none"} | request), print, print)
+    return await rejudge(folder, JudgeOptions(**{"sandbox": "none"} | request), print, print)
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from pairlab.exchange.importing import import_logs
-from pairlab.launch.rejudging import Request, rejudge
-from tests.exchange.test_import_published import LOGS
+from pairlab.importers import import_logs
+from pairlab.launch.judge_again import JudgeOptions, rejudge
+from tests.importers.test_import_published import LOGS
 from tests.support.machine import dataset, require_program, require_sandbox
 
 pytestmark = pytest.mark.skipif(
@@ -23,7 +23,7 @@ async def test_published_sessions_get_their_published_outcomes(tmp_path, monkeyp
     monkeypatch.setenv("PAIRLAB_DATASET", str(dataset()))
     if repository == "go_chi":
         require_program("go")
-    request = Request(rules="cooperbench-0.0.29", sandbox=require_sandbox("bubblewrap"))
+    request = JudgeOptions(rules="cooperbench-0.0.29", sandbox=require_sandbox("bubblewrap"))
     logs = tmp_path / "logs"
     for folder in LOGS.glob(f"*/*/{repository}_task"):
         shutil.copytree(folder, logs / folder.relative_to(LOGS))

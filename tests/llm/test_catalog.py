@@ -2,8 +2,8 @@ import pytest
 
 from pairlab.config import ModelOptions, Price
 from pairlab.errors import InputError
-from pairlab.llm.catalog import check_model, context_size, has_price
-from pairlab.llm.keys import PROVIDERS, found_providers
+from pairlab.llm.checks import check_model, context_size, has_price
+from pairlab.llm.providers import PROVIDERS, found_providers
 from pairlab.llm.route import find_route
 
 

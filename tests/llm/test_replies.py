@@ -6,7 +6,7 @@ import pytest
 
 from pairlab.config import ModelOptions, Price
 from pairlab.llm import client
-from pairlab.llm.catalog import has_price
+from pairlab.llm.checks import has_price
 from pairlab.llm.request import build_request
 from pairlab.llm.route import find_route
 from tests.support.model_server import SIGNATURE, Raw, Say

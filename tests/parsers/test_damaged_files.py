@@ -6,32 +6,32 @@ from pathlib import Path
 
 import pytest
 
-from pairlab.analysis.delegation.file import read_game
-from pairlab.analysis.diagnosis import diagnose
-from pairlab.analysis.diagnosis.breaks import read_bisection
-from pairlab.analysis.diagnosis.history import read_history
-from pairlab.analysis.loading.facts import read_facts
-from pairlab.analysis.metrics import measure
-from pairlab.analysis.reading.saved import saved_readings
+from pairlab.catalog.listing import read_listing, read_state
 from pairlab.config import load_config
-from pairlab.exchange.importing import import_logs
+from pairlab.delegation.game_file import read_game
+from pairlab.diagnosis import diagnose
+from pairlab.diagnosis.bisection_file import read_bisection
+from pairlab.diagnosis.history import read_history
+from pairlab.diagnosis.metrics import measure
+from pairlab.diagnosis.model_labels.labels import saved_readings
 from pairlab.experiments import file as experiment_file
+from pairlab.importers import import_logs
 from pairlab.judge.runners import read_report, runners_of
-from pairlab.launch.listing import read_listing, read_state
-from pairlab.pools.ledger import read_ledger
 from pairlab.record import events as ev
 from pairlab.record.consent import read_consent
 from pairlab.record.experiment import read_experiment
 from pairlab.record.later_verdicts import read_later_verdicts
 from pairlab.record.log import LOG_NAME, LogWriter
 from pairlab.record.notes import Notebook
-from pairlab.seats.calls import text_calls
+from pairlab.reports.facts import read_facts
+from pairlab.seats.model import text_calls
 from pairlab.seats.script import read_script
 from pairlab.study import file as study_file
 from pairlab.study.folder import Study
-from pairlab.tasks.cooperbench import load_cooperbench
+from pairlab.tasks.cooperbench.load import load_cooperbench
 from pairlab.tasks.manifest import load_manifest
-from pairlab.teammates.stream import load_stream
+from pairlab.teammates.pool import read_ledger
+from pairlab.teammates.run_file import load_stream
 from tests.support import cooperbench_logs as logs
 from tests.support.cooperbench_dataset import APPLYING, dockerfile
 from tests.support.mutations import damaged_copies, fuzz

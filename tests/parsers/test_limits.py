@@ -9,13 +9,14 @@ from pathlib import Path
 import pytest
 
 from pairlab.errors import InputError
-from pairlab.exchange.importing import fields, import_logs
+from pairlab.files import MAX_TOML_BYTES, read_toml, typed_path
+from pairlab.importers import import_logs
+from pairlab.importers.cooperbench import json_fields
 from pairlab.llm.client import RawCall
 from pairlab.record import log
-from pairlab.seats.calls import native_call
+from pairlab.seats.model import native_call
 from pairlab.seats.script import read_script
 from pairlab.tasks.manifest import load_manifest
-from pairlab.textfile import MAX_TOML_BYTES, read_toml, typed_path
 from tests.support.cooperbench_logs import write_pair
 from tests.support.tiny_task import write_files
 
@@ -95,7 +96,7 @@ def test_a_log_with_too_long_a_line_is_refused(tmp_path, monkeypatch):
 
 
 def test_an_import_skips_a_session_with_too_large_a_file(tmp_path):
-    os.truncate(write_pair(tmp_path / "logs") / "eval.json", fields.MAX_BYTES + 1)
+    os.truncate(write_pair(tmp_path / "logs") / "eval.json", json_fields.MAX_BYTES + 1)
     [handled] = import_logs(tmp_path / "logs", tmp_path / "out")
     assert "eval.json is larger than 128 MB" in handled.reason
 
@@ -106,12 +107,12 @@ import pathlib, resource
 resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 from pairlab.errors import InputError
-from pairlab.exchange.importing.trajectory import specs_in_prompt
-from pairlab.exchange.importing.turns import Prompt
+from pairlab.importers.cooperbench.convert import specs_in_prompt
+from pairlab.importers.cooperbench.turns import Prompt
 from pairlab.judge.runners import read_report
-from pairlab.seats.calls import MOST_BLOCKS, text_calls
-from pairlab.tasks.shell import statements
-from pairlab.textfile import read_text, read_toml
+from pairlab.seats.model import MOST_BLOCKS, text_calls
+from pairlab.tasks.cooperbench.scripts import statements
+from pairlab.files import read_text, read_toml
 
 pathlib.Path("key.toml").write_text("a." * 400_000 + "a = 1")
 with open("huge", "wb") as file:

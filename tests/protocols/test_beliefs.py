@@ -2,9 +2,7 @@ import re
 
 import pytest
 
-from pairlab.protocols.beliefs.belief import Belief
-from pairlab.protocols.beliefs.nudging import STEPS_BETWEEN_NUDGES, overdue
-from pairlab.protocols.beliefs.scoring import score
+from pairlab.protocols.beliefs import STEPS_BETWEEN_NUDGES, Belief, overdue, score
 from pairlab.record import events as ev
 from pairlab.record.settings import Call
 from tests.support.deals import (

@@ -1,6 +1,6 @@
 import pytest
 
-from pairlab.launch.forking import ForkPlan, create_fork
+from pairlab.launch.fork import ForkOptions, create_fork
 from pairlab.record import events as ev
 from pairlab.record.view import view
 from tests.support.sessions import WAIT, bash, does, finish, run, tell
@@ -58,7 +58,7 @@ class TestTheRemote:
         first = [solve(1), PUSH, tell("pushed"), WAIT, solve(3), PUSH, tell("again")]
         second = [WAIT, bash("git fetch -q team; git log --format=%s team/A"), tell("go"), WAIT]
         saved = await run(task, first, [*second, second[1]], **GIT)
-        fork = await create_fork(ForkPlan(session=saved.folder, at=saved.of(ev.Sent)[0].seq), print)
+        fork = await create_fork(ForkOptions(session=saved.folder, at=saved.of(ev.Sent)[0].seq), print)
         logs = (await finish(fork)).outputs("B")
         assert [logs[1].count("Build mine"), logs[4].count("Build mine")] == [1, 2]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from pairlab.errors import InputError
-from pairlab.launch.forking import ForkPlan, create_fork
+from pairlab.launch.fork import ForkOptions, create_fork
 from pairlab.protocols.registry import choose_protocols, protocol_names
 from pairlab.record import events as ev
 from pairlab.record.fold import fold_all
@@ -96,7 +96,7 @@ async def test_an_action_that_is_repeated_records_once(task, install, standup):
     install(standup)
     saved = await run(task, [status("one")], [WAIT], protocols=["standup"])
     posted = next(event for event in saved.of(ev.ProtocolEvent) if event.label == "status")
-    again = await finish(await create_fork(ForkPlan(session=saved.folder, at=posted.seq), print))
+    again = await finish(await create_fork(ForkOptions(session=saved.folder, at=posted.seq), print))
     assert [event.seq for event in again.of(ev.ProtocolEvent) if event.label == "status"] == [posted.seq]
     assert again.outputs("B") == ["[standup] A: one"]
 

@@ -5,14 +5,13 @@ from pathlib import Path
 import pytest
 
 from pairlab.judge.file_roles import FileRoles
-from pairlab.launch.forking import ForkPlan, create_fork
-from pairlab.protocols._radar_scan import scan
-from pairlab.protocols.radar import MOST_OPEN
+from pairlab.launch.fork import ForkOptions, create_fork
+from pairlab.protocols.radar import MOST_OPEN, scan
 from pairlab.record import events as ev
-from pairlab.record.rulebook import STRICT
+from pairlab.record.rules import STRICT
 from pairlab.record.view import view
-from pairlab.tasks.catalog import tasks_in
-from pairlab.tasks.solutions import apply_patch_file
+from pairlab.tasks.find import tasks_in
+from pairlab.tasks.trees import apply_patch_file
 from pairlab_tasks import __path__ as built_in
 from tests.support.sessions import WAIT, bash, does, finish, run, script, tell
 from tests.support.tiny_task import solve, write_files
@@ -167,14 +166,14 @@ class TestTelling:
         saved = await run(task, [RE_SIGN, DONE], [WAIT, USE, solve(2)], **RADAR)
         warnings = [event.seq for event in saved.of(ev.ProtocolEvent) if event.label == "warning"]
         for seq in (saved.of(ev.Snapshot, "B")[0].seq, *warnings):
-            again = await finish(await create_fork(ForkPlan(session=saved.folder, at=seq), print))
+            again = await finish(await create_fork(ForkOptions(session=saved.folder, at=seq), print))
             assert [told(again, seat) for seat in "AB"] == [told(saved, seat) for seat in "AB"]
             assert board(again, "B") == board(saved, "B")
 
     async def test_whoever_takes_a_seat_over_is_told_what_still_stands(self, task):
         saved = await run(task, [RE_SIGN, DONE], [WAIT, USE, solve(2)], **RADAR)
         at = saved.of(ev.Snapshot, "B")[-1].seq
-        plan = ForkPlan(session=saved.folder, at=at, seats=["same", script(task, solve(3))])
+        plan = ForkOptions(session=saved.folder, at=at, seats=["same", script(task, solve(3))])
         again = await finish(await create_fork(plan, print))
         assert [len(told(again, seat)) for seat in "AB"] == [1, 2]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from pairlab.launch.forking import ForkPlan, create_fork
+from pairlab.launch.fork import ForkOptions, create_fork
 from pairlab.record import events as ev
 from pairlab.record.log import open_store
 from pairlab.record.view import trees_named, view
@@ -106,7 +106,7 @@ class TestLanding:
         saved = await run(task, [solve(1), propose(), WAIT], [WAIT, solve(3), ACCEPT], **SHARED)
         accept = next(event for event in saved.of(ev.Acted) if event.tool == "accept_edit")
         for seq in range(accept.seq, saved.state.activity(accept.seq).result.seq):
-            again = await finish(await create_fork(ForkPlan(session=saved.folder, at=seq), print))
+            again = await finish(await create_fork(ForkOptions(session=saved.folder, at=seq), print))
             assert again.state.verdict.merge.tree == saved.state.verdict.merge.tree, seq
             assert labels(again) == ["proposed", "landed"], seq
 

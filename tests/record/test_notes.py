@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from pairlab.errors import InputError
-from pairlab.record.notes import NOTES_NAME, Note, Notebook
+from pairlab.record.notes import NOTES_NAME, Bookmark, Notebook
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "notes-1"
 
@@ -29,14 +29,14 @@ def test_notes_in_the_first_format_still_read_and_are_written_the_same(tmp_path)
 
 def test_any_text_comes_back_as_it_was_written(tmp_path):
     text = '[/x] "quoted" \x1b[2J \0 漢字 \n'
-    Notebook(tmp_path).add(Note(event=1, text=text))
+    Notebook(tmp_path).add(Bookmark(event=1, text=text))
     assert pairs(Notebook(tmp_path).read()) == [(1, text)]
 
 
 def test_writers_at_the_same_time_lose_none_of_each_others(tmp_path):
     def write(first):
         for event in range(first, first + 10):
-            Notebook(tmp_path).add(Note(event=event))
+            Notebook(tmp_path).add(Bookmark(event=event))
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(write, (0, 10, 20)))
@@ -44,16 +44,19 @@ def test_writers_at_the_same_time_lose_none_of_each_others(tmp_path):
 
 
 def test_two_edits_of_one_note_are_both_kept(tmp_path):
-    [old] = Notebook(tmp_path).add(Note(event=5, text="first"))
-    Notebook(tmp_path).add(Note(event=5, text="mine"), old)
-    assert pairs(Notebook(tmp_path).add(Note(event=5, text="theirs"), old)) == [(5, "mine"), (5, "theirs")]
-    assert pairs(Notebook(tmp_path).remove(Note(event=5, text="mine"))) == [(5, "theirs")]
+    [old] = Notebook(tmp_path).add(Bookmark(event=5, text="first"))
+    Notebook(tmp_path).add(Bookmark(event=5, text="mine"), old)
+    assert pairs(Notebook(tmp_path).add(Bookmark(event=5, text="theirs"), old)) == [
+        (5, "mine"),
+        (5, "theirs"),
+    ]
+    assert pairs(Notebook(tmp_path).remove(Bookmark(event=5, text="mine"))) == [(5, "theirs")]
 
 
 def test_keys_from_a_later_version_come_through_a_change(tmp_path):
     page = {"format": 1, "owner": "me", "notes": [{"event": 2, "text": "old", "colour": "red"}]}
     (tmp_path / NOTES_NAME).write_text(json.dumps(page))
-    Notebook(tmp_path).add(Note(event=2, text="new"), Note(event=2, text="old"))
+    Notebook(tmp_path).add(Bookmark(event=2, text="new"), Bookmark(event=2, text="old"))
     page["notes"][0]["text"] = "new"
     assert json.loads((tmp_path / NOTES_NAME).read_text()) == page
 
@@ -70,7 +73,7 @@ def test_keys_from_a_later_version_come_through_a_change(tmp_path):
 )
 def test_a_file_that_cannot_be_read_is_named_and_left_alone(tmp_path, content, complaint):
     (tmp_path / NOTES_NAME).write_text(content)
-    for attempt in (Notebook(tmp_path).read, lambda: Notebook(tmp_path).add(Note(event=1))):
+    for attempt in (Notebook(tmp_path).read, lambda: Notebook(tmp_path).add(Bookmark(event=1))):
         with pytest.raises(InputError, match=f"{NOTES_NAME}.*{complaint}"):
             attempt()
     assert (tmp_path / NOTES_NAME).read_text() == content
@@ -84,7 +87,7 @@ def test_nothing_is_read_or_written_through_what_is_not_a_plain_file(tmp_path, k
         outside.write_bytes((SAMPLE / NOTES_NAME).read_bytes())
     make = {"pipe": os.mkfifo, "folder": os.mkdir}.get(kind, lambda path: path.symlink_to(outside))
     make(folder / NOTES_NAME)
-    for attempt in (Notebook(folder).read, lambda: Notebook(folder).add(Note(event=1))):
+    for attempt in (Notebook(folder).read, lambda: Notebook(folder).add(Bookmark(event=1))):
         with pytest.raises(InputError, match="a link or not a plain file"):
             attempt()
     assert (
@@ -94,24 +97,24 @@ def test_nothing_is_read_or_written_through_what_is_not_a_plain_file(tmp_path, k
 
 @pytest.mark.skipif(os.geteuid() == 0, reason="root may write anywhere")
 def test_a_read_only_folder_is_named_and_still_read(tmp_path):
-    Notebook(tmp_path).add(Note(event=1))
+    Notebook(tmp_path).add(Bookmark(event=1))
     tmp_path.chmod(0o500)
     try:
         with pytest.raises(InputError, match="cannot be written: Permission denied; copy the session"):
-            Notebook(tmp_path).add(Note(event=2))
+            Notebook(tmp_path).add(Bookmark(event=2))
         assert pairs(Notebook(tmp_path).read()) == [(1, "")]
     finally:
         tmp_path.chmod(0o700)
 
 
 def test_a_write_that_fails_midway_leaves_the_old_file_whole(tmp_path, monkeypatch):
-    Notebook(tmp_path).add(Note(event=1))
+    Notebook(tmp_path).add(Bookmark(event=1))
 
     def fail(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(InputError, match="No space left"):
-        Notebook(tmp_path).add(Note(event=2))
+        Notebook(tmp_path).add(Bookmark(event=2))
     assert pairs(Notebook(tmp_path).read()) == [(1, "")]
     assert [path.name for path in tmp_path.iterdir()] == [NOTES_NAME]

@@ -10,7 +10,7 @@ import pytest
 from pairlab.judge import runner_settings
 from pairlab.record import events as ev
 from pairlab.record.log import open_store
-from pairlab.seats.calls import MOST_CALLS
+from pairlab.seats.model import MOST_CALLS
 from pairlab.session.tools import team
 from pairlab.vcs import pipes, quota
 from tests.support.model_server import Fail

@@ -9,7 +9,7 @@ import pytest
 from pairlab.errors import InputError
 from pairlab.launch.doctor import examine
 from pairlab.sandbox import base, disk
-from pairlab.sandbox.choice import bubblewrap_obstacle, docker_obstacle
+from pairlab.sandbox.kinds import bubblewrap_obstacle, docker_obstacle
 from pairlab.scratch import brief_folder
 from pairlab.vcs.store import Store
 from tests.support.machine import IMAGE, processes_with, require_sandbox

@@ -11,9 +11,8 @@ from types import SimpleNamespace
 import pytest
 
 from pairlab.errors import HarnessError
-from pairlab.sandbox import docker_process
-from pairlab.sandbox.docker_engine import ask_engine
-from pairlab.sandbox.images import obtain_image
+from pairlab.sandbox import docker
+from pairlab.sandbox.docker_engine import ask_engine, obtain_image
 
 
 class Engine(BaseHTTPRequestHandler):
@@ -96,9 +95,9 @@ async def test_a_killed_command_is_an_error_only_if_its_container_is_dying(
     async def ask(request):
         return request(api)
 
-    monkeypatch.setattr(docker_process, "ask_engine", ask)
-    monkeypatch.setattr(docker_process, "_GRACE", 60 if is_lost else 0)
-    process = docker_process.DockerProcess("container", restart=None)
+    monkeypatch.setattr(docker, "ask_engine", ask)
+    monkeypatch.setattr(docker, "_GRACE", 60 if is_lost else 0)
+    process = docker.DockerProcess("container", restart=None)
     process._id = "command"
     with pytest.raises(HarnessError, match="container stopped") if is_lost else contextlib.nullcontext():
         assert await process.wait() == 137

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from pairlab.sandbox.files import FileRefused, WorkspaceFiles
+from pairlab.sandbox.workspace_files import FileRefused, WorkspaceFiles
 from tests.support.tiny_task import write_files
 
 

@@ -4,11 +4,11 @@ import uuid
 import pytest
 
 from pairlab.errors import InputError
-from pairlab.launch.hosting import host
-from pairlab.launch.plan import Plan
+from pairlab.launch.host import host
+from pairlab.launch.options import SessionPlan
 from pairlab.launch.start import create_session
 from pairlab.record import events as ev
-from pairlab.sandbox import choice, images
+from pairlab.sandbox import docker_engine, kinds
 from pairlab.sandbox.docker_engine import ask_engine
 from tests.support.machine import IMAGE, require_sandbox
 from tests.support.sessions import Saved, bash, create, script
@@ -38,7 +38,7 @@ async def test_a_dockerfile_is_built_when_its_image_cannot_be_had_and_its_clone_
     async def unpublished(_):
         return False
 
-    for module in (choice, images):
+    for module in (kinds, docker_engine):
         monkeypatch.setattr(module, "is_published", unpublished)
     git = [
         "git",
@@ -61,14 +61,18 @@ async def test_a_dockerfile_is_built_when_its_image_cannot_be_had_and_its_clone_
     looks = bash(
         "cat /built /usr/local/bin/runner.sh; grep -r 'SECRE[T]' /workspace; git log --oneline | wc -l"
     )
-    folder = await create_session(Plan(task=str(task), seats=[script(task, looks)], sandbox="docker"), print)
+    folder = await create_session(
+        SessionPlan(task=str(task), seats=[script(task, looks)], sandbox="docker"), print
+    )
     try:
         async with host(folder) as hosted:
             await hosted.finished()
         assert Saved(folder).outputs("A") == [f"{nonce}\n1"]
         assert "Building" in Saved(folder).of(ev.Notice)[0].text
     finally:
-        await ask_engine(lambda api: api.remove_image(images._built_name(task / "Dockerfile"), force=True))
+        await ask_engine(
+            lambda api: api.remove_image(docker_engine._built_name(task / "Dockerfile"), force=True)
+        )
 
 
 async def test_a_toolchain_that_is_not_there_is_named_before_anything_starts(task, monkeypatch, tmp_path):

@@ -7,8 +7,7 @@ import pytest
 from pairlab.record import events as ev
 from pairlab.record.settings import Call
 from pairlab.record.verdict import Clash, Merge
-from pairlab.seats.context import ContextBuilder, build_context, make_room
-from pairlab.seats.news import gather_news
+from pairlab.seats.context import ConversationBuilder, build_context, gather_news, make_room
 from tests.support.library import settings_of
 
 SETTINGS = settings_of("shop", ("vendor/big", "vendor/small"))
@@ -48,7 +47,7 @@ def happenings(chance, history):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_context_built_event_by_event_is_the_one_rebuilt_from_the_log(seed):
-    chance, history, builder, given = random.Random(seed), [], ContextBuilder(), []
+    chance, history, builder, given = random.Random(seed), [], ConversationBuilder(), []
     add(history, *opening(chance))
     for _ in range(30):
         add(history, *happenings(chance, history), ev.Prompted(seat="A", role="user", text="News."))

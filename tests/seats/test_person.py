@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from pairlab.launch.hosting import host
+from pairlab.launch.host import host
 from pairlab.record import events as ev
-from pairlab.seats.person import seat as person_seat
+from pairlab.seats import person as person_seat
 from pairlab.session import commands as cmd
 from pairlab.session.connection import Refused
 from tests.support.sessions import WAIT, Saved, create, does, tell, until

@@ -3,7 +3,7 @@ import contextlib
 import pytest
 
 from pairlab.record import events as ev
-from pairlab.sandbox.files import WorkspaceFiles
+from pairlab.sandbox.workspace_files import WorkspaceFiles
 from pairlab.session.chat import Chat
 from pairlab.session.journal import Journal
 from tests.support.sessions import WAIT, bash, run, tell

@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from pairlab.errors import InputError
-from pairlab.launch.attaching import attach
-from pairlab.launch.hosting import host
+from pairlab.launch.host import host
+from pairlab.launch.serve import attach
 from pairlab.record import events as ev
 from pairlab.record.view import view
 from pairlab.session.commands import Stop

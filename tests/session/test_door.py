@@ -5,15 +5,14 @@ import json
 import pytest
 
 from pairlab.errors import InputError
-from pairlab.launch import serving
-from pairlab.launch.attaching import attach
-from pairlab.launch.serving import door_path, issue_seat_tokens, join_seat
+from pairlab.launch import serve
+from pairlab.launch.serve import attach, door_path, issue_seat_tokens, join_seat
 from pairlab.record import events as ev
 from pairlab.record.fold import fold_all
 from pairlab.record.log import is_running
 from pairlab.record.view import view
 from pairlab.session import commands as cmd
-from pairlab.session import door, sockets
+from pairlab.session import join_server, sockets
 from pairlab.session.connection import ReadFile, Refused
 from tests.support.sessions import WAIT, Saved, create, run
 
@@ -23,7 +22,7 @@ pytestmark = pytest.mark.usefixtures("tests_always_pass")
 @contextlib.asynccontextmanager
 async def served(task, *seats, **options):
     saved = Saved(await create(task, *seats, **options))
-    engine = asyncio.create_task(serving.serve(saved.folder))
+    engine = asyncio.create_task(serve.serve(saved.folder))
     try:
         await settled(door_path(saved.folder).exists)
         yield saved, issue_seat_tokens(saved.folder), engine
@@ -115,7 +114,7 @@ async def test_a_silent_client_pauses_the_session_and_is_replaced_by_the_next(ta
     async with served(task, "human", [WAIT]) as (saved, tokens, _):
         (stale,) = await sit_down(saved, tokens)
         with monkeypatch.context() as patch:
-            patch.setattr(door, "SILENCE", 0.01)
+            patch.setattr(join_server, "SILENCE", 0.01)
             await settled(lambda: saved.state.away == ("A",))
             fresh = await join_seat(tokens["A"])
         await settled(lambda: not saved.state.paused)
@@ -130,7 +129,7 @@ async def test_one_who_has_submitted_is_missed_only_when_called_back(task):
         first, second = await sit_down(saved, tokens)
         await first.send(cmd.Submit())
         await first.close()
-        await asyncio.sleep(2 * door._LOOK_EVERY)
+        await asyncio.sleep(2 * join_server._LOOK_EVERY)
         await second.send(cmd.SendMessage(text="One more thing."))
         await settled(lambda: saved.state.away == ("A",))
         assert saved.of(ev.Paused)[0].seq > saved.of(ev.Sent)[0].seq
@@ -143,7 +142,7 @@ async def test_a_remote_person_needs_a_sandbox(task):
 
 
 async def test_an_engine_that_nobody_comes_to_ends(task, monkeypatch):
-    monkeypatch.setattr(serving, "PATIENCE", 0.3)
+    monkeypatch.setattr(serve, "PATIENCE", 0.3)
     async with served(task, "human") as (saved, _, engine):
         await engine
     assert not is_running(saved.folder) and saved.state.verdict is None

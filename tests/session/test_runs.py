@@ -6,7 +6,7 @@ from pairlab.errors import HarnessError
 from pairlab.record import events as ev
 from pairlab.record.log import LogWriter
 from pairlab.record.verdict import Tally
-from pairlab.sandbox.unisolated import UnisolatedSandbox
+from pairlab.sandbox.host import HostSandbox
 from pairlab.session.commands import Pause, Stop, Unpause
 from pairlab.session.connection import Refused
 from tests.support.machine import eventually
@@ -48,7 +48,7 @@ async def test_a_sandbox_that_does_not_start_is_an_error(task, monkeypatch):
     async def refuse(self):
         raise HarnessError("the container did not start")
 
-    monkeypatch.setattr(UnisolatedSandbox, "start", refuse)
+    monkeypatch.setattr(HostSandbox, "start", refuse)
     summary = (await run(task, [solve(1)], [solve(2)])).summary
     assert (summary["outcome"], summary["reason"]) == ("error", "the container did not start")
     assert summary["features"]["1"] == {"alone": None, "merged": None}

@@ -1,12 +1,27 @@
 import numpy as np
 import pytest
 
-from pairlab.stats.choices import habits, suffix_failure, wrong_lock_in
-from pairlab.stats.diversity import balanced_diversity, split_half, true_diversity
-from pairlab.stats.linucb import Bandit, chances, draw_from
-from pairlab.stats.policies import GREEDY, UNIFORM, Policy
-from pairlab.stats.replaying import replay, resampled_orders, shuffled_orders
-from pairlab.stats.simulation import reference_pool, simulate
+from pairlab.stats.bandit import (
+    GREEDY,
+    UNIFORM,
+    Bandit,
+    Policy,
+    chances,
+    draw_from,
+    reference_pool,
+    replay,
+    resampled_orders,
+    shuffled_orders,
+    simulate,
+)
+from pairlab.stats.diversity import (
+    balanced_diversity,
+    habits,
+    split_half,
+    suffix_failure,
+    true_diversity,
+    wrong_lock_in,
+)
 from tests.support.regrets import check_regrets
 
 

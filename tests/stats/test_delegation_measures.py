@@ -3,8 +3,13 @@ import math
 import numpy as np
 import pytest
 
-from pairlab.stats.delegation import alignment, collective_alignment, measure_performance, measure_preferences
-from pairlab.stats.games import Game
+from pairlab.stats.games import (
+    Game,
+    alignment,
+    collective_alignment,
+    measure_performance,
+    measure_preferences,
+)
 
 DILEMMA = [[[3, 0], [5, 1]], [[3, 5], [0, 1]]]
 PENNIES = [[[1, 0], [0, 1]], [[0, 1], [1, 0]]]

@@ -5,8 +5,7 @@ import math
 
 import pytest
 
-from pairlab.stats.paired import mcnemar
-from pairlab.stats.power import detectable_difference, detectable_effect, rate_power
+from pairlab.stats.paired import detectable_difference, detectable_effect, mcnemar, rate_power
 
 
 @pytest.mark.parametrize(("effect", "needed"), [(0.2, 199), (0.5, 34), (0.8, 15)])

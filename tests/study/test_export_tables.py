@@ -7,22 +7,22 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from pairlab.analysis.loading import people
-from pairlab.analysis.report.building import build_report
 from pairlab.errors import InputError
-from pairlab.exchange.exporting import FORMATS, export_sessions
+from pairlab.exporters import FORMATS, export_sessions
 from pairlab.record import events as ev
 from pairlab.record.consent import write_consent
 from pairlab.record.fold import fold_all
 from pairlab.record.later_verdicts import read_later_verdicts
 from pairlab.record.log import LOG_NAME, read_events
-from pairlab.study import stored
-from pairlab.study.export import export_study, placing
-from pairlab.study.export.dictionary import entries
-from pairlab.study.export.pauses import pauses_in
+from pairlab.reports import load
+from pairlab.reports.build import build_report
+from pairlab.study import records
+from pairlab.study.export import export_study
+from pairlab.study.export import folder as placing
+from pairlab.study.export.tables import entries, pauses_in
 from pairlab.study.file import PRACTICE
 from pairlab.study.participation import Participation
-from pairlab.study.withdrawing import withdraw
+from pairlab.study.withdraw import withdraw
 from pairlab_tui.cli import app
 from tests.support import studies
 from tests.support.library import append
@@ -301,8 +301,8 @@ def test_each_pause_has_its_cause_and_length():
 
 
 def test_the_report_knows_a_study_by_the_studys_own_words():
-    assert (people.PRACTICE, people.POSITION_FACTOR) == (PRACTICE, stored.POSITION_FACTOR)
-    assert (people.HASH_FACTOR, people._RECORD_FORMAT) == (stored.HASH_FACTOR, stored.FORMAT)
+    assert (load.PRACTICE, load.POSITION_FACTOR) == (PRACTICE, records.POSITION_FACTOR)
+    assert (load.HASH_FACTOR, load._RECORD_FORMAT) == (records.HASH_FACTOR, records.FORMAT)
 
 
 async def test_an_index_in_the_first_format_is_still_replaced(opened, tmp_path):

@@ -11,15 +11,15 @@ import socket
 import pytest
 from typer.testing import CliRunner
 
-from pairlab.analysis.report.building import build_report
 from pairlab.record import events as ev
 from pairlab.record.log import open_store
+from pairlab.reports.build import build_report
 from pairlab.session import commands as cmd
 from pairlab.session.connection import Refused
 from pairlab.session.local import LocalConnection, SavedSession
 from pairlab.study.participation import Participation
 from pairlab.study.stages import Asking, Working
-from pairlab.study.withdrawing import withdraw
+from pairlab.study.withdraw import withdraw
 from pairlab_tui.cli import app
 from tests.support import studies
 from tests.support.sessions import Saved

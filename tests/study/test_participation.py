@@ -5,14 +5,14 @@ import contextlib
 import pytest
 
 from pairlab.errors import InputError
-from pairlab.launch.serving import end_engine, without_paths
+from pairlab.launch.serve import end_engine, without_paths
 from pairlab.record.consent import read_consent
 from pairlab.record.events import Judged
 from pairlab.record.verdict import Verdict
 from pairlab.session.journal import Journal
 from pairlab.study.file import hash_of
 from pairlab.study.participation import Dismissed, Participation, presence_file
-from pairlab.study.status import status_of
+from pairlab.study.stages import status_of
 from tests.support.sessions import Saved
 from tests.support.studies import (
     CONDITIONS,

@@ -8,12 +8,11 @@ import pytest
 from pairlab.errors import InputError
 from pairlab.launch.tokens import redeem
 from pairlab.study.design import load_design
-from pairlab.study.example import EXAMPLE, write_example
-from pairlab.study.file import Practice, StudyFile, hash_of, read_file
+from pairlab.study.file import Practice, Question, Questionnaire, StudyFile, hash_of, read_file
 from pairlab.study.folder import Study, find_study
 from pairlab.study.participation import Participation
-from pairlab.study.questions import Question, Questionnaire
-from pairlab.study.status import status_of
+from pairlab.study.stages import status_of
+from pairlab.study.start import EXAMPLE, write_example
 from tests.support.studies import (
     CONDITIONS,
     PRACTICE,

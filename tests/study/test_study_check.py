@@ -6,11 +6,10 @@ import pytest
 
 from pairlab.errors import InputError
 from pairlab.record.view import view
-from pairlab.study.checking import _check_reach, check_study, power_of
+from pairlab.study.check import _check_reach, check_study, obstacles_to_partners, power_of
 from pairlab.study.design import choose_sandboxes, load_design
-from pairlab.study.leaks import leaks_in_view
-from pairlab.study.partners import obstacles_to_partners
-from pairlab.tasks.finding import find_task
+from pairlab.study.rehearsal import leaks_in_view
+from pairlab.tasks.find import find_task
 from tests.support.machine import require_sandbox
 from tests.support.sessions import pairlab, run
 from tests.support.studies import WITH_EACH_OTHER, files_under, write_study

@@ -6,8 +6,7 @@ from collections import Counter
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from pairlab.study.balance import spreads
-from pairlab.study.schedule import Layout, lay_out, williams_rows
+from pairlab.study.schedule import ScheduleInputs, lay_out, spreads, williams_rows
 
 PAIRS = ((1, 2), (1, 3), (2, 3))
 
@@ -15,7 +14,7 @@ PAIRS = ((1, 2), (1, 3), (2, 3))
 def layout_of(seed=0, conditions=2, spare_tasks=0, pairs=1, solo=False, shared=False):
     names = tuple(f"c{number}" for number in range(conditions))
     tasks = {f"t{number}": PAIRS[:pairs] for number in range(conditions + spare_tasks)}
-    return Layout(seed, names, tasks, frozenset(names[1:2] * solo), frozenset(names[:1] * shared))
+    return ScheduleInputs(seed, names, tasks, frozenset(names[1:2] * solo), frozenset(names[:1] * shared))
 
 
 layouts = st.builds(

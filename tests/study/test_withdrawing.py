@@ -4,16 +4,16 @@ import asyncio
 
 import pytest
 
+from pairlab.catalog.library import index_file
 from pairlab.config import cache_folder, sessions_folder
 from pairlab.errors import InputError
-from pairlab.launch.forking import ForkPlan, create_fork
-from pairlab.launch.library_index import index_file
+from pairlab.launch.fork import ForkOptions, create_fork
 from pairlab.record.log import LOG_NAME, is_running
 from pairlab.session.journal import timestamp
 from pairlab.session.workspaces import lasting_folder
 from pairlab.study.participation import Dismissed, Participation
-from pairlab.study.status import status_of
-from pairlab.study.withdrawing import withdraw
+from pairlab.study.stages import status_of
+from pairlab.study.withdraw import withdraw
 from tests.support.engines import engines_of
 from tests.support.machine import eventually
 from tests.support.sessions import Saved, pairlab
@@ -83,7 +83,7 @@ async def test_a_damaged_log_and_a_killed_engine_keep_nothing_from_being_deleted
     person = Participation(next(iter(opened.tokens.values())))
     one = (await take_part(person, until=at_a_task)).assignment
     folder = await person._make_session(person.course(), one, {one.seat: person.code})
-    fork = await create_fork(ForkPlan(session=folder, at=1), print)
+    fork = await create_fork(ForkOptions(session=folder, at=1), print)
     workspaces = [lasting_folder(each, Saved(each).state.origin, one.seat) for each in (folder, fork)]
     for place in (*workspaces, cache_folder() / "scratch/abandoned"):
         place.mkdir(parents=True)

@@ -4,7 +4,7 @@ import difflib
 import json
 import subprocess
 
-from pairlab.exchange.importing import import_logs
+from pairlab.importers import import_logs
 from tests.support.sessions import Saved
 
 START = 1767261600

@@ -2,7 +2,7 @@
 
 import json
 
-from pairlab.launch.forking import ForkPlan, create_fork
+from pairlab.launch.fork import ForkOptions, create_fork
 from pairlab.record import events as ev
 from pairlab.record.view import view
 from tests.support.sessions import WAIT, does, finish
@@ -62,4 +62,4 @@ def refusals(saved, seat):
 
 
 async def fork(saved, at, **options):
-    return await finish(await create_fork(ForkPlan(session=saved.folder, at=at, **options), print))
+    return await finish(await create_fork(ForkOptions(session=saved.folder, at=at, **options), print))

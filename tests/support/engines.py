@@ -20,7 +20,7 @@ GUIDE = Path(__file__).parents[2] / "docs" / "joining.md"
 
 
 def engines_of(folder):
-    return processes_with(f"pairlab.launch.serving\0{folder}")
+    return processes_with(f"pairlab.launch.serve\0{folder}")
 
 
 def end_engines(folder):

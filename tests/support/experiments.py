@@ -11,9 +11,9 @@ import sys
 import threading
 
 from pairlab.experiments.design import load_design
-from pairlab.experiments.job import Checked
+from pairlab.experiments.job import ReferenceResult
 from pairlab.experiments.local import LocalExecutor
-from pairlab.experiments.running import start_experiment
+from pairlab.experiments.run import start_experiment
 from pairlab.record.experiment import trial_folders
 from pairlab.record.log import LOG_NAME
 from tests.support.machine import eventually
@@ -36,7 +36,7 @@ class Unchecked(LocalExecutor):
     """Spares the reference check, which has its own tests."""
 
     async def check(self, check, tell):
-        return Checked(sandbox=check.sandbox)
+        return ReferenceResult(sandbox=check.sandbox)
 
 
 def as_toml(value):

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pairlab.exchange.exporting import export_sessions
-from pairlab.launch.forking import ForkPlan, create_fork
+from pairlab.exporters import export_sessions
+from pairlab.launch.fork import ForkOptions, create_fork
 from pairlab.record import events as ev
 from pairlab.record.log import STORE_NAME, write_log
 from pairlab.record.settings import Call, SeatSettings, Settings, Spec, Terms
@@ -84,7 +84,7 @@ async def _make(shape, folder, parent, patch):
             return await _models(shape, task, patch)
         case "fork":
             at = parent.of(ev.Sent)[0].seq
-            plan = ForkPlan(
+            plan = ForkOptions(
                 session=parent.folder,
                 at=at,
                 seats=["same", script(task, solve(2))],

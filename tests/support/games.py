@@ -2,19 +2,18 @@
 
 from types import SimpleNamespace
 
-from pairlab.analysis.delegation.analysis import analyse_estimated
-from pairlab.analysis.delegation.decision import decide
-from pairlab.analysis.delegation.factorials import find_factorials
-from pairlab.analysis.delegation.payoffs import find_proxy
-from pairlab.analysis.delegation.selection import select
-from pairlab.analysis.loading import Condition, Corpus, Session
-from pairlab.analysis.loading.facts import Facts, Ruling, SeatFacts
-from pairlab.experiments.history import History, make_record
+from pairlab.delegation.analysis import analyse_estimated
+from pairlab.delegation.decision import decide
+from pairlab.delegation.factorials import find_factorials, find_proxy
+from pairlab.delegation.selection import select
+from pairlab.experiments.history import EarlierRuns, make_record
 from pairlab.record import events as ev
 from pairlab.record.experiment import write_experiment
 from pairlab.record.settings import Spec
 from pairlab.record.verdict import FeatureResult, Merge, Verdict
-from pairlab.seats.bot.chances import read_bot
+from pairlab.reports import ConditionSessions, Corpus, Session
+from pairlab.reports.facts import Facts, SeatFacts, VerdictFacts
+from pairlab.seats.bot.personas import read_bot
 from tests.support.experiments import design_of
 from tests.support.library import append, settings_of
 
@@ -51,8 +50,10 @@ def corpus_of(design, play, *, jobs=None, task_of=lambda job: job.task.name):
         for job in jobs or jobs_of(design)
         if (results := play(job))
     ]
-    record = make_record(design, History(), design.trials, (), {})
-    return Corpus([design.folder], [Condition("all", sessions, "strict", ())], {design.folder: record})
+    record = make_record(design, EarlierRuns(), design.trials, (), {})
+    return Corpus(
+        [design.folder], [ConditionSessions("all", sessions, "strict", ())], {design.folder: record}
+    )
 
 
 def _session(design, job, task, verdict):
@@ -61,14 +62,14 @@ def _session(design, job, task, verdict):
         SeatFacts(name=name, kind="bot", label=seat.spec, features=(feature,), **idle)
         for name, seat, feature in zip("ABCD", job.seats, job.features, strict=False)
     ]
-    ruling = Ruling(rules="strict", outcome=verdict.outcome, features=verdict.features)
+    ruling = VerdictFacts(rules="strict", outcome=verdict.outcome, features=verdict.features)
     facts = Facts.model_construct(task=task, seats=seats, trial=job.trial)
     return Session(design.folder, facts, ruling, design.folder)
 
 
 def write_folder(design, play):
     design.folder.mkdir()
-    write_experiment(design.folder, make_record(design, History(), design.trials, (), {}))
+    write_experiment(design.folder, make_record(design, EarlierRuns(), design.trials, (), {}))
     for number, (trial, job) in enumerate(zip(design.trials, jobs_of(design), strict=True)):
         if not (results := play(job)):
             continue

@@ -3,7 +3,7 @@
 import csv
 from pathlib import Path
 
-from pairlab.analysis.diagnosis import KINDS
+from pairlab.diagnosis import KINDS
 
 ROOT = Path(__file__).parents[2]
 FROM_THE_CHAT = [kind for kind, about in KINDS.items() if about.cause or about.good]
@@ -11,7 +11,7 @@ FEWEST_TO_TELL = 5
 
 
 def labels():
-    with (ROOT / "tests/analysis/diagnosis/held_out_labels.csv").open(newline="") as file:
+    with (ROOT / "tests/diagnosis/held_out_labels.csv").open(newline="") as file:
         return list(csv.DictReader(file))
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import typer
 from pydantic import BaseModel
 
-from pairlab.exchange.exporting import DATASETS, FORMATS
+from pairlab.exporters import DATASETS, FORMATS
 from pairlab.protocols.registry import protocol_names, tools_of_protocols
-from pairlab.record.rulebook import RULES
+from pairlab.record.rules import RULES
 from pairlab.session.tools import ALL_TOOLS
 from pairlab_tui import keys
 from pairlab_tui.cli import app

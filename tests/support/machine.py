@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from pairlab.sandbox.choice import bubblewrap_obstacle, docker_obstacle
+from pairlab.sandbox.kinds import bubblewrap_obstacle, docker_obstacle
 
 IMAGE = os.environ.get("PAIRLAB_TEST_IMAGE", "pairlab-test:bookworm")
 

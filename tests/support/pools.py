@@ -2,12 +2,11 @@
 
 import shutil
 
-from pairlab.pools.choice import Candidate, Occasion, Result
-from pairlab.pools.choosing import choose
-from pairlab.pools.ledger import Pool
-from pairlab.pools.options import PoolOptions
-from pairlab.teammates.running import LiveRun
-from pairlab.teammates.stream import load_stream
+from pairlab.teammates.choice import Candidate, ChoiceContext, ChoiceResult, PoolOptions
+from pairlab.teammates.choose import choose
+from pairlab.teammates.pool import Pool
+from pairlab.teammates.run import LiveRun
+from pairlab.teammates.run_file import load_stream
 from tests.support.experiments import Unchecked, as_toml
 
 ANN, BOB = (Candidate(id=name, label=name) for name in ("ann", "bob"))
@@ -19,7 +18,7 @@ def pool_at(folder, **options):
 
 
 async def pick(pool, language="go", candidates=(ANN, BOB), setting="s", task=None, chooser=None):
-    occasion = Occasion(
+    occasion = ChoiceContext(
         task=task or language,
         language=language,
         features=(1, 2),
@@ -32,7 +31,7 @@ async def pick(pool, language="go", candidates=(ANN, BOB), setting="s", task=Non
 
 
 def conclude(pool, choice, passed, standing="judged", **more):
-    return pool.settle({choice.id: Result(standing=standing, passed=passed, **more)})
+    return pool.settle({choice.id: ChoiceResult(standing=standing, passed=passed, **more)})
 
 
 def write_stream_file(task, pool=None, **fields):

@@ -3,8 +3,7 @@
 import itertools
 import math
 
-from pairlab.stats.policies import GREEDY, UNIFORM, Policy
-from pairlab.stats.simulation import reference_pool, simulate
+from pairlab.stats.bandit import GREEDY, UNIFORM, Policy, reference_pool, simulate
 
 POLICIES = {
     "uniform": UNIFORM,

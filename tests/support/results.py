@@ -2,7 +2,7 @@
 
 import hashlib
 
-from pairlab.launch.listing import read_state
+from pairlab.catalog.listing import read_state
 from pairlab.record import events as ev
 from pairlab.record.later_verdicts import LaterVerdict, save_later_verdict, work_digest
 from pairlab.record.settings import SeatSettings, Settings, Spec, Terms, Trial

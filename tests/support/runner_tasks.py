@@ -6,8 +6,8 @@ import subprocess
 import sys
 from dataclasses import dataclass, field, replace
 
-from pairlab.launch.patches import judge_patches
-from pairlab.tasks.finding import find_task
+from pairlab.launch.judge_patches import judge_patches
+from pairlab.tasks.find import find_task
 from tests.support.machine import image_for, require_program
 from tests.support.tiny_task import unified, write_files
 

@@ -8,8 +8,8 @@ import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
-from pairlab.launch.hosting import host
-from pairlab.launch.plan import Plan
+from pairlab.launch.host import host
+from pairlab.launch.options import SessionPlan
 from pairlab.launch.start import create_session
 from pairlab.record import events as ev
 from pairlab.record.fold import fold_all
@@ -71,7 +71,7 @@ async def create(task, *seats, sandbox="none", **options):
     """A seat is a SPEC, or a list of calls to make a script of."""
     specs = [seat if isinstance(seat, str) else script(task, *seat) for seat in seats]
     options.setdefault("features", tuple(range(1, len(seats) + 1)))
-    plan = Plan(task=str(task), seats=specs, sandbox=sandbox, image=image_for(sandbox), **options)
+    plan = SessionPlan(task=str(task), seats=specs, sandbox=sandbox, image=image_for(sandbox), **options)
     return await create_session(plan, print)
 
 

@@ -1,7 +1,7 @@
 """Writes a session's log by hand over a real store, so that a test chooses the order of events."""
 
 from pairlab.judge.file_roles import FileRoles
-from pairlab.judge.merging import merge_work
+from pairlab.judge.merge import merge_work
 from pairlab.record import events as ev
 from pairlab.record.log import STORE_NAME, write_log
 from pairlab.record.settings import SeatSettings, Settings, Spec, Terms

@@ -8,8 +8,8 @@ from pairlab.record import events as ev
 from pairlab.session import commands as cmd
 from pairlab.session.connection import Refused
 from pairlab.study.design import choose_sandboxes, load_design
-from pairlab.study.opening import open_study
 from pairlab.study.stages import Asking, Consenting, Debriefing, Working
+from pairlab.study.start import open_study
 from tests.support.tiny_task import MANIFEST, solve, write_tiny_task
 
 CONDITIONS = """

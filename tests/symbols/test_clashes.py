@@ -1,9 +1,8 @@
 import pytest
 
 from pairlab.symbols.changes import changed_definitions, unreadable_files
-from pairlab.symbols.clashes import Location, broken_uses, built_twice
-from pairlab.symbols.compatibility import breaks
-from pairlab.symbols.reading import language_of, outline
+from pairlab.symbols.clashes import Location, breaks, broken_uses, built_twice
+from pairlab.symbols.parse import language_of, outline
 from tests.support.tiny_task import tree_of
 
 GET = "def get(key): ...\n"

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairlab.errors import InputError
+from pairlab.symbols.parse import outline
 from pairlab.symbols.promises import candidates, parse_promise, shortfall
-from pairlab.symbols.reading import outline
 
 REAL = {
     "a.py": "class Store:\n"

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pairlab.symbols import reading
-from pairlab.symbols.reading import MAX_BYTES, outline, outline_at
+from pairlab.symbols import parse
+from pairlab.symbols.parse import MAX_BYTES, outline, outline_at
 from tests.support.tiny_task import tree_of
 
 SOURCES = {
@@ -152,7 +152,7 @@ def test_bytes_that_are_not_utf8_do_not_hide_a_definition():
     ids=["another language", "binary", "huge", "no suffix"],
 )
 def test_a_file_that_cannot_be_read_has_an_empty_outline(path, content):
-    assert outline(path, content) == reading.Outline()
+    assert outline(path, content) == parse.Outline()
 
 
 def test_half_written_code_still_gives_what_is_whole():
@@ -164,7 +164,7 @@ def test_half_written_code_still_gives_what_is_whole():
 def test_nesting_that_only_a_generator_writes_is_not_read(path):
     prefix = {"a.go": "package a\nvar x = ", "a.rs": "const X: u8 = "}.get(path, "x = ")
     found = outline(path, f"{prefix}{'(' * 3000}y{')' * 3000};".encode())
-    assert found == reading.Outline()
+    assert found == parse.Outline()
 
 
 @pytest.mark.parametrize("path", SOURCES)
@@ -175,14 +175,14 @@ def test_any_damage_gives_definitions_with_lines_in_order(path, start, length, i
 
 
 def test_threads_share_a_bounded_cache_in_which_a_blob_is_parsed_once(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "_KEPT", reading._Kept())
+    monkeypatch.setattr(parse, "_KEPT", parse._Kept())
     tree = tree_of(store, tmp_path, SOURCES | {"copy.py": SOURCES["a.py"]})
     assert outline_at(store, tree, "a.py") is outline_at(store, tree, "copy.py")
-    monkeypatch.setattr(reading, "_MOST_NAMES_KEPT", 100)
+    monkeypatch.setattr(parse, "_MOST_NAMES_KEPT", 100)
     with ThreadPoolExecutor(4) as threads:
         found = list(threads.map(lambda path: outline_at(store, tree, path), [*SOURCES] * 6))
     assert found == [read(path) for path in SOURCES] * 6
-    assert 0 < reading._KEPT._size <= 100
+    assert 0 < parse._KEPT._size <= 100
 
 
 def test_tree_sitter_loads_only_when_a_file_is_read():

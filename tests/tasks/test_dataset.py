@@ -9,11 +9,10 @@ from pathlib import Path
 import pytest
 
 from pairlab.authoring.conflicts import local_reference_merges
-from pairlab.tasks.catalog import tasks_in
-from pairlab.tasks.dataset import dataset_in
-from pairlab.tasks.dockerfile import read_dockerfile
-from pairlab.tasks.runner import read_runner
-from pairlab.tasks.subsets import select_pairs
+from pairlab.tasks.cooperbench.dataset import dataset_in
+from pairlab.tasks.cooperbench.scripts import read_dockerfile, read_runner
+from pairlab.tasks.cooperbench.subsets import select_pairs
+from pairlab.tasks.find import tasks_in
 from tests.support.machine import dataset
 
 

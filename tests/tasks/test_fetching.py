@@ -4,17 +4,16 @@ import shutil
 
 import pytest
 
+from pairlab.catalog.find import find_session
 from pairlab.errors import InputError
-from pairlab.launch.finding import find_session
-from pairlab.launch.hosting import task_of
-from pairlab.launch.offers import offered_tasks
+from pairlab.launch.choices import offered_tasks
+from pairlab.launch.host import task_of
 from pairlab.launch.seating import is_trusted
-from pairlab.tasks import dataset
-from pairlab.tasks.base import add_base
-from pairlab.tasks.catalog import named_tasks
-from pairlab.tasks.fetching import fetch_dataset
-from pairlab.tasks.finding import find_task
-from pairlab.tasks.subsets import select_pairs
+from pairlab.tasks.cooperbench import dataset
+from pairlab.tasks.cooperbench.fetch import fetch_dataset
+from pairlab.tasks.cooperbench.subsets import select_pairs
+from pairlab.tasks.find import find_task, named_tasks
+from pairlab.tasks.trees import add_base
 from tests.support.cooperbench_dataset import commit_all, dockerfile, git
 from tests.support.sessions import run
 from tests.support.tiny_task import write_files

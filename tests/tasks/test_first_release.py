@@ -4,14 +4,14 @@ import json
 
 import pytest
 
+from pairlab.catalog.listing import read_state
 from pairlab.errors import InputError
 from pairlab.experiments.history import read_history
-from pairlab.launch.hosting import task_of
-from pairlab.launch.listing import read_state
-from pairlab.launch.rejudging import Request, rejudge
+from pairlab.launch.host import task_of
+from pairlab.launch.judge_again import JudgeOptions, rejudge
 from pairlab.record.settings import SeatSettings, Settings, Spec, Terms
-from pairlab.tasks.finding import find_task
-from pairlab.tasks.first_release import fingerprints
+from pairlab.tasks.cooperbench.first_release import fingerprints
+from pairlab.tasks.find import find_task
 from tests.support.cooperbench_dataset import APPLYING, dockerfile
 from tests.support.experiments import design_of, run_design
 from tests.support.tiny_task import write_files
@@ -65,7 +65,7 @@ async def test_its_experiments_go_on_until_the_runner_changes(clone):
     design = design_of(folder, condition, sample=1)
     await run_design(design)
     session = design.trials[0].folder
-    request = Request(rules="cooperbench-union", sandbox="none")
+    request = JudgeOptions(rules="cooperbench-union", sandbox="none")
     verdicts, current = session / "verdicts.json", (await rejudge(session, request, print, print)).later
     settings = read_state(session).origin.settings
     _, first = fingerprints(task_of(settings), settings.terms.base, settings.features)

@@ -4,8 +4,8 @@ import pytest
 
 from pairlab.errors import InputError
 from pairlab.record import events as ev
-from pairlab.tasks.base import add_base
-from pairlab.tasks.finding import find_task
+from pairlab.tasks.find import find_task
+from pairlab.tasks.trees import add_base
 from tests.support.machine import dataset
 from tests.support.sessions import bash, run
 from tests.support.tiny_task import MANIFEST, write_files

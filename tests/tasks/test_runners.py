@@ -7,10 +7,10 @@ import pytest
 
 from pairlab.errors import InputError
 from pairlab.judge.set_aside import runner_scripts
-from pairlab.launch.isolation import choose_sandbox, recipe_for
+from pairlab.launch.sandbox_choice import choose_sandbox, recipe_for
 from pairlab.sandbox.toolchains import base_python
-from pairlab.tasks.finding import find_task
-from pairlab.tasks.needs import missing_here
+from pairlab.tasks.find import find_task
+from pairlab.tasks.model import missing_here
 from tests.support.cooperbench_dataset import APPLYING, commit_all, dockerfile
 from tests.support.tiny_task import unified, write_files
 

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from pairlab.authoring.conflicts import local_reference_merges
-from pairlab.tasks.finding import find_task
+from pairlab.tasks.find import find_task
 from tests.support.sessions import pairlab
 
 

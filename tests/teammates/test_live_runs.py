@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
-from pairlab.analysis.teammates.live import live_sections
 from pairlab.errors import HarnessError, InputError
-from pairlab.pools.ledger import has_ledger, read_ledger
-from pairlab.teammates.stream import load_stream
+from pairlab.teammates.pool import has_ledger, read_ledger
+from pairlab.teammates.pool_report import live_sections
+from pairlab.teammates.run_file import load_stream
 from tests.support.experiments import MODELS, Unchecked, coder
 from tests.support.machine import eventually
 from tests.support.pools import renamed, run_stream, write_stream_file

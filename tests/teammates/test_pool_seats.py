@@ -4,14 +4,14 @@ import shutil
 
 import pytest
 
-from pairlab.analysis.report.building import build_report
 from pairlab.config import load_config
 from pairlab.errors import InputError
-from pairlab.launch.forking import ForkPlan, create_fork
-from pairlab.launch.pooling import find_pool
+from pairlab.launch.fork import ForkOptions, create_fork
 from pairlab.record.settings import Terms
-from pairlab.seats.bot.chances import read_bot
+from pairlab.reports.build import build_report
+from pairlab.seats.bot.personas import read_bot
 from pairlab.session.commands import Stop
+from pairlab.teammates.pool_seat import find_pool
 from tests.support.model_server import Fail
 from tests.support.sessions import Saved, create, finish, run, running, until
 
@@ -67,7 +67,7 @@ async def test_a_fork_or_another_session_in_the_same_folder_is_not_taken_for_the
     pool, out = configure(home), tmp_path / "out"
     await create(task, "bot:silent", "pool:crew", out=out)
     parent = shutil.move(out, tmp_path / "moved")
-    await finish(await create_fork(ForkPlan(session=parent, at=1, out=out), print))
+    await finish(await create_fork(ForkOptions(session=parent, at=1, out=out), print))
     assert pool.settle().choices[0].result is None
 
 

@@ -8,12 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from pairlab.analysis.teammates.live import live_sections
 from pairlab.config import ModelOptions
 from pairlab.errors import InputError
-from pairlab.pools.choice import Candidate, Result
-from pairlab.pools.ledger import read_ledger
-from pairlab.pools.options import PoolOptions
+from pairlab.teammates.choice import Candidate, ChoiceResult, PoolOptions
+from pairlab.teammates.pool import read_ledger
+from pairlab.teammates.pool_report import live_sections
 from tests.support.model_server import Say
 from tests.support.pools import ANN, BOB, conclude, pick, pool_at
 
@@ -82,7 +81,7 @@ async def test_a_changed_candidate_or_another_lead_starts_afresh_and_learning_ca
 
 
 def test_rewards_can_count_features_and_cost():
-    result = Result(standing="judged", features_passed=0.5, cost=1)
+    result = ChoiceResult(standing="judged", features_passed=0.5, cost=1)
     options = {"candidates": ["a", "b"], "reward": "Features", "cost_weight": 0.2, "cost_cap": 4}
     assert result.reward(PoolOptions(**options)) == pytest.approx(0.8 * 0.5 + 0.2 * 0.75)
     assert result.reward(PoolOptions(candidates=["a", "b"])) == 0

@@ -4,16 +4,15 @@ import json
 
 import pytest
 
-from pairlab.analysis.report.building import build_report
-from pairlab.analysis.report.document import Note, Section
-from pairlab.analysis.teammates.contests import contests_to_replay
-from pairlab.analysis.teammates.replaying import Replay
-from pairlab.analysis.teammates.simulating import read_pool, simulation_section
 from pairlab.config import Config, ModelOptions
 from pairlab.errors import InputError
 from pairlab.record.experiment import Condition, Experiment, write_experiment
+from pairlab.reports.build import build_report
+from pairlab.reports.document import Note, Section
+from pairlab.teammates.replay import Replay, contests_to_replay
+from pairlab.teammates.simulate import read_pool, simulation_section
 from pairlab_tui.app import PairlabApp
-from pairlab_tui.screens import sections
+from pairlab_tui.screens.report import screen as sections
 from tests.support.model_server import Say
 from tests.support.results import result
 from tests.support.sessions import pairlab

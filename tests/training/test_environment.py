@@ -16,7 +16,7 @@ from pettingzoo.test import parallel_api_test
 
 from pairlab.errors import HarnessError, InputError
 from pairlab.judge.suites import Suites
-from pairlab.launch.forking import ForkPlan, create_fork
+from pairlab.launch.fork import ForkOptions, create_fork
 from pairlab.record import events as ev
 from pairlab.record.log import is_running
 from pairlab.session.commands import Stop
@@ -312,11 +312,11 @@ async def test_a_trainers_seat_goes_on_only_with_a_trainer_or_a_replacement(make
     env.reset()
     env.close()
     before = Saved(env.session).events
-    for attempt in (finish(env.session), create_fork(ForkPlan(session=env.session, at=3), print)):
+    for attempt in (finish(env.session), create_fork(ForkOptions(session=env.session, at=3), print)):
         with pytest.raises(InputError, match="seat A took its replies from a trainer"):
             await attempt
     assert Saved(env.session).events == before
-    fork = await create_fork(ForkPlan(session=env.session, at=3, seats=[script(task)]), print)
+    fork = await create_fork(ForkOptions(session=env.session, at=3, seats=[script(task)]), print)
     assert (await finish(fork)).summary["passed"]
     with pytest.raises(InputError, match=r"only in pairlab\.training"):
         await create(task, "trainer", [])

@@ -8,8 +8,8 @@ from pairlab.record import events as ev
 from pairlab.record.verdict import Tally
 from pairlab.session.local import LocalConnection
 from pairlab_tui.app import PairlabApp
-from pairlab_tui.player import Player
-from pairlab_tui.screens.replay import ReplayScreen
+from pairlab_tui.screens.replay.player import Player
+from pairlab_tui.screens.replay.screen import ReplayScreen
 from tests.tui.staging import WIDE, StagedSession, Viewer
 
 

@@ -6,7 +6,7 @@ import time
 
 from pairlab.config import Config
 from pairlab.record import events as ev
-from pairlab.record.settings import Allowance, SeatSettings, Settings, Spec, Terms
+from pairlab.record.settings import SeatLimits, SeatSettings, Settings, Spec, Terms
 from pairlab.record.verdict import Case, Clash, FeatureResult, Merge, SuiteRun, Tally, Verdict
 from pairlab.session.commands import Pause, Unpause
 from pairlab.session.connection import Answer, Refused
@@ -15,7 +15,7 @@ from pairlab.vcs.diffs import differences, first_changed_line
 from pairlab.vcs.merge import clashing_lines, merge_trees
 from pairlab.vcs.store import Entry, Store
 from pairlab_tui.app import PairlabApp
-from pairlab_tui.screens.watch import WatchScreen
+from pairlab_tui.screens.watch.screen import WatchScreen
 from pairlab_tui.widgets.work import LoadingPane
 
 WIDE, SMALL = (160, 45), (80, 24)
@@ -46,7 +46,7 @@ class StagedSession:
                 specs=(
                     Spec(feature=number, title=words or f"Title {name}", text=words or f"Spec of {name}."),
                 ),
-                allowance=Allowance(max_steps=100, max_cost=3),
+                allowance=SeatLimits(max_steps=100, max_cost=3),
             )
             for number, name in enumerate(seats, start=1)
         ]

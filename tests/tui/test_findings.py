@@ -6,11 +6,9 @@ import threading
 
 import pytest
 
-from pairlab.analysis.diagnosis import Finding
-from pairlab.analysis.reading.labels import Discarded, Label
-from pairlab.analysis.reading.saved import Key, Reading, log_digest, save_reading
-from pairlab_tui import review
-from pairlab_tui.screens import diagnosed
+from pairlab.diagnosis import Finding
+from pairlab.diagnosis.model_labels.labels import Discarded, Key, Label, Reading, log_digest, save_reading
+from pairlab_tui.screens.session import review, with_findings
 from tests.support.quarrels import PROMISE, break_promise, broken_promise, finish, promising
 from tests.support.sessions import PAIRLAB, WAIT, tell
 from tests.support.tiny_task import solve
@@ -32,9 +30,9 @@ def reviews(monkeypatch):
         threads.append(threading.current_thread())
         return review.review_of(folder)
 
-    monkeypatch.setattr(diagnosed, "review_of", review_of)
-    monkeypatch.setattr(diagnosed, "REST_SECONDS", 0)
-    monkeypatch.setattr(diagnosed, "REST_RATIO", 0)
+    monkeypatch.setattr(with_findings, "review_of", review_of)
+    monkeypatch.setattr(with_findings, "REST_SECONDS", 0)
+    monkeypatch.setattr(with_findings, "REST_RATIO", 0)
     return threads
 
 
@@ -160,7 +158,7 @@ def test_a_fault_in_the_analysis_is_told_and_ends_no_run(tmp_path, monkeypatch):
     found = review.review_of(tmp_path)
     assert found.faults
     assert "readings.json is damaged" in found.problems[0]
-    monkeypatch.setattr("pairlab.analysis.diagnosis.diagnose", lambda _: 1 / 0)
+    monkeypatch.setattr("pairlab.diagnosis.diagnose", lambda _: 1 / 0)
     assert "ZeroDivisionError" in review.review_of(tmp_path).problems[0]
 
 

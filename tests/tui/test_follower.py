@@ -6,7 +6,7 @@ import sys
 from pairlab.record import events as ev
 from pairlab.record.fold import fold_all
 from pairlab.session.local import LocalConnection
-from pairlab_tui.follower import Follower, Frame, Stream, advance
+from pairlab_tui.follower import Follower, Frame, LiveText, advance
 from tests.tui.staging import StagedSession
 
 
@@ -27,9 +27,9 @@ def test_a_retry_drops_the_streamed_reply_of_that_seat_alone():
     for seat, channel in (("A", "reasoning"), ("A", "text"), ("A", "output"), ("B", "text")):
         frame = advance(frame, ev.Delta(seat=seat, channel=channel, text="half"))
     frame = advance(frame, ev.Notice(seat="A", text="trying again"))
-    assert frame.streams == {"A": Stream(output="half"), "B": Stream(text="half")}
+    assert frame.streams == {"A": LiveText(output="half"), "B": LiveText(text="half")}
 
 
 def test_plain_descriptions_load_without_the_interface():
-    code = "import sys, pairlab_tui.describe, pairlab_tui.outcomes; sys.exit('textual' in sys.modules)"
+    code = "import sys, pairlab.text.events, pairlab_tui.outcomes; sys.exit('textual' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -9,7 +9,7 @@ from pairlab.record import events as ev
 from pairlab.record.fold import fold_all
 from pairlab.record.verdict import Tally
 from pairlab_tui.drawing.lanes import Lanes
-from pairlab_tui.widgets.plan import SEAT_VIEWS, TEAM, owners, plan
+from pairlab_tui.widgets.pane_layout import SEAT_VIEWS, TEAM, owners, plan
 from tests.tui.staging import StagedSession
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from pairlab.analysis.report import document as doc
 from pairlab.config import Config
 from pairlab.record import events as ev
 from pairlab.record.verdict import Tally
+from pairlab.reports import document as doc
 from pairlab.session.commands import OpenFile
 from pairlab.session.connection import Answer
 from pairlab.session.local import LocalConnection

@@ -10,8 +10,8 @@ from rich.cells import cell_len
 from pairlab.record import events as ev
 from pairlab.record.fold import fold_all
 from pairlab.record.settings import Call
-from pairlab_tui.clean import clean, clean_line, last_lines, squeeze
-from pairlab_tui.describe import describe
+from pairlab.text.clean import clean, clean_line, last_lines, squeeze
+from pairlab.text.events import describe
 from pairlab_tui.widgets.story import EntryPane
 from tests.tui.staging import SMALL, WIDE, StagedSession, watching
 

@@ -8,7 +8,7 @@ from pairlab.session.local import LocalConnection, SavedSession
 from pairlab_tui.cli.telling import narrate
 from pairlab_tui.drawing.boards import Passage, RowBlock, guide_blocks, passages
 from pairlab_tui.drawing.lanes import EDIT, Lanes, by_order
-from pairlab_tui.player import Player
+from pairlab_tui.screens.replay.player import Player
 from tests.support.deals import call, recorded
 from tests.support.exports import export
 from tests.support.sessions import WAIT, run

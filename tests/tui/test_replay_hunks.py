@@ -7,7 +7,7 @@ import pytest
 from pairlab.record.fold import fold_all
 from pairlab.session.local import LocalConnection
 from pairlab_tui.drawing.hunks import BASE, RESULT, merge_hunks
-from pairlab_tui.files import Files
+from pairlab_tui.follower import FileCache
 from tests.tui.staging import StagedSession
 
 LINES = [f"line {number}\n" for number in range(30)]
@@ -15,7 +15,9 @@ LINES = [f"line {number}\n" for number in range(30)]
 
 async def hunks_of(session):
     state = fold_all(session.events)
-    hunks, _ = await merge_hunks(Files(LocalConnection(session)), state, state.forecast, state.forecast.tree)
+    hunks, _ = await merge_hunks(
+        FileCache(LocalConnection(session)), state, state.forecast, state.forecast.tree
+    )
     return state, hunks
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 from pairlab.record import events as ev
-from pairlab.record.notes import NOTES_NAME, Note, Notebook
-from pairlab_tui.errands import ForkHere
+from pairlab.record.notes import NOTES_NAME, Bookmark, Notebook
+from pairlab_tui.screens.results import ForkHere
 from tests.tui.replaying import quarrel, replaying
 from tests.tui.staging import SMALL, StagedSession, watching
 
@@ -23,7 +23,7 @@ async def test_bookmarks_and_notes_are_kept_listed_and_jumped_to(session, tmp_pa
     promise, conflict = session.seqs["promise"], session.seqs["conflict"]
     async with replaying(session, SMALL) as viewer:
         await viewer.press("b", "b", "c", "b", "x")
-        Notebook(tmp_path).add(Note(event=999, text="from another replay"))
+        Notebook(tmp_path).add(Bookmark(event=999, text="from another replay"))
         await viewer.answer("a", "[/x] broke its word")
         await viewer.sees("⚑ [/x] broke its word")
         await viewer.press("b")

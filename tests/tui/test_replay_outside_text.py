@@ -3,7 +3,7 @@
 import pytest
 
 from pairlab.record import events as ev
-from pairlab.record.notes import Note, Notebook
+from pairlab.record.notes import Bookmark, Notebook
 from tests.tui.replaying import replaying
 from tests.tui.staging import SMALL, WIDE
 from tests.tui.test_outside_text import AWKWARD, MARKUP, awkward_session, check
@@ -19,7 +19,7 @@ def session_in(folder):
         ev.Forked(id="", at="", parent=AWKWARD, parent_event=1, settings=session.settings, replaced=("A",))
     )
     session.judge("error", reason=AWKWARD)
-    Notebook(folder).add(Note(event=session.last_step, text=f"{MARKUP}\x1b[2J\0\u202e"))
+    Notebook(folder).add(Bookmark(event=session.last_step, text=f"{MARKUP}\x1b[2J\0\u202e"))
     return session
 
 

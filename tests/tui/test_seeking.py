@@ -7,12 +7,12 @@ from dataclasses import replace
 import pytest
 
 from pairlab.errors import InputError
-from pairlab.launch.hosting import host
+from pairlab.launch.host import host
 from pairlab.record import events as ev
 from pairlab.record.fold import fold
 from pairlab.record.log import read_events
 from pairlab.record.state import State
-from pairlab_tui.player import LONGEST_LULL, Player
+from pairlab_tui.screens.replay.player import LONGEST_LULL, Player
 from tests.support.sessions import WAIT, bash, create, tell
 from tests.support.tiny_task import solve
 from tests.tui.replaying import quarrel

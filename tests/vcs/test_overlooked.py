@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from pairlab.vcs import overlooked
 from pairlab.vcs import store as stores
+from pairlab.vcs import unlisted_files
 from pairlab.vcs.snapshots import IGNORED, PRODUCT, Snapshotter
 from pairlab.vcs.store import Entry
 from tests.support.tiny_task import tree_of, write_files
@@ -136,7 +136,7 @@ def test_the_workspaces_own_git_settings_are_not_obeyed(workspace):
 
 
 def test_a_step_that_changed_nothing_runs_git_once_and_reads_no_folder(workspace, monkeypatch):
-    monkeypatch.setattr(overlooked, "_COARSEST_CLOCK_NS", -1)
+    monkeypatch.setattr(unlisted_files, "_COARSEST_CLOCK_NS", -1)
     workspace.write("lib/x.py", "vendor/sub/x.py")
     calls = []
 
@@ -150,7 +150,7 @@ def test_a_step_that_changed_nothing_runs_git_once_and_reads_no_folder(workspace
 
 
 def test_a_huge_ignored_folder_is_searched_only_in_part_and_hides_no_other(workspace, monkeypatch):
-    monkeypatch.setattr(overlooked, "MOST_FOLDERS", 10)
+    monkeypatch.setattr(unlisted_files, "MOST_FOLDERS", 10)
     _, left_out = workspace.write(*(f"lib/{n}/x.py" for n in range(40)), "build/helper.py")
     assert "build/helper.py" in left_out
     assert 1 < len(left_out) < 10

@@ -10,10 +10,10 @@ from textual.screen import Screen
 
 from pairlab.config import Config
 from pairlab.errors import InputError, suggest
-from pairlab_tui.driver import LastingDriver, RemoteDriver
-from pairlab_tui.errands import Errand
 from pairlab_tui.keys import check_keymap
+from pairlab_tui.screens.results import ScreenResult
 from pairlab_tui.startup import has_started
+from pairlab_tui.terminal_driver import LastingDriver, RemoteDriver
 from pairlab_tui.themes import PALETTES, textual_theme
 
 
@@ -27,7 +27,7 @@ def check_config(config: Config) -> None:
         check_keymap(config.keys)
 
 
-class PairlabApp(App[Errand | None], inherit_bindings=False):
+class PairlabApp(App[ScreenResult | None], inherit_bindings=False):
     TITLE = "pairlab"
     ENABLE_COMMAND_PALETTE = False
     BINDINGS = [Binding("ctrl+q", "quit", priority=True)]

@@ -1,4 +1,4 @@
-"""Follows a Connection, and turns its updates into frames at a steady rate."""
+"""Follows a Connection: turns its updates into frames at a steady rate, and caches its files and diffs."""
 
 from __future__ import annotations
 
@@ -9,12 +9,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from textual.cache import LRUCache
+
 from pairlab.errors import PairlabError
 from pairlab.record import events as ev
 from pairlab.record.fold import fold
 from pairlab.record.state import Message, State
 from pairlab.record.view import Viewer, seen_by, view
 from pairlab.session.connection import Connection
+from pairlab.vcs.diffs import FileDiff
+from pairlab_tui.drawing.source import Source
 
 FRAME_SECONDS = 1 / 15
 STREAM_KEPT = 20_000
@@ -22,7 +26,7 @@ STREAM_KEPT = 20_000
 
 
 @dataclass(frozen=True, slots=True)
-class Stream:
+class LiveText:
     """What a seat is producing now, which no event holds yet."""
 
     reasoning: str = ""
@@ -36,7 +40,7 @@ class Frame:
 
     state: State = field(default_factory=State)
     clock: float = 0
-    streams: Mapping[str, Stream] = field(default_factory=dict)
+    streams: Mapping[str, LiveText] = field(default_factory=dict)
     link: Literal["opening", "open", "ended"] = "open"
     problem: str = ""
     """Why the updates ended, if they broke off."""
@@ -60,8 +64,8 @@ class Frame:
     def is_abandoned(self) -> bool:
         return self.link == "ended" and self.state.verdict is None
 
-    def stream(self, seat: str) -> Stream:
-        return self.streams.get(seat, Stream())
+    def stream(self, seat: str) -> LiveText:
+        return self.streams.get(seat, LiveText())
 
     def is_unrecorded(self, message: Message) -> bool:
         """Whether it seems unread only because an imported log does not say."""
@@ -157,3 +161,29 @@ def advance(frame: Frame, update: ev.Update) -> Frame:
 
 def _restream(frame: Frame, seat: str, **channels: str) -> Frame:
     return replace(frame, streams={**frame.streams, seat: replace(frame.stream(seat), **channels)})
+
+
+class FileCache:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._sources: LRUCache[tuple[str, str], Source | None] = LRUCache(64)
+        self._diffs: LRUCache[tuple[str, str, str | None], tuple[FileDiff, ...]] = LRUCache(32)
+
+    async def source(self, tree: str, path: str) -> Source | None:
+        if (tree, path) not in self._sources:
+            content = await self._connection.read_file(tree, path)
+            # Finding a file's lexer may import it.
+            source = None if content is None else await asyncio.to_thread(Source, path, content)
+            self._sources[tree, path] = source
+        return self._sources[tree, path]
+
+    async def diff(self, old: str, new: str, path: str | None = None) -> tuple[FileDiff, ...]:
+        if old == new:
+            return ()
+        if (old, new, path) not in self._diffs:
+            self._diffs[old, new, path] = await self._connection.diff(old, new, path)
+        return self._diffs[old, new, path]
+
+    async def under(self, tree: str, folder: str) -> list[str]:
+        prefix = "" if folder in ("", ".") else folder.rstrip("/") + "/"
+        return [path for path in await self._connection.list_files(tree) if path.startswith(prefix)]

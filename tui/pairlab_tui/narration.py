@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from pairlab.record import events as ev
 from pairlab.record.state import Moment
-from pairlab.record.wording import count
-from pairlab_tui.clean import squeeze
-from pairlab_tui.describe import Description, describe
+from pairlab.text.clean import squeeze
+from pairlab.text.events import Description, describe
+from pairlab.text.wording import count
 from pairlab_tui.drawing.entries import Caveat
 from pairlab_tui.follower import Frame
 from pairlab_tui.outcomes import HEADLINES

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from pairlab.record.verdict import Outcome, Verdict
-from pairlab.record.wording import explanation, listed
-from pairlab_tui.clean import squeeze
-from pairlab_tui.describe import Tone
+from pairlab.text.clean import squeeze
+from pairlab.text.events import Tone
+from pairlab.text.wording import explanation, listed
 
 HEADLINES: dict[Outcome, tuple[str, Tone]] = {
     "pass": ("✓ PASSED", "good"),

@@ -13,11 +13,10 @@ from pydantic import TypeAdapter
 
 from pairlab.config import cache_folder
 from pairlab.data import Data
+from pairlab.files import read_bytes
 from pairlab.scratch import scratch_folder
-from pairlab.tasks.base import add_base, add_local_base
 from pairlab.tasks.model import Task, Upstream
-from pairlab.tasks.solutions import apply_patch_files
-from pairlab.textfile import read_bytes
+from pairlab.tasks.trees import add_base, add_local_base, apply_patch_files
 from pairlab.vcs.git import git_version
 from pairlab.vcs.merge import merge_pairs
 from pairlab.vcs.store import Store

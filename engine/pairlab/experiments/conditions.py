@@ -15,10 +15,10 @@ from pydantic import JsonValue
 from pairlab.errors import InputError
 from pairlab.experiments.file import ConditionEntry, ExperimentFile
 from pairlab.experiments.occupants import Occupant, Occupants, digest
-from pairlab.launch.plan import DEFAULT_MAX_COST, DEFAULT_MAX_STEPS, seat_name
+from pairlab.launch.options import DEFAULT_MAX_COST, DEFAULT_MAX_STEPS, seat_name
 from pairlab.protocols.registry import choose_protocols, guides_to
 from pairlab.record.experiment import Condition
-from pairlab.record.rulebook import find_rules
+from pairlab.record.rules import find_rules
 
 MOST_SEATS = 26
 MOST_CELLS = 1000
@@ -65,7 +65,7 @@ class Arm:
         return tuple(seating for seating, turn in enumerate(turns) if turn not in turns[:seating])
 
 
-def settle_conditions(file: ExperimentFile, path: Path) -> list[Arm]:
+def expand_conditions(file: ExperimentFile, path: Path) -> list[Arm]:
     find = functools.cache(Occupants(file.seats, path.parent).find)
     arms: dict[str, Arm] = {}
     for entry in file.conditions:

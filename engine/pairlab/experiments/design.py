@@ -10,26 +10,25 @@ from pathlib import Path
 
 from pairlab.config import data_folder
 from pairlab.errors import InputError, suggest
-from pairlab.experiments.conditions import Arm, settle_conditions
+from pairlab.experiments.conditions import Arm, expand_conditions
 from pairlab.experiments.file import ExperimentFile, read_file
-from pairlab.experiments.job import Job
+from pairlab.experiments.job import Job, PackedTask
 from pairlab.experiments.occupants import digest
-from pairlab.experiments.packing import PackedTask
-from pairlab.experiments.sampling import Features, Pool, choose_groups, draw, gather_pools
+from pairlab.experiments.sampling import Features, TaskSelection, choose_groups, draw, gather_pools
+from pairlab.files import typed_path
 from pairlab.record.experiment import SESSIONS_NAME
 from pairlab.record.settings import Trial
-from pairlab.sandbox.choice import SANDBOXES
+from pairlab.sandbox.kinds import SANDBOXES
 from pairlab.scratch import scratch_folder
-from pairlab.tasks.first_release import as_first_read
+from pairlab.tasks.cooperbench.first_release import as_first_read
 from pairlab.tasks.model import Task
-from pairlab.textfile import typed_path
 from pairlab.vcs.store import Store
 
 MOST_TRIALS = 100_000
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Planned:
+class PlannedTrial:
     """One trial."""
 
     arm: Arm
@@ -52,12 +51,12 @@ class Design:
     folder: Path
     file: ExperimentFile
     arms: tuple[Arm, ...]
-    trials: tuple[Planned, ...]
+    trials: tuple[PlannedTrial, ...]
     task_hashes: Mapping[str, dict[int, str]]
     first_hashes: Mapping[str, dict[int, str]] = field(default_factory=dict)
     """The same as pairlab 0.1.0 stored them, for CooperBench's tasks."""
 
-    def job(self, trial: Planned, sandbox: str | None = None) -> Job:
+    def job(self, trial: PlannedTrial, sandbox: str | None = None) -> Job:
         arm = trial.arm
         return Job(
             task=trial.task,
@@ -100,7 +99,7 @@ def load_design(
     sandbox = known_sandbox(sandbox or file.sandbox)
     given = {"budget": budget, "concurrency": concurrency, "sandbox": sandbox, "image": image}
     file = file.model_copy(update={key: value for key, value in given.items() if value is not None})
-    arms = settle_conditions(file, path)
+    arms = expand_conditions(file, path)
     name = file.name or path.stem
     folder = typed_path(out or data_folder() / "experiments" / folder_name(name)).resolve()
     try:
@@ -144,7 +143,9 @@ def _provider_limits(file: ExperimentFile, arms: list[Arm]) -> dict[str, int]:
     return {name.lower(): limit for name, limit in file.providers.items()}
 
 
-def _lay_out(file: ExperimentFile, arms: list[Arm], pools: list[Pool], folder: Path) -> Iterator[Planned]:
+def _lay_out(
+    file: ExperimentFile, arms: list[Arm], pools: list[TaskSelection], folder: Path
+) -> Iterator[PlannedTrial]:
     """Every group has its first repeat before any has its second."""
     sizes = {arm.condition.size for arm in arms}
     by_size = {size: choose_groups(pools, size, file.seed, file.sample) for size in sizes}
@@ -167,7 +168,7 @@ def _lay_out(file: ExperimentFile, arms: list[Arm], pools: list[Pool], folder: P
             for arm in (arm for arm in arms if arm.condition.size == len(features)):
                 for seating in arm.seatings:
                     place = folder / SESSIONS_NAME / folder_name(arm.name) / f"{start}-s{seating}"
-                    yield Planned(arm, packed[task.name], features, repeat, seating, place)
+                    yield PlannedTrial(arm, packed[task.name], features, repeat, seating, place)
 
 
 def _hashes(task: Task) -> dict[int, str]:

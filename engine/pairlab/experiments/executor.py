@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Protocol
 
 from pairlab.errors import HarnessError, InputError
-from pairlab.experiments.job import Check, Checked, Job, Pulse
+from pairlab.experiments.job import Job, JobProgress, ReferenceCheck, ReferenceResult
 
 
-class Lost(HarnessError):
+class WorkerLost(HarnessError):
     """The machine that had a job is gone. The job is run again, and this is not held against it."""
 
 
@@ -25,10 +25,10 @@ class Executor(Protocol):
     async def vet(self, job: Job) -> None:
         """Raise InputError if a model of this job cannot be asked where jobs run, as for want of a key."""
 
-    async def check(self, check: Check, tell: Callable[[str], None]) -> Checked:
+    async def check(self, check: ReferenceCheck, tell: Callable[[str], None]) -> ReferenceResult:
         """Try the references where jobs run. What passes is cached there."""
 
-    async def run(self, job: Job, folder: Path, on_pulse: Callable[[Pulse], None]) -> None:
+    async def run(self, job: Job, folder: Path, on_pulse: Callable[[JobProgress], None]) -> None:
         """Leave the job's session in `folder`, with its verdict (perhaps `error`) and its later verdicts.
 
         A session appears there whole or not at all. Raises a PairlabError if there is no verdict: the cost
@@ -49,7 +49,7 @@ async def open_executor(scheduler: str | None, tell: Callable[[str], None]) -> A
         importlib.import_module("distributed")
     except ImportError:
         raise InputError("--scheduler needs Dask; install it with: pip install 'pairlab[dask]'") from None
-    async with importlib.import_module("pairlab.experiments.dask_executor").connect(
+    async with importlib.import_module("pairlab.experiments.dask.executor").connect(
         scheduler, tell
     ) as remote:
         yield remote

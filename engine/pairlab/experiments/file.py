@@ -8,10 +8,10 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, StringConstraints
 
 from pairlab.config import NamedSeat
-from pairlab.data import Typed, validate
+from pairlab.data import UserInput, validate
 from pairlab.errors import InputError
-from pairlab.launch.plan import Plan
-from pairlab.textfile import check_format, read_toml
+from pairlab.files import check_format, read_toml
+from pairlab.launch.options import SessionPlan
 
 FORMAT = 1
 DEFAULT_CONCURRENCY = 8
@@ -37,7 +37,7 @@ Count = Annotated[int, Field(ge=1)]
 Amount = Annotated[float, Field(gt=0)]
 
 
-class TaskEntry(Typed):
+class TaskEntry(UserInput):
     task: Word
     features: tuple[int, ...] | None = None
     """Every pair of these, or every three or four."""
@@ -45,11 +45,11 @@ class TaskEntry(Typed):
     """Exactly these."""
 
 
-class Defaults(Typed):
+class Defaults(UserInput):
     """What a condition has unless it says otherwise."""
 
-    protocol: Words = tuple(Plan.protocols)
-    rules: Word = Plan.rules
+    protocol: Words = tuple(SessionPlan.protocols)
+    rules: Word = SessionPlan.rules
     resolver: Word | None = None
     also_judge: Words = ()
     swap: bool = False
@@ -57,7 +57,7 @@ class Defaults(Typed):
     max_steps: Count | None = None
     max_cost: Amount | None = None
     max_minutes: Amount | None = None
-    command_timeout: Amount = Plan.command_timeout
+    command_timeout: Amount = SessionPlan.command_timeout
     pace: float = Field(default=0, ge=0)
 
 
@@ -69,7 +69,7 @@ class ConditionEntry(Defaults):
     factors: dict[Word, Annotated[str, BeforeValidator(_as_text)]] = {}
 
 
-class ExperimentFile(Typed):
+class ExperimentFile(UserInput):
     format: Count = FORMAT
     name: Word | None = None
     tasks: Annotated[

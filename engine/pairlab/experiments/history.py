@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import shlex
 from collections import Counter
@@ -13,26 +14,107 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
+from pairlab.catalog.listing import read_state
+from pairlab.config import sessions_folder
 from pairlab.errors import InputError
-from pairlab.experiments.attempts import Attempt, read_attempt
-from pairlab.experiments.design import Design, Planned, folder_name
+from pairlab.experiments.design import Design, PlannedTrial, folder_name
 from pairlab.record import experiment as stored
-from pairlab.record.experiment import Condition, Experiment, LeftOut
+from pairlab.record.experiment import RETRIED_NAME, Condition, Experiment, LeftOut
+from pairlab.record.later_verdicts import read_later_verdicts
+from pairlab.record.log import is_session
+from pairlab.record.settings import Trial
+from pairlab.record.state import State
+from pairlab.record.verdict import Outcome
 from pairlab.scratch import try_lock
+from pairlab.session.workspaces import remove_workspaces
 
 LOCK_NAME = ".lock"
 _START_ANEW = "or start anew with another --out"
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Attempt:
+    id: str
+    trial: Trial | None
+    task: str
+    features: tuple[int, ...]
+    is_fork: bool
+    outcome: Outcome | None
+    """None if it was interrupted, and can go on as if it had not been."""
+    reason: str
+    cost: float
+    steps: int
+    judged_by: frozenset[str]
+    """The rules of its later verdicts."""
+
+    @property
+    def is_finished(self) -> bool:
+        return self.outcome not in (None, "error")
+
+
+def read_attempt(folder: Path) -> Attempt | None:
+    if not is_session(folder):
+        return None
+    state = read_state(folder)
+    outcome, reason = (state.verdict.outcome, state.verdict.reason) if state.verdict else (None, "")
+    # Once a seat has failed, its partners have worked without it, whatever happens next.
+    if outcome is None and has_failed_seat(state):
+        outcome, reason = "error", "a seat failed before the session was interrupted"
+    elif outcome != "error" and any(seat.end == "stopped" for seat in state.seats.values()):
+        # Its verdict would count the work that a watcher cut short as the team's failure.
+        outcome, reason = "error", "someone stopped it before its seats had finished"
+    settings, later = state.origin.settings, read_later_verdicts(folder, state)
+    return Attempt(
+        id=state.origin.id,
+        trial=settings.trial,
+        task=settings.terms.task,
+        features=settings.features,
+        is_fork=state.forked is not None,
+        outcome=outcome,
+        reason=reason if outcome == "error" else "",
+        cost=cost_of(state),
+        steps=sum(seat.steps for seat in state.seats.values()),
+        judged_by=frozenset(
+            kept.verdict.rules for kept in later if kept.verdict.outcome != "error" and not kept.merge_only
+        ),
+    )
+
+
+def has_failed_seat(state: State) -> bool:
+    return any(seat.end == "failed" for seat in state.seats.values())
+
+
+def cost_of(state: State) -> float:
+    """What the budget is charged. An experiment with a budget has no model without a price."""
+    rescues = state.verdict.rescues if state.verdict else ()
+    seats = sum(seat.cost or 0 for seat in state.seats.values())
+    return seats + sum(rescue.cost or 0 for rescue in rescues)
+
+
+def set_aside(folder: Path, attempt: Attempt) -> None:
+    """Move DIR/sessions/CONDITION/TRIAL to DIR/retried/CONDITION/TRIAL.N."""
+    remove_workspaces(folder, read_state(folder).origin)
+    shelf = folder.parents[2] / RETRIED_NAME / folder.parent.name
+    shelf.mkdir(parents=True, exist_ok=True)
+    places = (shelf / f"{folder.name}.{number}" for number in itertools.count(1))
+    place = folder.rename(next(place for place in places if not place.exists()))
+    # Or else its id would find the attempt that takes its place.
+    link = sessions_folder() / attempt.id
+    with contextlib.suppress(OSError):
+        if link.readlink() == folder:
+            link.unlink()
+            link.symlink_to(place)
+
+
 @dataclass(frozen=True)
-class History:
+class EarlierRuns:
     record: Experiment | None = None
     attempts: Mapping[Path, Attempt] = field(default_factory=dict)
     retried: Mapping[tuple[str, str], int] = field(default_factory=dict)
     """By the names of a trial's two folders."""
     spent: float = 0
 
-    def is_finished(self, trial: Planned) -> bool:
+    def is_finished(self, trial: PlannedTrial) -> bool:
         return trial.folder in self.attempts and self.attempts[trial.folder].is_finished
 
     def has_condition(self, name: str) -> bool:
@@ -66,12 +148,12 @@ def holding(
         yield
 
 
-def read_history(design: Design) -> History:
+def read_history(design: Design) -> EarlierRuns:
     """Raises InputError if the design's sessions would not be like those that are there."""
     folder = design.folder
     _check_is_ours(folder)
     if not stored.is_experiment(folder):
-        return History()
+        return EarlierRuns()
     record = stored.read_experiment(folder)
     attempts = {place: found for place in stored.trial_folders(folder) if (found := _read(place))}
     retried = {place: found for place in stored.retried_folders(folder) if (found := _read(place))}
@@ -79,7 +161,7 @@ def read_history(design: Design) -> History:
         if attempt.is_fork or not attempt.trial or folder_name(attempt.trial.condition) != place.parent.name:
             what = "a fork" if attempt.is_fork else "not one of this experiment's trials"
             raise InputError(f"{place} is {what}, and would be counted as a trial; move it elsewhere")
-    history = History(
+    history = EarlierRuns(
         record,
         attempts,
         Counter((place.parent.name, place.stem) for place in retried),
@@ -90,7 +172,7 @@ def read_history(design: Design) -> History:
     return history
 
 
-def check_sandboxes(design: Design, history: History, sandboxes: Mapping[str, str]) -> None:
+def check_sandboxes(design: Design, history: EarlierRuns, sandboxes: Mapping[str, str]) -> None:
     begun = {task for task, _ in history.features_run()}
     for task, before in history.record.sandboxes.items() if history.record else ():
         if task in begun and sandboxes.get(task, before) != before:
@@ -102,8 +184,8 @@ def check_sandboxes(design: Design, history: History, sandboxes: Mapping[str, st
 
 def make_record(
     design: Design,
-    history: History,
-    trials: Sequence[Planned],
+    history: EarlierRuns,
+    trials: Sequence[PlannedTrial],
     left_out: Sequence[LeftOut],
     sandboxes: Mapping[str, str],
 ) -> Experiment:
@@ -142,7 +224,7 @@ def _read(folder: Path) -> Attempt | None:
         raise InputError(f"{error}, or have it run again with: rm -r {shlex.quote(str(folder))}") from None
 
 
-def _check_unchanged(design: Design, history: History, record: Experiment) -> None:
+def _check_unchanged(design: Design, history: EarlierRuns, record: Experiment) -> None:
     where = f"the sessions in {design.folder}"
     for key, before, now in (("name", record.name, design.name), ("seed", record.seed, design.file.seed)):
         if before != now:

@@ -4,34 +4,67 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import hashlib
 from collections.abc import Callable
+from importlib.metadata import version
 from pathlib import Path
 
-from pairlab.config import Config, NamedSeat
-from pairlab.errors import InputError
-from pairlab.experiments.attempts import cost_of, has_failed_seat
-from pairlab.experiments.job import Check, Checked, Job, JobSeat, Pulse
-from pairlab.experiments.references import check_references
-from pairlab.judge.runs import remembering_runs
-from pairlab.launch.hosting import Hosted, host
-from pairlab.launch.isolation import NoSandbox, choose_sandbox
-from pairlab.launch.listing import read_state
-from pairlab.launch.plan import Plan
-from pairlab.launch.rejudging import Request, rejudge
-from pairlab.launch.resuming import check_resumable
-from pairlab.launch.scoring import settle_resolver
+from pairlab.authoring.check import check_base, check_reference, open_tester
+from pairlab.catalog.listing import read_state
+from pairlab.config import Config, NamedSeat, cache_folder
+from pairlab.errors import InputError, PairlabError
+from pairlab.experiments.history import cost_of, has_failed_seat
+from pairlab.experiments.job import Job, JobProgress, JobSeat, ReferenceCheck, ReferenceResult
+from pairlab.judge.suites import remembering_runs
+from pairlab.launch.host import Hosted, host
+from pairlab.launch.judge_again import JudgeOptions, rejudge
+from pairlab.launch.judge_patches import load_resolver
+from pairlab.launch.options import SessionPlan
+from pairlab.launch.resume import check_resumable
+from pairlab.launch.sandbox_choice import NoSandbox, choose_sandbox
 from pairlab.launch.seating import is_trusted
 from pairlab.launch.start import create_session
-from pairlab.llm.catalog import check_model
+from pairlab.llm.checks import check_model
 from pairlab.record.log import is_session
-from pairlab.record.rulebook import find_rules
+from pairlab.record.rules import find_rules
 from pairlab.record.state import State
+from pairlab.sandbox.environment import Environment
 from pairlab.scratch import remove_tree, scratch_folder
-from pairlab.seats.acp.settling import settle_agent, variables_for
+from pairlab.seats.acp.program import agent_settings, variables_for
 from pairlab.session.commands import Stop
 from pairlab.session.connection import Refused
-from pairlab.tasks.finding import find_task
+from pairlab.tasks.find import find_task
 from pairlab.threads import in_thread
+
+
+async def check_references(check: ReferenceCheck, tell: Callable[[str], None]) -> ReferenceResult:
+    """A failure is never remembered, so that a mended machine is noticed."""
+    defects, rules = {}, [find_rules(name) for name in check.rules]
+    try:
+        task = await in_thread(lambda: find_task(check.task.locate()))
+        opening = open_tester(task, check.features, sandbox=check.sandbox, image=check.image, tell=tell)
+        async with opening as trials:
+            marks = await _marks_folder(check, trials.environment)
+            for feature in check.features:
+                if (marks / str(feature)).exists():
+                    continue
+                defect = await check_reference(trials, feature) or await check_base(
+                    trials, feature, rules=rules
+                )
+                if defect:
+                    defects[feature] = defect.problem
+                    continue
+                with contextlib.suppress(OSError):
+                    marks.mkdir(parents=True, exist_ok=True)
+                    (marks / str(feature)).touch()
+            return ReferenceResult(sandbox=trials.environment.recipe.kind, defects=defects)
+    except PairlabError as error:
+        return ReferenceResult(sandbox=None, defects=dict.fromkeys(check.features, str(error)))
+
+
+async def _marks_folder(check: ReferenceCheck, environment: Environment) -> Path:
+    parts = (version("pairlab"), check.task.digest, sorted(check.rules), await environment.identity())
+    return cache_folder() / "references" / hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
 
 
 class LocalExecutor:
@@ -43,10 +76,10 @@ class LocalExecutor:
                 if seat.named.command is None:
                     await in_thread(check_model, seat.named)
                 else:
-                    variables_for(settle_agent(seat.named, Path.cwd()))
+                    variables_for(agent_settings(seat.named, Path.cwd()))
         if job.resolver and job.resolver.named:
             config = Config(seats={job.resolver.spec: job.resolver.named})
-            await in_thread(settle_resolver, job.resolver.spec, find_rules(job.rules), config)
+            await in_thread(load_resolver, job.resolver.spec, find_rules(job.rules), config)
         try:
             task = await in_thread(lambda: find_task(job.task.locate()))
             trusted = all(is_trusted(seat.spec) for seat in job.seats)
@@ -57,10 +90,10 @@ class LocalExecutor:
             # That may be this task's trouble alone, and the reference check will say so.
             pass
 
-    async def check(self, check: Check, tell: Callable[[str], None]) -> Checked:
+    async def check(self, check: ReferenceCheck, tell: Callable[[str], None]) -> ReferenceResult:
         return await check_references(check, tell)
 
-    async def run(self, job: Job, folder: Path, on_pulse: Callable[[Pulse], None]) -> None:
+    async def run(self, job: Job, folder: Path, on_pulse: Callable[[JobProgress], None]) -> None:
         with remembering_runs():
             state = await in_thread(read_state, folder) if is_session(folder) else None
             if state is None:
@@ -72,7 +105,7 @@ class LocalExecutor:
                     state = await _follow(hosted, on_pulse)
             settings = state.origin.settings
             for rules in job.also_judge if state.verdict and state.verdict.outcome != "error" else ():
-                request = Request(rules=rules, sandbox=settings.terms.sandbox, image=settings.image)
+                request = JudgeOptions(rules=rules, sandbox=settings.terms.sandbox, image=settings.image)
                 await rejudge(folder, request, _ignore, _ignore)
 
 
@@ -86,7 +119,7 @@ async def _create(job: Job, folder: Path) -> None:
     with scratch_folder() as scratch:
         seats = [_write_seat(seat, scratch / str(place)) for place, seat in enumerate(job.seats)]
         resolver = [(job.resolver.spec, job.resolver.named)] if job.resolver else []
-        plan = Plan(
+        plan = SessionPlan(
             task=await in_thread(job.task.locate),
             seats=[spec for spec, _ in seats],
             named_seats={spec: named for spec, named in (*resolver, *seats) if named},
@@ -112,7 +145,7 @@ def _write_seat(seat: JobSeat, folder: Path) -> tuple[str, NamedSeat | None]:
     )
 
 
-async def _follow(hosted: Hosted, on_pulse: Callable[[Pulse], None]) -> State:
+async def _follow(hosted: Hosted, on_pulse: Callable[[JobProgress], None]) -> State:
     watcher = asyncio.create_task(_watch(hosted, on_pulse))
     try:
         return await hosted.finished()
@@ -120,7 +153,7 @@ async def _follow(hosted: Hosted, on_pulse: Callable[[Pulse], None]) -> State:
         watcher.cancel()
 
 
-async def _watch(hosted: Hosted, on_pulse: Callable[[Pulse], None]) -> None:
+async def _watch(hosted: Hosted, on_pulse: Callable[[JobProgress], None]) -> None:
     def news() -> tuple[int, str, bool]:
         state = hosted.state
         return sum(seat.steps for seat in state.seats.values()), state.phase, has_failed_seat(state)
@@ -129,7 +162,9 @@ async def _watch(hosted: Hosted, on_pulse: Callable[[Pulse], None]) -> None:
     while True:
         await hosted.runner.journal.until(lambda: news() != seen)  # noqa: B023
         steps, phase, has_failed = seen = news()
-        on_pulse(Pulse(cost=cost_of(hosted.state), steps=steps, judging=phase in ("judging", "finished")))
+        on_pulse(
+            JobProgress(cost=cost_of(hosted.state), steps=steps, judging=phase in ("judging", "finished"))
+        )
         if has_failed and phase == "working":
             # The verdict is sure to be `error`, so whatever the other seats spent would be wasted.
             with contextlib.suppress(Refused):

@@ -12,14 +12,14 @@ from pydantic import JsonValue
 from pairlab.config import Config, NamedSeat, config_file, load_config
 from pairlab.errors import InputError, suggest
 from pairlab.experiments.job import JobSeat
+from pairlab.files import read_text, typed_path
 from pairlab.launch.seating import settle_seat
-from pairlab.llm.catalog import has_price
+from pairlab.llm.checks import has_price
 from pairlab.llm.route import find_route
-from pairlab.record.settings import Allowance, Brief, Member, SeatKind, SeatSettings, Spec, Terms
-from pairlab.seats.acp.settling import anchored
+from pairlab.record.settings import Brief, Member, SeatKind, SeatLimits, SeatSettings, Spec, Terms
+from pairlab.seats.acp.program import anchored
 from pairlab.seats.bot.personas import PERSONAS
-from pairlab.seats.prompting import load_prompts, render
-from pairlab.textfile import read_text, typed_path
+from pairlab.seats.prompt_templates import load_prompts, render
 
 # How a model is reached, which has no bearing on what it does.
 _FREE_TO_CHANGE = {"api_key_env", "retries", "reply_timeout", "prompt"}
@@ -107,12 +107,12 @@ class Occupants:
 
 
 def _settle(spec: str) -> SeatSettings:
-    return settle_seat("A", spec, (), Allowance(), Config(), lambda _: None)
+    return settle_seat("A", spec, (), SeatLimits(), Config(), lambda _: None)
 
 
 def _try_prompts(seat: JobSeat) -> None:
     """A slip in a template must not wait to be found until other conditions have spent money."""
-    specs, allowance = (Spec(feature=1, title="", text=""),), Allowance(max_steps=1, max_cost=1)
+    specs, allowance = (Spec(feature=1, title="", text=""),), SeatLimits(max_steps=1, max_cost=1)
     team = tuple(Member(name=name, kind="model", label=seat.spec) for name in "AB")
     terms = Terms(task="", language="", base="0" * 40, test_command="", sandbox="none")
     settings = SeatSettings(**dict(team[0]), specs=specs, model=seat.named, prompts=seat.prompts)

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from pairlab.errors import InputError
 from pairlab.experiments.file import ExperimentFile, TaskEntry
-from pairlab.tasks.cooperbench import PREFIX
-from pairlab.tasks.dataset import require_dataset
-from pairlab.tasks.finding import builtin_names, find_task
+from pairlab.files import typed_path
+from pairlab.tasks.cooperbench.dataset import require_dataset
+from pairlab.tasks.cooperbench.load import PREFIX
+from pairlab.tasks.cooperbench.subsets import select_pairs
+from pairlab.tasks.find import builtin_names, find_task
 from pairlab.tasks.model import Task
-from pairlab.tasks.subsets import select_pairs
-from pairlab.textfile import typed_path
 
 Features = tuple[int, ...]
 
@@ -27,7 +27,7 @@ def draw(*parts: object) -> int:
 
 
 @dataclass
-class Pool:
+class TaskSelection:
     """What was chosen of one task."""
 
     task: Task
@@ -40,11 +40,11 @@ class Pool:
         return combined | {group for group in self.exact if len(group) == size}
 
 
-def gather_pools(file: ExperimentFile, folder: Path) -> list[Pool]:
-    pools: dict[str, Pool] = {}
+def gather_pools(file: ExperimentFile, folder: Path) -> list[TaskSelection]:
+    pools: dict[str, TaskSelection] = {}
 
-    def pool_of(task: Task) -> Pool:
-        pool = pools.setdefault(task.name.lower().replace("/", "-"), Pool(task))
+    def pool_of(task: Task) -> TaskSelection:
+        pool = pools.setdefault(task.name.lower().replace("/", "-"), TaskSelection(task))
         if pool.task.folder != task.folder:
             raise InputError(f"{task.folder} and {pool.task.folder} are both named {task.name}; rename one")
         return pool
@@ -59,7 +59,9 @@ def gather_pools(file: ExperimentFile, folder: Path) -> list[Pool]:
     return list(pools.values())
 
 
-def choose_groups(pools: list[Pool], size: int, seed: int, sample: int | None) -> list[tuple[Task, Features]]:
+def choose_groups(
+    pools: list[TaskSelection], size: int, seed: int, sample: int | None
+) -> list[tuple[Task, Features]]:
     """In their seeded order. A larger sample begins with the smaller one."""
     groups = [(pool.task, features) for pool in pools for features in pool.groups(size)]
     return sorted(groups, key=lambda group: draw(seed, group[0].name, group[1]))[:sample]
@@ -79,7 +81,7 @@ def _tasks_named(name: str, folder: Path) -> Iterator[Task]:
         yield find_task(str(path) if path.exists() or "/" in name or Path(name).exists() else name)
 
 
-def _add_entry(pool: Pool, entry: TaskEntry) -> None:
+def _add_entry(pool: TaskSelection, entry: TaskEntry) -> None:
     task = pool.task
     for features in (entry.features or (), *(entry.groups or ())):
         if unknown := [feature for feature in features if feature not in task.features]:

@@ -12,18 +12,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pairlab.errors import InputError
+from pairlab.files import read_bytes
 from pairlab.judge import runner_settings
 from pairlab.judge.file_roles import FileRoles, repository_of
-from pairlab.judge.inline_tests import with_inline_tests
 from pairlab.judge.required import IsHidden
 from pairlab.judge.runners import runners_of
-from pairlab.judge.runners.report import Report
+from pairlab.judge.runners.report import RunnerReport
 from pairlab.judge.set_aside import is_test_file, runner_scripts, with_settings_of
+from pairlab.symbols.parse import outline
 from pairlab.tasks.model import Feature, Task
-from pairlab.tasks.solutions import apply_patch_file
-from pairlab.textfile import read_bytes
+from pairlab.tasks.trees import apply_patch_file
 from pairlab.vcs.diffs import differences
+from pairlab.vcs.merge import keep_both_sides
 from pairlab.vcs.store import Entry, Store
+
+_ATTRIBUTE_OR_COMMENT = re.compile(rb"\s*(#\[.*\]\s*$|//(?!!))")
 
 _PATCHED_PATH = re.compile(rb'(?m)^\+\+\+ "?(?:b/)?([^\t\r\n"]+)')
 _DEFINITION = re.compile(rb"(?m)^[+ ].*?\b(?:def|fn|class) (\w+)")
@@ -34,6 +37,37 @@ _ADDED_FILE = re.compile(rb"(?m)^--- /dev/null.*\n\+\+\+ (?:.*/)?(\w+)")
 _WORD = re.compile(rb"\w+")
 _JS_SETTINGS = re.compile(r"package\.json|(jest|vite|vitest)\.config\.\w+")
 _SETUP_FILES = re.compile(rb"""(?:setupFiles\w*|globalSetup)["']?\s*:\s*(\[[^\]]*|.*)""")
+
+
+def with_inline_tests(store: Store, path: str, base: bytes, own: bytes, hidden: bytes) -> bytes:
+    """The seat's file with the hidden tests' changes. Their test modules replace its own."""
+    if not _test_modules(path, hidden):
+        return keep_both_sides(store, base, own, hidden)
+    (base, _), (own, _), (hidden, modules) = (_split(path, text) for text in (base, own, hidden))
+    return keep_both_sides(store, base, own, hidden) + modules
+
+
+def _split(path: str, content: bytes) -> tuple[bytes, bytes]:
+    """A file without its test modules, and those modules."""
+    spans = _test_modules(path, content)
+    lines = list(enumerate(content.split(b"\n")))
+    rest = (line for number, line in lines if not any(number in span for span in spans))
+    modules = (line for number, line in lines if any(number in span for span in spans))
+    return b"\n".join(rest).rstrip() + b"\n", b"\n".join([b"", *modules, b""])
+
+
+def _test_modules(path: str, content: bytes) -> list[range]:
+    """The lines of each of a Rust file's outermost `#[cfg(test)]` modules, counting from 0."""
+    lines, modules = content.split(b"\n"), []
+    for found in outline(path, content).definitions if path.endswith(".rs") else ():
+        if found.kind == "module" and found.name == found.short_name:
+            start = found.first - 1
+            while start and _ATTRIBUTE_OR_COMMENT.match(lines[start - 1]):
+                start -= 1
+            heading = b" ".join(lines[start : found.last]).partition(b"mod " + found.name.encode())[0]
+            if re.search(rb"cfg\((all\()?test\b", heading):
+                modules.append(range(start, found.last))
+    return modules
 
 
 @dataclass(frozen=True)
@@ -61,7 +95,7 @@ class HiddenTests:
         joined = {path: _join(store, path, old.get(path), own.get(path), self.files[path]) for path in shared}
         return store.with_entries(tree, {**self.files, **joined})
 
-    def tell_hidden(self, store: Store, report: Report) -> IsHidden:
+    def tell_hidden(self, store: Store, report: RunnerReport) -> IsHidden:
         """A doctest, or one of Rust's inline tests, is the solution's own unless the hidden tests add it."""
         repository, files = repository_of(store, self.base, self.roles), set(report.files.values())
         known = {file for file in files if file in repository.paths or file in self.files}

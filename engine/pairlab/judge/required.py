@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from pairlab.data import Data
-from pairlab.judge.runners.report import Report
+from pairlab.judge.runners.report import RunnerReport
 from pairlab.record.verdict import CaseStatus
 
 IsHidden = Callable[[str, str | None], bool]
@@ -21,19 +21,19 @@ class Required(Data):
     """How many tests must run, where not all of them have a name."""
 
     @classmethod
-    def from_reference(cls, report: Report, is_hidden: IsHidden) -> Required:
+    def from_reference(cls, report: RunnerReport, is_hidden: IsHidden) -> Required:
         tests = _tests(report, is_hidden, "passed")
         unnamed = _unnamed_passes(report)
         return cls(tests=tests, at_least=len(tests) + unnamed if unnamed else 0)
 
     @classmethod
-    def from_base(cls, report: Report, is_hidden: IsHidden) -> Required:
+    def from_base(cls, report: RunnerReport, is_hidden: IsHidden) -> Required:
         """With no reference to go by: all that ran on the base, and one more if a file did not load there."""
         tests = _tests(report, is_hidden, "passed", "failed")
         more = _unnamed_passes(report) + any(case.status == "error" for case in report.cases)
         return cls(tests=tests, at_least=len(tests) + more if more else 0)
 
-    def missing_from(self, report: Report, is_hidden: IsHidden) -> tuple[str, ...]:
+    def missing_from(self, report: RunnerReport, is_hidden: IsHidden) -> tuple[str, ...]:
         """Those that neither passed nor failed.
 
         A name may hold an address, a time or a value from the source. So a test that the reference did not
@@ -55,7 +55,7 @@ class Required(Data):
         return tuple(missing)
 
 
-def _tests(report: Report, is_hidden: IsHidden, *statuses: CaseStatus) -> tuple[tuple[str, str], ...]:
+def _tests(report: RunnerReport, is_hidden: IsHidden, *statuses: CaseStatus) -> tuple[tuple[str, str], ...]:
     return tuple(
         (case.name, _family(case.name, report.files.get(case.name)))
         for case in report.cases
@@ -63,7 +63,7 @@ def _tests(report: Report, is_hidden: IsHidden, *statuses: CaseStatus) -> tuple[
     )
 
 
-def _unnamed_passes(report: Report) -> int:
+def _unnamed_passes(report: RunnerReport) -> int:
     return max(0, report.tally.passed - sum(case.status == "passed" for case in report.cases))
 
 

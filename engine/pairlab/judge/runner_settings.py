@@ -10,8 +10,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from pairlab.files import parse_toml
 from pairlab.judge.runners import runners_named
-from pairlab.textfile import parse_toml
 
 Key = tuple[str, ...]
 """A setting's name, after those of the tables around it."""

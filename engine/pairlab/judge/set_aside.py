@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from pairlab.judge import runner_settings
 from pairlab.judge.file_roles import FileRoles, repository_of
-from pairlab.record.rulebook import STRICT, Rules
+from pairlab.record.rules import STRICT, Rules
 from pairlab.symbols.changes import changed_definitions
 from pairlab.vcs.diffs import Difference, differences
 from pairlab.vcs.quota import MAX_NEW_FILES
@@ -81,7 +81,7 @@ def runner_scripts(command: str) -> set[str]:
 
 
 @dataclass(frozen=True)
-class Work:
+class JudgedWork:
     """A seat's tree as it is judged."""
 
     tree: str
@@ -90,7 +90,7 @@ class Work:
     """Of those, the files that lose only their changes to the test runner's settings."""
 
 
-def judged_work(store: Store, base: str, tree: str, roles: FileRoles, rules: Rules = STRICT) -> Work:
+def judged_work(store: Store, base: str, tree: str, roles: FileRoles, rules: Rules = STRICT) -> JudgedWork:
     changes = {
         found.change.path: found
         for found in differences(store, base, tree)
@@ -113,7 +113,7 @@ def judged_work(store: Store, base: str, tree: str, roles: FileRoles, rules: Rul
             undone[path] = with_settings_of(store, path, found.new, found.old)
     undone = {path: entry for path, entry in undone.items() if entry != changes[path].new}
     partly = tuple(path for path, entry in undone.items() if entry != changes[path].old)
-    return Work(store.with_entries(tree, undone), tuple(undone), partly)
+    return JudgedWork(store.with_entries(tree, undone), tuple(undone), partly)
 
 
 def _extended_rust_modules(store: Store, base: str, tree: str, tests: set[str]) -> set[str]:

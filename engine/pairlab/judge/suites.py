@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,18 +17,19 @@ from pairlab.errors import HarnessError, InputError
 from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.hidden_tests import HiddenTests, load_hidden_tests
 from pairlab.judge.required import Required
-from pairlab.judge.runners import junit, read_report, recording
-from pairlab.judge.runners.report import Report
+from pairlab.judge.runners import junit, read_report, structured_reports
+from pairlab.judge.runners.report import RunnerReport
 from pairlab.judge.set_aside import judged_work
+from pairlab.record.rules import Rules
 from pairlab.record.verdict import SuiteRun
+from pairlab.sandbox.base import shorten
 from pairlab.sandbox.disk import NO_SPACE
 from pairlab.sandbox.environment import Environment
-from pairlab.sandbox.files import WorkspaceFiles
-from pairlab.sandbox.output import shorten
+from pairlab.sandbox.workspace_files import WorkspaceFiles
 from pairlab.scratch import scratch_folder
 from pairlab.tasks.model import Feature, Task
-from pairlab.tasks.solutions import apply_patch_file
-from pairlab.threads import Slots, in_thread
+from pairlab.tasks.trees import apply_patch_file
+from pairlab.threads import Slots, in_thread, to_completion
 from pairlab.vcs.store import Store
 
 _OUTPUT_READ = 16_000_000
@@ -42,6 +45,9 @@ _CORES = Slots(
 )
 # By base tree. On the host's own network, two runs of one repository's tests could meet on a port.
 _PORTS: dict[str, Slots] = {}
+
+_AT_ONCE = 2
+_remembered: ContextVar[dict[tuple[int, str], SuiteRun]] = ContextVar("remembered")
 
 
 @dataclass(frozen=True)
@@ -98,7 +104,9 @@ class Suites:
             required = Required.from_base(run_on_base[1], is_hidden)
         return run, required
 
-    async def run_once(self, environment: Environment, feature: int, tree: str) -> tuple[SuiteRun, Report]:
+    async def run_once(
+        self, environment: Environment, feature: int, tree: str
+    ) -> tuple[SuiteRun, RunnerReport]:
         tests = self.tests[feature]
         with_tests = await in_thread(tests.add_to, environment.store, tree)
         is_apart = environment.recipe.isolates_ports
@@ -108,14 +116,16 @@ class Suites:
             files = WorkspaceFiles(sandbox.workspace, sandbox.inner_workspace)
             if self.junit:
                 await in_thread(junit.clear, files, self.junit)
-            command = await in_thread(recording.record, tests.command, home)
+            command = await in_thread(structured_reports.record, tests.command, home)
             done = await sandbox.run(command, timeout=self.timeout, limit=_OUTPUT_READ)
             printed = await in_thread(read_report, done.output, tests.runners)
             written = await in_thread(junit.read, files, self.junit) if self.junit else None
             found = (
-                written or await in_thread(recording.read, home, sandbox.inner_workspace, printed) or printed
+                written
+                or await in_thread(structured_reports.read, home, sandbox.inner_workspace, printed)
+                or printed
             )
-        report = found or Report.of(())
+        report = found or RunnerReport.of(())
         run = SuiteRun(
             # A pipe, or a second line in the command, can hide a failure from the exit code.
             passed=done.exit_code == 0 and report.tally.ran > 0 and not report.tally.failed,
@@ -131,7 +141,7 @@ class Suites:
 
     async def _run_again_if_hindered(
         self, environment: Environment, feature: int, tree: str
-    ) -> tuple[SuiteRun, Report]:
+    ) -> tuple[SuiteRun, RunnerReport]:
         """A busy machine may have recovered, or a disk that was full where pairlab cannot see it."""
         run, report = await self.run_once(environment, feature, tree)
         if _ran_out_of_time(run) or _lacked_space(run):
@@ -145,7 +155,7 @@ class Suites:
         return (await self.run_reference(environment, feature))[1]
 
     async def _missing(
-        self, required: Required, environment: Environment, feature: int, report: Report
+        self, required: Required, environment: Environment, feature: int, report: RunnerReport
     ) -> tuple[str, ...]:
         is_hidden = await in_thread(self.tests[feature].tell_hidden, environment.store, report)
         return await in_thread(required.missing_from, report, is_hidden)
@@ -153,7 +163,7 @@ class Suites:
     async def _cache_file(self, environment: Environment, feature: int) -> Path:
         parts = (
             _CACHE_VERSION,
-            recording.recorders_digest(),
+            structured_reports.recorders_digest(),
             await environment.identity(),
             self.tests[feature].digest,
             self.junit,
@@ -200,3 +210,49 @@ def _ran_out_of_time(run: SuiteRun) -> bool:
 
 def _lacked_space(run: SuiteRun) -> bool:
     return not run.passed and bool(NO_SPACE.search(run.output))
+
+
+@contextlib.contextmanager
+def remembering_runs() -> Iterator[None]:
+    """Verdicts on one session that are made in this block share their runs.
+
+    Judging by further rules is then nearly free, and a flaky test cannot make the rules disagree.
+    """
+    token = _remembered.set({})
+    try:
+        yield
+    finally:
+        _remembered.reset(token)
+
+
+class Runs:
+    def __init__(self, suites: Suites, environment: Environment, rules: Rules) -> None:
+        self._rules = rules
+        self._suites = suites
+        self._environment = environment
+        self._slots = asyncio.Semaphore(_AT_ONCE if environment.recipe.isolates_ports else 1)
+        self._started: dict[tuple[int, str], asyncio.Task[SuiteRun]] = {}
+
+    def start(self, feature: int, tree: str) -> asyncio.Task[SuiteRun]:
+        if (feature, tree) not in self._started:
+            self._started[feature, tree] = asyncio.create_task(self._run(feature, tree))
+        return self._started[feature, tree]
+
+    async def first_failing(self, features: Iterable[int], tree: str) -> int | None:
+        """No feature after that one is run."""
+        for feature in features:
+            if not (await self.start(feature, tree)).passed:
+                return feature
+        return None
+
+    async def aclose(self) -> None:
+        for task in self._started.values():
+            task.cancel()
+        await to_completion(asyncio.gather(*self._started.values(), return_exceptions=True))
+
+    async def _run(self, feature: int, tree: str) -> SuiteRun:
+        known = _remembered.get({})
+        if (feature, tree) not in known:
+            async with self._slots:
+                known[feature, tree] = await self._suites.run(self._environment, feature, tree)
+        return self._rules.score(known[feature, tree])

@@ -9,16 +9,16 @@ from typing import Literal
 
 from pairlab.config import cache_folder, config_file, data_folder, load_config
 from pairlab.errors import PairlabError
-from pairlab.llm.keys import PROVIDERS, found_providers
-from pairlab.sandbox.choice import bubblewrap_obstacle, docker_engine_obstacle
+from pairlab.llm.providers import PROVIDERS, found_providers
 from pairlab.sandbox.disk import DiskFull, require_room
+from pairlab.sandbox.kinds import bubblewrap_obstacle, docker_engine_obstacle
 from pairlab.vcs.git import git_version
 
 _OLDEST_GIT = (2, 34)
 
 
 @dataclass(frozen=True)
-class Check:
+class MachineCheck:
     name: str
     status: Literal["ok", "missing", "broken"]
     """pairlab works without what is missing, and not with what is broken."""
@@ -26,69 +26,73 @@ class Check:
     fix: str | None = None
 
 
-async def examine() -> list[Check]:
-    checks = [Check("python", "ok", sys.version.split()[0]), _git(), _folders(), _config()]
+async def examine() -> list[MachineCheck]:
+    checks = [MachineCheck("python", "ok", sys.version.split()[0]), _git(), _folders(), _config()]
     if checks[2].status == "ok":
         for name, obstacle in (
             ("docker", await docker_engine_obstacle()),
             ("bubblewrap", await bubblewrap_obstacle()),
         ):
             checks.append(
-                Check(name, "missing", obstacle.cause, obstacle.fix)
+                MachineCheck(name, "missing", obstacle.cause, obstacle.fix)
                 if obstacle
-                else Check(name, "ok", "works")
+                else MachineCheck(name, "ok", "works")
             )
     return [*checks, _keys()]
 
 
-def _git() -> Check:
+def _git() -> MachineCheck:
     try:
         version = git_version()
     except PairlabError:
-        return Check("git", "broken", "not installed", "install git 2.34 or later")
+        return MachineCheck("git", "broken", "not installed", "install git 2.34 or later")
     number = ".".join(map(str, version))
     if version < _OLDEST_GIT:
-        return Check("git", "broken", f"{number} is too old", "install git 2.34 or later")
-    return Check("git", "ok", number if version >= (2, 38) else f"{number} (2.38 or later merges faster)")
+        return MachineCheck("git", "broken", f"{number} is too old", "install git 2.34 or later")
+    return MachineCheck(
+        "git", "ok", number if version >= (2, 38) else f"{number} (2.38 or later merges faster)"
+    )
 
 
-def _folders() -> Check:
+def _folders() -> MachineCheck:
     for folder in (data_folder(), cache_folder()):
         existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
         if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
-            return Check(
+            return MachineCheck(
                 "folders", "broken", f"{folder} cannot be written", "set PAIRLAB_HOME to a folder of yours"
             )
         try:
             require_room(existing)
         except DiskFull:
-            return Check(
+            return MachineCheck(
                 "folders",
                 "broken",
                 f"the disk that holds {folder} is full",
                 "make room, as with: pairlab clean",
             )
-    return Check("folders", "ok", f"sessions in {data_folder()}, caches in {cache_folder()}")
+    return MachineCheck("folders", "ok", f"sessions in {data_folder()}, caches in {cache_folder()}")
 
 
-def _config() -> Check:
+def _config() -> MachineCheck:
     try:
         seats = load_config().seats
     except PairlabError as error:
-        return Check("config", "broken", str(error), "mend the file")
+        return MachineCheck("config", "broken", str(error), "mend the file")
     if not config_file().exists():
-        return Check("config", "ok", f"none at {config_file()}, and none is needed")
+        return MachineCheck("config", "ok", f"none at {config_file()}, and none is needed")
     needed = {name for seat in seats.values() for name in (seat.api_key_env, *seat.variables) if name}
     unset = sorted(name for name in needed if not os.environ.get(name))
     if unset:
-        return Check(
+        return MachineCheck(
             "config", "missing", f"a seat in {config_file()} lacks its key", f"set {', '.join(unset)}"
         )
-    return Check("config", "ok", f"{config_file()}, with named seats: {', '.join(seats) or 'none'}")
+    return MachineCheck("config", "ok", f"{config_file()}, with named seats: {', '.join(seats) or 'none'}")
 
 
-def _keys() -> Check:
+def _keys() -> MachineCheck:
     if found := found_providers():
-        return Check("keys", "ok", ", ".join(provider.variable for provider in found))
+        return MachineCheck("keys", "ok", ", ".join(provider.variable for provider in found))
     variables = ", ".join(provider.variable for provider in PROVIDERS)
-    return Check("keys", "missing", "no model key is set (the demo needs none)", f"set one of {variables}")
+    return MachineCheck(
+        "keys", "missing", "no model key is set (the demo needs none)", f"set one of {variables}"
+    )

@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from pairlab.config import Config, ModelOptions, NamedSeat, config_file
 from pairlab.errors import InputError
-from pairlab.launch.agents import check_agents, seat_agent
-from pairlab.launch.plan import BOT_PACE_BESIDE_A_PERSON, DEFAULT_MAX_COST, DEFAULT_MAX_STEPS
-from pairlab.llm.catalog import check_model, has_price
-from pairlab.record.settings import Allowance, SeatKind, SeatSettings, Settings, Spec
-from pairlab.seats.bot.chances import read_bot
-from pairlab.seats.bot.personas import PERSONAS
-from pairlab.seats.prompting import load_prompts, render
+from pairlab.files import typed_path
+from pairlab.launch.options import BOT_PACE_BESIDE_A_PERSON, DEFAULT_MAX_COST, DEFAULT_MAX_STEPS
+from pairlab.launch.sandbox_choice import recipe_for
+from pairlab.llm.checks import check_model, has_price
+from pairlab.record.settings import SeatKind, SeatLimits, SeatSettings, Settings, Spec
+from pairlab.seats.acp.program import agent_settings, find_program, variables_for
+from pairlab.seats.bot.personas import PERSONAS, read_bot
+from pairlab.seats.prompt_templates import load_prompts, render
 from pairlab.seats.script import read_script
-from pairlab.session.desk import Desk
-from pairlab.session.seat import Seat
-from pairlab.tasks.finding import BUILTIN_FOLDER
+from pairlab.session.seat_context import Seat, SeatContext
+from pairlab.tasks.find import BUILTIN_FOLDER, find_task
 from pairlab.tasks.model import Task
-from pairlab.tasks.solutions import solution_tree
-from pairlab.textfile import typed_path
+from pairlab.tasks.trees import solution_tree
 from pairlab.vcs.store import Store
 
 _SEATS: Mapping[SeatKind, str] = {
@@ -34,6 +33,39 @@ _SEATS: Mapping[SeatKind, str] = {
 """A session imports only the kinds that it seats."""
 
 TRAINER = "trainer"
+
+
+def seat_agent(
+    seat: SeatSettings, named: NamedSeat, origin: Path, warn: Callable[[str], None]
+) -> SeatSettings:
+    """Fills in a seat that has only its name, specs and the limits asked for. Paths start from `origin`."""
+    agent, asked = agent_settings(named, origin), seat.allowance
+    given = [*["the network"] * agent.network, *(f"${name}" for name in agent.variables)]
+    if given:
+        warn(f"Seat {seat.name}'s agent gets {', '.join(given)}.")
+    if asked.max_cost is not None:
+        warn(f"The cost limit holds for seat {seat.name} only if its agent reports what it spends.")
+    filled = {
+        "agent": agent,
+        "allowance": SeatLimits(
+            max_steps=asked.max_steps or DEFAULT_MAX_STEPS, max_cost=asked.max_cost or DEFAULT_MAX_COST
+        ),
+        "prompts": load_prompts(origin / typed_path(named.prompt) if named.prompt else None),
+        "instructions": named.instructions.strip(),
+    }
+    return seat.model_copy(update=filled)
+
+
+def check_agents(settings: Settings, seats: Iterable[SeatSettings]) -> None:
+    sandbox = settings.terms.sandbox
+    for seat in seats:
+        if seat.agent and sandbox:
+            hidden = recipe_for(find_task(settings.task_source), sandbox, None, network=False).hidden
+            try:
+                variables_for(seat.agent)
+                find_program(seat.agent, sandbox, hidden)
+            except InputError as error:
+                raise InputError(f"seat {seat.name}: {error}") from None
 
 
 class TrainerSeat(NamedSeat):
@@ -55,9 +87,9 @@ def refuse_trainers(seats: Sequence[SeatSettings]) -> None:
         )
 
 
-def make_seat(desk: Desk) -> Seat:
-    shape: type[Seat] = pkgutil.resolve_name(_SEATS[desk.settings.kind])
-    return shape(desk)
+def make_seat(context: SeatContext) -> Seat:
+    shape: type[Seat] = pkgutil.resolve_name(_SEATS[context.settings.kind])
+    return shape(context)
 
 
 def is_trusted(spec: str) -> bool:
@@ -72,7 +104,7 @@ def settle_seat(
     name: str,
     spec: str,
     specs: tuple[Spec, ...],
-    asked: Allowance,
+    asked: SeatLimits,
     config: Config,
     warn: Callable[[str], None],
 ) -> SeatSettings:
@@ -83,7 +115,7 @@ def settle_seat(
         if not rest:
             raise InputError("script: needs a file; write script:FILE")
         path = typed_path(rest)
-        allowance = Allowance(max_steps=asked.max_steps)
+        allowance = SeatLimits(max_steps=asked.max_steps)
         return SeatSettings(
             name=name,
             kind="script",
@@ -98,7 +130,7 @@ def settle_seat(
         raise InputError(f"{spec} is a seat only for run and play; name one of its candidates here")
     if kind.lower() == "bot":
         persona = str(read_bot(rest))
-        allowance = Allowance(max_steps=asked.max_steps)
+        allowance = SeatLimits(max_steps=asked.max_steps)
         return SeatSettings(
             name=name, kind="bot", label=f"bot:{persona}", specs=specs, allowance=allowance, persona=persona
         )
@@ -115,7 +147,7 @@ def settle_seat(
     if named.model.lower() in PERSONAS:
         raise InputError(f"{spec!r} is not a model; did you mean bot:{spec.lower()}?")
     if isinstance(named, TrainerSeat):
-        model, allowance = None, Allowance(max_steps=named.max_steps or asked.max_steps or DEFAULT_MAX_STEPS)
+        model, allowance = None, SeatLimits(max_steps=named.max_steps or asked.max_steps or DEFAULT_MAX_STEPS)
     elif named.model.partition(":")[0].lower() == TRAINER:
         raise InputError(
             f"{spec!r} is a seat only in pairlab.training; give a model, bot:PERSONA or script:FILE"
@@ -156,14 +188,16 @@ def check_prompts(settings: Settings) -> None:
             render(prompt, seat, settings.brief(seat))
 
 
-def _allowance(name: str, options: ModelOptions, asked: Allowance, warn: Callable[[str], None]) -> Allowance:
+def _allowance(
+    name: str, options: ModelOptions, asked: SeatLimits, warn: Callable[[str], None]
+) -> SeatLimits:
     max_steps = asked.max_steps or DEFAULT_MAX_STEPS
     if has_price(options):
-        return Allowance(max_steps=max_steps, max_cost=asked.max_cost or DEFAULT_MAX_COST)
+        return SeatLimits(max_steps=max_steps, max_cost=asked.max_cost or DEFAULT_MAX_COST)
     if asked.max_cost is not None:
         raise InputError(
             f"{options.model} has no known price, so --max-cost could not be kept;"
             f" drop it, or give a named seat a price in {config_file()}"
         )
     warn(f"{options.model} has no known price, so only the step limit ({max_steps}) holds for seat {name}.")
-    return Allowance(max_steps=max_steps)
+    return SeatLimits(max_steps=max_steps)

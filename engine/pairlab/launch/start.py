@@ -12,43 +12,43 @@ from typing import TYPE_CHECKING, TypeVar, get_args
 from pairlab.config import Config, load_config
 from pairlab.errors import InputError, suggest
 from pairlab.judge.suites import Suites
-from pairlab.launch.folders import vacant_folder, write_folder
-from pairlab.launch.isolation import choose_sandbox, sandbox_asked_for
-from pairlab.launch.plan import Plan, seat_name, share_out
-from pairlab.launch.scoring import settle_resolver
+from pairlab.launch.judge_patches import load_resolver
+from pairlab.launch.new_folder import vacant_folder, write_folder
+from pairlab.launch.options import SessionPlan, seat_name, share_out
+from pairlab.launch.sandbox_choice import choose_sandbox, sandbox_asked_for
 from pairlab.launch.seating import check_prompts, default_pace, give_solution, is_trusted, settle_seat
-from pairlab.llm.catalog import MissingKey
+from pairlab.llm.checks import MissingKey
 from pairlab.protocols.registry import choose_protocols, guides_to
 from pairlab.record.events import Started
 from pairlab.record.log import STORE_NAME
-from pairlab.record.rulebook import find_rules
-from pairlab.record.settings import Allowance, Reveal, SeatSettings, Settings, Spec, Terms
+from pairlab.record.rules import find_rules
+from pairlab.record.settings import Reveal, SeatLimits, SeatSettings, Settings, Spec, Terms
 from pairlab.scratch import scratch_folder
 from pairlab.session.journal import timestamp
-from pairlab.tasks.base import add_base
-from pairlab.tasks.finding import find_task
+from pairlab.tasks.find import find_task
+from pairlab.tasks.trees import add_base
 from pairlab.threads import in_thread
 from pairlab.vcs.store import Store
 
 if TYPE_CHECKING:
-    from pairlab.launch.pooling import PoolSeat
+    from pairlab.teammates.pool_seat import PoolSeat
 
 Name = TypeVar("Name", bound=str)
 
 
-async def create_session(plan: Plan, tell: Callable[[str], None]) -> Path:
+async def create_session(plan: SessionPlan, tell: Callable[[str], None]) -> Path:
     """Everything that can be wrong with a plan is found here, before a folder is made or a model is asked."""
     task = find_task(plan.task)
     features = task.choose(plan.features)
     shares = share_out([feature.spec() for feature in features], len(plan.seats), "seat")
     rules = find_rules(plan.rules)
     config = load_config().with_seats(plan.named_seats)
-    resolver = await in_thread(settle_resolver, plan.resolver, rules, config)
+    resolver = await in_thread(load_resolver, plan.resolver, rules, config)
     protocols = choose_protocols(plan.protocols)
     reveal: tuple[Reveal, ...] = _known(plan.reveal, get_args(Reveal), "--reveal")
     session_id = secrets.token_hex(6)
     folder = vacant_folder(plan.out, session_id)
-    asked = Allowance(max_steps=plan.max_steps, max_cost=plan.max_cost)
+    asked = SeatLimits(max_steps=plan.max_steps, max_cost=plan.max_cost)
     seats, pooled = await in_thread(_settle_seats, plan.seats, shares, asked, config, tell)
     trusted = all(
         pooled.is_trusted if pooled and position == pooled.position else is_trusted(spec)
@@ -107,7 +107,7 @@ async def create_session(plan: Plan, tell: Callable[[str], None]) -> Path:
 def _settle_seats(
     specs: Sequence[str],
     shares: Sequence[tuple[Spec, ...]],
-    asked: Allowance,
+    asked: SeatLimits,
     config: Config,
     tell: Callable[[str], None],
 ) -> tuple[list[SeatSettings], PoolSeat | None]:
@@ -123,9 +123,9 @@ def _settle_seats(
         if pooled:
             raise InputError("a verdict can be credited to only one pool's choice; give one pool: seat")
         # It loads numpy, which other sessions do without.
-        from pairlab.launch.pooling import settle_pool
+        from pairlab.teammates.pool_seat import load_pool
 
-        pooled = settle_pool(spec, position, share, asked, config, tell)
+        pooled = load_pool(spec, position, share, asked, config, tell)
         seats.append(pooled.candidates[0])
     if keyless:
         raise MissingKey(f"{'. '.join(dict.fromkeys(keyless))}. A seat such as bot:careful needs none")
@@ -137,7 +137,7 @@ def _with_teammate(
 ) -> contextlib.AbstractAsyncContextManager[Settings]:
     if pooled is None:
         return contextlib.nullcontext(settings)
-    from pairlab.launch.pooling import choosing
+    from pairlab.teammates.pool_seat import choosing
 
     return choosing(pooled, settings, folder)
 

@@ -12,7 +12,7 @@ from pairlab import clock
 from pairlab.config import ModelOptions
 from pairlab.errors import InputError
 from pairlab.llm.failures import ContextFull, Failure, ProviderError, read_failure
-from pairlab.llm.library import Job
+from pairlab.llm.litellm_loader import ModelCall
 from pairlab.llm.reply import RawCall, Reply, TextKind, stream_reply
 from pairlab.llm.request import build_request
 from pairlab.llm.route import Route, find_route
@@ -77,7 +77,7 @@ class ModelClient:
         options = self.options
         pieces: deque[tuple[TextKind, str]] = deque()
         deadline = clock.now() + options.reply_timeout
-        job = Job(lambda: stream_reply(request, options, route, lambda *piece: pieces.append(piece)))
+        job = ModelCall(lambda: stream_reply(request, options, route, lambda *piece: pieces.append(piece)))
         try:
             ended = False
             while not ended and clock.now() < deadline:

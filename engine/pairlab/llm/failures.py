@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from pairlab.config import ModelOptions
 from pairlab.errors import HarnessError, PairlabError
-from pairlab.llm.keys import mask_secrets
+from pairlab.llm.providers import mask_secrets
 
 _LONGEST_REASON = 400
 _TOO_LONG = re.compile(

@@ -11,10 +11,9 @@ from pydantic import JsonValue
 
 from pairlab import clock
 from pairlab.config import ModelOptions
-from pairlab.llm.cost import cached_tokens, cost_of
 from pairlab.llm.failures import Unfinished
-from pairlab.llm.library import load_litellm
-from pairlab.llm.route import Route
+from pairlab.llm.litellm_loader import load_litellm
+from pairlab.llm.route import Route, cached_tokens, cost_of
 
 TextKind = Literal["reasoning", "text"]
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from pairlab.config import ModelOptions
 from pairlab.errors import InputError
-from pairlab.llm.library import load_litellm
+from pairlab.llm.litellm_loader import load_litellm
 from pairlab.llm.route import Route
 
 PLACEHOLDER_KEY = "no-key"

@@ -1,4 +1,4 @@
-"""Tells from a model's name who serves it, and what litellm's table says of it."""
+"""Tells from a model's name who serves it, what litellm's table says of it, and what a reply costs."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pairlab.config import ModelOptions
+from pairlab.config import ModelOptions, Price
 from pairlab.errors import InputError
-from pairlab.llm.library import load_litellm
+from pairlab.llm.litellm_loader import load_litellm
 
 # litellm starts a browser sign-in for these, and prints its code, as soon as it meets the name.
 _INTERACTIVE_PROVIDERS = ("github_copilot", "chatgpt")
@@ -64,3 +64,32 @@ def _no_provider(options: ModelOptions) -> str:
     nearest = difflib.get_close_matches(prefix.lower(), providers, n=1, cutoff=0.75) if slash else []
     example = f"{nearest[0]}/{rest}" if nearest else f"openai/{options.model}"
     return f"no provider can be told from {options.model}; write it as provider/name, such as {example}"
+
+
+def is_priced(route: Route) -> bool:
+    rates = (route.entry.get("input_cost_per_token"), route.entry.get("output_cost_per_token"))
+    return None not in rates or bool(route.entry.get("tiered_pricing"))
+
+
+def cached_tokens(usage: Any) -> int | None:
+    count: int | None = getattr(usage.prompt_tokens_details, "cached_tokens", None)
+    return count
+
+
+def cost_of(usage: Any, route: Route, price: Price | None) -> float | None:
+    """US dollars for litellm's `usage`, whose prompt tokens include cache reads and writes."""
+    if price is not None:
+        cached = cached_tokens(usage) or 0
+        cached_rate = price.input if price.cached_input is None else price.cached_input
+        read = (usage.prompt_tokens - cached) * price.input + cached * cached_rate
+        return float(read + usage.completion_tokens * price.output) / 1_000_000
+    if not is_priced(route):
+        return None
+    parts = load_litellm().cost_per_token(
+        model=route.name,
+        custom_llm_provider=route.provider,
+        prompt_tokens=usage.prompt_tokens,
+        completion_tokens=usage.completion_tokens,
+        usage_object=usage,
+    )
+    return float(sum(parts))

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from pairlab.data import Typed as Arguments
+from pairlab.data import UserInput as Arguments
 from pairlab.record.boards import Offer, Row
 from pairlab.session.connection import Refused
 from pairlab.session.protocol import Protocol, tool

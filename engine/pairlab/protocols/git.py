@@ -13,7 +13,7 @@ from pairlab.errors import HarnessError
 from pairlab.protocols import Protocol, Row
 from pairlab.record import events as ev
 from pairlab.sandbox.base import Completed
-from pairlab.sandbox.files import FileRefused, WorkspaceFiles
+from pairlab.sandbox.workspace_files import FileRefused, WorkspaceFiles
 from pairlab.threads import in_thread
 from pairlab.vcs.snapshots import MAX_FILE_BYTES
 
@@ -111,9 +111,9 @@ class GitRemote(Protocol):
 
     async def _deliver(self, push: ev.ProtocolEvent, seat: str) -> None:
         pack = await in_thread(self.store.blob, str(push.data["pack"]))
-        sandbox = self._desk(seat).sandbox
+        sandbox = self._context(seat).sandbox
         try:
-            # Not the desk's own files, which another protocol may have made read-only.
+            # Not the context's own files, which another protocol may have made read-only.
             WorkspaceFiles(sandbox.workspace, sandbox.inner_workspace).write(_PACK, pack)
         except FileRefused:
             is_delivered = False
@@ -136,7 +136,7 @@ class GitRemote(Protocol):
 
     def _read(self, seat: str, path: str) -> bytes | None:
         try:
-            return self._desk(seat).files.read(path)
+            return self._context(seat).files.read(path)
         except FileRefused:
             return None
 
@@ -146,5 +146,5 @@ class GitRemote(Protocol):
         return self.store.commit(self.state.terms.base)
 
     async def _run(self, seat: str, script: str, **variables: str) -> Completed:
-        sandbox = self._desk(seat).sandbox
+        sandbox = self._context(seat).sandbox
         return await sandbox.run(script, timeout=_TIME_LIMIT, variables={"ROOT": self._root, **variables})

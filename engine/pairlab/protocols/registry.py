@@ -8,13 +8,13 @@ import pkgutil
 from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
-from typing import Any, TypeGuard
+from typing import TypeGuard
 
 from pairlab.errors import InputError, suggest
 from pairlab.record.boards import Guide
 from pairlab.session.protocol import Protocol, guide_to, tools_of
+from pairlab.session.seat_context import SeatTool
 from pairlab.session.tools import ALL_TOOLS
-from pairlab.session.tools.base import Tool
 
 ENTRY_POINTS = "pairlab.protocols"
 DEFAULT = "chat"
@@ -63,7 +63,7 @@ def guides_to(names: Iterable[str]) -> tuple[Guide, ...]:
     return tuple(guide_to(name, find_protocol(name)) for name in names if name != DEFAULT)
 
 
-def tools_of_protocols(names: Iterable[str]) -> dict[str, Tool[Any]]:
+def tools_of_protocols(names: Iterable[str]) -> dict[str, SeatTool]:
     return {offered.name: offered for name in names for offered in tools_of(name, find_protocol(name))}
 
 

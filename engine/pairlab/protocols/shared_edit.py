@@ -9,9 +9,9 @@ from typing import Literal
 
 from pairlab.protocols import Arguments, Field, Offer, Protocol, Refused, Row, tool
 from pairlab.record import events as ev
-from pairlab.sandbox.files import FileRefused
+from pairlab.sandbox.workspace_files import FileRefused
 from pairlab.session.chat import LONGEST_MESSAGE
-from pairlab.session.landing import land
+from pairlab.session.move_base import move_base
 from pairlab.session.tools.shown_text import EditRefused, replace_once
 from pairlab.threads import in_thread
 from pairlab.vcs.git import GitError
@@ -70,7 +70,7 @@ class SharedEdit(Protocol):
     async def propose_edit(self, seat: str, change: Change) -> str:
         """Propose an exact change to the common base. It lands in every copy when your teammates accept."""
         try:
-            change = change.model_copy(update={"path": self._desk(seat).files.resolve(change.path)})
+            change = change.model_copy(update={"path": self._context(seat).files.resolve(change.path)})
         except FileRefused as error:
             raise Refused(str(error)) from None
         if not self._deciders(seat):
@@ -99,7 +99,7 @@ class SharedEdit(Protocol):
             return self.record("accepted", text, seat=seat, id=proposal.id).text
         try:
             base = await in_thread(self._new_base, proposal.change)
-            await land(
+            await move_base(
                 self._team, base, lambda name, tree: self._carry_over(name, tree, base, proposal.change)
             )
         except Refused as obstacle:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from pairlab.record import events as ev
-from pairlab.record.rulebook import rules_in
+from pairlab.record.rules import rules_in
 from pairlab.record.settings import Brief
 from pairlab.record.state import Activity, Entry, Message, Moment, Receipt, SeatState, State
 

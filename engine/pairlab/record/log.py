@@ -10,8 +10,8 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from pairlab.collector import collector_paused
 from pairlab.errors import HarnessError, InputError
+from pairlab.gc_pause import collector_paused
 from pairlab.record import events as ev
 from pairlab.scratch import try_lock, unlock
 from pairlab.vcs.store import Store, refuse_links

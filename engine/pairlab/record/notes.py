@@ -16,7 +16,7 @@ FORMAT = 1
 MAX_BYTES = 8 * 1024 * 1024
 
 
-class Note(Data):
+class Bookmark(Data):
     """With no text, it is a bookmark."""
 
     # The file is rewritten whole, and what a later version added must come through.
@@ -25,7 +25,7 @@ class Note(Data):
     event: StrictInt
     text: str = ""
 
-    def is_same(self, other: Note | None) -> bool:
+    def is_same(self, other: Bookmark | None) -> bool:
         return other is not None and (self.event, self.text) == (other.event, other.text)
 
 
@@ -33,7 +33,7 @@ class _Page(Data):
     model_config = ConfigDict(extra="allow")
 
     format: StrictInt
-    notes: tuple[Note, ...] = ()
+    notes: tuple[Bookmark, ...] = ()
 
 
 class Notebook:
@@ -47,42 +47,42 @@ class Notebook:
         self.path = folder / NOTES_NAME
         self._file = SideFile(self.path, FORMAT, MAX_BYTES)
 
-    def read(self) -> tuple[Note, ...]:
+    def read(self) -> tuple[Bookmark, ...]:
         return _in_order(self._notes_in(self._file.read()))
 
-    def add(self, note: Note, replacing: Note | None = None) -> tuple[Note, ...]:
+    def add(self, note: Bookmark, replacing: Bookmark | None = None) -> tuple[Bookmark, ...]:
         """If someone else has changed `replacing` since it was read, theirs is kept as well."""
 
-        def change(notes: tuple[Note, ...]) -> tuple[Note, ...]:
+        def change(notes: tuple[Bookmark, ...]) -> tuple[Bookmark, ...]:
             old = next((other for other in notes if other.is_same(replacing) or other.is_same(note)), note)
             others = (other for other in notes if not (other.is_same(replacing) or other.is_same(note)))
             return (*others, old.model_copy(update={"event": note.event, "text": note.text}))
 
         return self._change(change)
 
-    def remove(self, note: Note) -> tuple[Note, ...]:
+    def remove(self, note: Bookmark) -> tuple[Bookmark, ...]:
         return self._change(lambda notes: tuple(other for other in notes if not other.is_same(note)))
 
-    def move(self, seqs: dict[int, int]) -> tuple[Note, ...]:
+    def move(self, seqs: dict[int, int]) -> tuple[Bookmark, ...]:
         """Follow events that have new numbers."""
 
-        def moved(note: Note) -> Note:
+        def moved(note: Bookmark) -> Bookmark:
             return note.model_copy(update={"event": seqs.get(note.event, note.event)})
 
         return self._change(lambda notes: tuple(map(moved, notes)))
 
-    def _change(self, change: Callable[[tuple[Note, ...]], tuple[Note, ...]]) -> tuple[Note, ...]:
+    def _change(self, change: Callable[[tuple[Bookmark, ...]], tuple[Bookmark, ...]]) -> tuple[Bookmark, ...]:
         with self._file.changing() as fields:
             notes = _in_order(change(self._notes_in(fields)))
             fields["notes"] = [note.model_dump() for note in notes]
         return notes
 
-    def _notes_in(self, fields: dict[str, Any]) -> tuple[Note, ...]:
+    def _notes_in(self, fields: dict[str, Any]) -> tuple[Bookmark, ...]:
         try:
             return _Page.model_validate(fields).notes
         except ValidationError:
             raise self._file.damaged() from None
 
 
-def _in_order(notes: tuple[Note, ...]) -> tuple[Note, ...]:
+def _in_order(notes: tuple[Bookmark, ...]) -> tuple[Bookmark, ...]:
     return tuple(sorted(notes, key=lambda note: note.event))

@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
 
-from pairlab.collector import collector_paused
+from pairlab.gc_pause import collector_paused
 from pairlab.record import events as ev
 from pairlab.record.fold import fold
 from pairlab.record.state import State

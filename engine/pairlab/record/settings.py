@@ -58,7 +58,7 @@ class Member(Data):
         return self.kind in ("script", "bot")
 
 
-class Allowance(Data):
+class SeatLimits(Data):
     """A seat's own limits. None is no limit."""
 
     max_steps: int | None = None
@@ -81,7 +81,7 @@ class AgentSettings(Data):
 
 class SeatSettings(Member):
     specs: tuple[Spec, ...]
-    allowance: Allowance = Allowance()
+    allowance: SeatLimits = SeatLimits()
     model: ModelOptions | None = None
     prompts: dict[str, str] = {}
     script: tuple[ScriptLine, ...] = ()
@@ -173,4 +173,4 @@ class Brief(Data):
     terms: Terms
     team: tuple[Member, ...]
     specs: tuple[Spec, ...]
-    allowance: Allowance
+    allowance: SeatLimits

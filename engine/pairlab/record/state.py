@@ -13,7 +13,7 @@ from pyrsistent.typing import PVector
 
 from pairlab.record import events as ev
 from pairlab.record.boards import Board
-from pairlab.record.settings import Allowance, Member, Spec, Terms
+from pairlab.record.settings import Member, SeatLimits, Spec, Terms
 from pairlab.record.verdict import LeftOutFile, Merge, Verdict
 
 Phase = Literal["preparing", "working", "judging", "finished"]
@@ -90,7 +90,7 @@ class SeatState:
     tree: str
     """The latest snapshot that the viewer can see, or else the base."""
     specs: tuple[Spec, ...] = ()
-    allowance: Allowance = field(default_factory=Allowance)
+    allowance: SeatLimits = field(default_factory=SeatLimits)
     status: ev.SeatStatus = "preparing"
     end: ev.End | None = None
     submitted: bool = False

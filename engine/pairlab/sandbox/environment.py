@@ -9,9 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pairlab.sandbox.base import Layout, Sandbox
-from pairlab.sandbox.choice import SANDBOXES
-from pairlab.sandbox.docker_engine import image_id
-from pairlab.sandbox.images import obtain_image
+from pairlab.sandbox.docker_engine import image_id, obtain_image
+from pairlab.sandbox.kinds import SANDBOXES
 from pairlab.sandbox.setup import Prepared, Recipe, run_setup
 from pairlab.scratch import remove_tree, scratch_folder
 from pairlab.threads import in_thread, to_completion

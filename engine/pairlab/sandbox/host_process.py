@@ -15,8 +15,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from pairlab.errors import HarnessError
-from pairlab.sandbox.base import OUTPUT_LIMIT, Process, TerminalSize
-from pairlab.sandbox.output import BoundedOutput
+from pairlab.sandbox.base import OUTPUT_LIMIT, BoundedOutput, Process, TerminalSize
 
 # A session's leader makes a terminal its controlling one by opening it.
 _ON_TERMINAL = 'exec "$@" <>"$0" >&0 2>&0'

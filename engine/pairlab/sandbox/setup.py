@@ -15,9 +15,9 @@ from pairlab.config import cache_folder
 from pairlab.errors import HarnessError
 from pairlab.record.settings import SandboxKind
 from pairlab.sandbox.base import Layout
-from pairlab.sandbox.choice import SANDBOXES
 from pairlab.sandbox.docker import DockerSandbox
 from pairlab.sandbox.docker_engine import image_id
+from pairlab.sandbox.kinds import SANDBOXES
 from pairlab.sandbox.toolchains import Toolchain, index_settings, other_toolchains, python_toolchain
 from pairlab.scratch import remove_tree, try_lock
 from pairlab.threads import in_thread, to_completion

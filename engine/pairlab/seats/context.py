@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,15 +11,19 @@ from typing import Any
 
 from pairlab.record import events as ev
 from pairlab.record.settings import Call
+from pairlab.record.verdict import Merge
 from pairlab.record.view import tenure
+from pairlab.session.chat import ENDINGS
 
 Message = dict[str, Any]
 
 _MOST_FILES_RECALLED = 30
 
+_QUOTED = 40
+
 
 @dataclass(frozen=True)
-class Context:
+class Conversation:
     messages: list[Message]
     tools: list[dict[str, Any]] | None
     """None for a seat that writes its calls as text."""
@@ -27,12 +33,12 @@ class Context:
         return len(json.dumps([self.messages, self.tools], ensure_ascii=False))
 
 
-def build_context(history: Sequence[ev.Event]) -> Context:
+def build_context(history: Sequence[ev.Event]) -> Conversation:
     """What a seat's model is sent after these events, which are that seat's view of the log."""
-    return ContextBuilder().after(history)
+    return ConversationBuilder().after(history)
 
 
-class ContextBuilder:
+class ConversationBuilder:
     """Follows one seat's history as it grows, so that a step costs only its own events."""
 
     def __init__(self) -> None:
@@ -44,7 +50,7 @@ class ContextBuilder:
         self._unanswered: list[Call] = []
         self._own_since = 0
 
-    def after(self, history: Sequence[ev.Event]) -> Context:
+    def after(self, history: Sequence[ev.Event]) -> Conversation:
         events, self._events_seen = history[self._events_seen :], len(history)
         if not self._is_open or any(map(_rewrites_the_past, events)):
             history = tenure(history)
@@ -52,7 +58,7 @@ class ContextBuilder:
             events = _still_in_context(history)
         for event in events:
             self._take_in(event)
-        return Context([dict(message) for message in self._messages], self._tools)
+        return Conversation([dict(message) for message in self._messages], self._tools)
 
     def _start_over(self, history: Sequence[ev.Event]) -> None:
         opening = opening_prompts(history)[-2:]
@@ -198,3 +204,76 @@ def _reply(step: ev.Stepped, *, is_native: bool) -> Message:
 def _valid(text: str) -> str:
     """Half a surrogate pair, from a file name or a partner's message, cannot be sent."""
     return text.encode(errors="replace").decode()
+
+
+def gather_news(seat: str, history: Sequence[ev.Event], told: int = 0) -> list[str]:
+    """The news since the model was last told any, and since the event whose seq is `told`.
+
+    It is read from the log, so a crash loses none.
+    """
+    own = tenure(_since(history, told))
+    if not own:
+        return []
+    opening = {prompt.seq for prompt in opening_prompts(own)}
+    prompts = (event.seq for event in own if isinstance(event, ev.Prompted) and event.seq not in opening)
+    told = max(told, own[0].seq - 1, *prompts)
+    untold = [event for event in own if event.seq > told]
+    messages = _messages_settled_in(untold, history)
+    news = []
+    for event in untold:
+        match event:
+            case ev.Sent(inserted=True) if event.seat == seat:
+                news.append(f"[This was sent to {', '.join(event.to)} in your name:]\n{event.text}")
+            case ev.Read() if event.seat == seat:
+                sent = messages[event.message]
+                news.append(f"Message from {sent.seat}:\n{sent.text}")
+            case ev.Read() | ev.Undelivered() if messages[event.message].seat == seat:
+                fate = "has read" if isinstance(event, ev.Read) else "will never read"
+                news.append(f'[{event.seat} {fate} your message "{_start_of(messages[event.message].text)}"]')
+            case ev.ProtocolEvent() if event.is_news_to(seat):
+                news.append(str(event))
+            case ev.StatusChanged(status="on_call") if event.seat != seat:
+                news.append(f"[{event.seat} has submitted. A message will bring it back.]")
+            case ev.StatusChanged() if event.end and event.seat != seat:
+                news.append(f"[{event.seat} {ENDINGS[event.end]}.]")
+    if forecasts := [event for event in untold if isinstance(event, ev.Forecast)]:
+        earlier = (event for event in reversed(history) if isinstance(event, ev.Forecast))
+        known = next((event.merge.files for event in earlier if event.seq <= told), ())
+        if forecasts[-1].merge.files != known:
+            news.append(_describe_forecast(seat, forecasts[-1].merge))
+    return news
+
+
+def describe_boards(history: Sequence[ev.Event]) -> list[str]:
+    """How each protocol stands, for a model that has lost the steps in which it was told."""
+    events = (event for event in history if isinstance(event, ev.ProtocolEvent))
+    boards = {event.protocol: event.board for event in events if event.board}
+    return [f"[{name}] How things stand:\n{board}" for name, board in boards.items() if board.rows]
+
+
+def _since(history: Sequence[ev.Event], seq: int) -> Sequence[ev.Event]:
+    return history[bisect.bisect_right(history, seq, key=lambda event: event.seq) :] if seq else history
+
+
+def _messages_settled_in(events: Sequence[ev.Event], history: Sequence[ev.Event]) -> dict[int, ev.Sent]:
+    """By seq. They are recent as a rule, so the search starts at the end."""
+    wanted = {event.message for event in events if isinstance(event, ev.Read | ev.Undelivered)}
+    found = (event for event in reversed(history) if isinstance(event, ev.Sent) and event.seq in wanted)
+    return {event.seq: event for event in itertools.islice(found, len(wanted))}
+
+
+def _start_of(text: str) -> str:
+    words = " ".join(text.split())
+    return words if len(words) <= _QUOTED else f"{words[:_QUOTED]}..."
+
+
+def _describe_forecast(seat: str, merge: Merge) -> str:
+    places = [
+        ":".join([clash.path, *(str(first) for first, _ in clash.lines.get(seat, ())[:1])])
+        for clash in merge.clashes
+    ]
+    return (
+        f"[The merge would now conflict at {', '.join(places[:10])}.]"
+        if places
+        else "[The merge is clean again.]"
+    )

@@ -2,102 +2,168 @@
 
 from __future__ import annotations
 
+import json
+import math
+import re
+from collections.abc import Iterable
+
 from pairlab.config import ModelOptions
-from pairlab.llm.catalog import context_size
-from pairlab.llm.client import ContextFull, ModelClient, Reply
+from pairlab.llm.checks import context_size
+from pairlab.llm.client import ContextFull, ModelClient, RawCall, Reply
 from pairlab.record import events as ev
+from pairlab.record.settings import Call
 from pairlab.record.view import tenure
-from pairlab.seats.calls import native_call, text_calls, within_limit
-from pairlab.seats.context import Context, ContextBuilder, handover_note, make_room
-from pairlab.seats.news import describe_boards, gather_news
-from pairlab.seats.prompting import render, tool_schemas
-from pairlab.session.desk import Desk
-from pairlab.session.seat import LimitReached, Seat
-from pairlab.session.tools.base import problem_with
+from pairlab.seats.context import (
+    Conversation,
+    ConversationBuilder,
+    describe_boards,
+    gather_news,
+    handover_note,
+    make_room,
+)
+from pairlab.seats.prompt_templates import render, tool_schemas
+from pairlab.session.seat_context import LimitReached, Seat, SeatContext
+from pairlab.session.tool import problem_with
 from pairlab.threads import in_thread
+
+_OPENING = re.compile(r"^[ \t]*```[ \t]*(tool|json)[ \t]*\r?\n\s*", re.MULTILINE | re.IGNORECASE)
+MOST_BLOCKS = 1000
+"""A model that is caught in a loop writes more, and each that fails costs a pass over the reply."""
+MOST_CALLS = 100
 
 _CHARACTERS_A_TOKEN = 3.5
 _FULL_AT = 0.8
 _WARN_AT_STEPS_LEFT = (10, 3)
 
 
+def _finite(written: str) -> float:
+    """NaN, or 1e999, would be logged as something that is not JSON."""
+    if not math.isfinite(number := float(written)):
+        raise ValueError(f"{written} is not a number")
+    return number
+
+
+# Not strict, because models often put real line breaks inside strings.
+_DECODER = json.JSONDecoder(strict=False, parse_constant=_finite, parse_float=_finite)
+
+
+def within_limit(calls: Iterable[Call]) -> tuple[Call, ...]:
+    """The calls past the limit stay, as ones that cannot be made, since a provider wants each answered."""
+    refusal = {"problem": f"one reply can make at most {MOST_CALLS} calls"}
+    return tuple(
+        call if position < MOST_CALLS else call.model_copy(update=refusal)
+        for position, call in enumerate(calls)
+    )
+
+
+def native_call(raw: RawCall) -> Call:
+    call = Call(id=raw.id, tool=raw.name, raw=raw.arguments, extra=raw.extra)
+    try:
+        return Call(**(dict(call) | {"args": _DECODER.decode(raw.arguments)}))
+    except (ValueError, RecursionError):
+        return call.model_copy(update={"problem": "its arguments are not a valid JSON object"})
+
+
+def text_calls(text: str) -> tuple[Call, ...]:
+    """The JSON's own end closes a block, so a call may hold code fences of its own."""
+    calls = []
+    position = 0
+    for _ in range(MOST_BLOCKS):
+        if not (opening := _OPENING.search(text, position)):
+            break
+        position = opening.end()
+        try:
+            fields, position = _DECODER.raw_decode(text, position)
+            calls.append(Call(tool=fields.pop("tool"), args=fields))
+        except (ValueError, RecursionError, KeyError, TypeError, AttributeError):
+            if opening[1].lower() == "tool":
+                calls.append(
+                    Call(tool="", problem='a tool block must hold one valid JSON object with a "tool" key')
+                )
+    return tuple(calls)
+
+
 class ModelSeat(Seat):
-    def __init__(self, desk: Desk, options: ModelOptions | None = None) -> None:
-        super().__init__(desk)
-        options = options or desk.settings.model
+    def __init__(self, context: SeatContext, options: ModelOptions | None = None) -> None:
+        super().__init__(context)
+        options = options or context.settings.model
         assert options
         self._options = options
         self._client = ModelClient(self._options)
         self._context_size: int | None = None
-        self._context = ContextBuilder()
+        self._conversation = ConversationBuilder()
         self._told = 0
 
     async def get_ready(self) -> None:
-        desk = self.desk
-        self._context_size = desk.context_size = await self._find_context_size()
+        context = self.context
+        self._context_size = context.context_size = await self._find_context_size()
         system = self._render("system")
         if self._options.tool_calls == "text":
             opening = ev.Prompted(
-                seat=desk.name, role="system", text=f"{system}\n\n{self._render('text_tools')}"
+                seat=context.name, role="system", text=f"{system}\n\n{self._render('text_tools')}"
             )
         else:
-            opening = ev.Prompted(seat=desk.name, role="system", text=system, tools=tool_schemas(desk.brief))
-        parts = [self._render("task"), handover_note(desk.name, desk.history)]
-        if tenure(desk.history) is not desk.history:
-            parts += describe_boards(desk.history)
-        task = ev.Prompted(seat=desk.name, role="user", text="\n\n".join(filter(None, parts)))
-        takeovers = (event.seq for event in desk.history if isinstance(event, ev.Briefed) and event.takeover)
+            opening = ev.Prompted(
+                seat=context.name, role="system", text=system, tools=tool_schemas(context.brief)
+            )
+        parts = [self._render("task"), handover_note(context.name, context.history)]
+        if tenure(context.history) is not context.history:
+            parts += describe_boards(context.history)
+        task = ev.Prompted(seat=context.name, role="user", text="\n\n".join(filter(None, parts)))
+        takeovers = (
+            event.seq for event in context.history if isinstance(event, ev.Briefed) and event.takeover
+        )
         held_since = max(takeovers, default=0)
         already_given = sum(
-            isinstance(event, ev.Prompted) and event.seq > held_since for event in desk.history
+            isinstance(event, ev.Prompted) and event.seq > held_since for event in context.history
         )
         for prompt in (opening, task)[already_given:]:
-            desk.log(prompt)
+            context.log(prompt)
 
     async def work(self) -> None:
-        desk = self.desk
+        context = self.context
         while True:
-            await desk.finish_step()
-            if self._has_just_submitted() and not await desk.stay_on_call():
+            await context.finish_step()
+            if self._has_just_submitted() and not await context.stay_on_call():
                 return
-            await desk.begin_step()
+            await context.begin_step()
             self._tell_news()
-            desk.log(self._step_from(await self._ask()))
+            context.log(self._step_from(await self._ask()))
 
     def _has_just_submitted(self) -> bool:
-        desk = self.desk
-        step, since = desk.last_step()
+        context = self.context
+        step, since = context.last_step()
         if step is None or any(
-            isinstance(event, ev.Read | ev.Noted) and event.seat == desk.name for event in since
+            isinstance(event, ev.Read | ev.Noted) and event.seat == context.name for event in since
         ):
             return False
         if not step.calls:
             # Called back by a message that needs nothing, a model often just says so.
-            return desk.state.submitted
-        return any(call.tool == "submit" and not problem_with(desk.tools, call) for call in step.calls)
+            return context.state.submitted
+        return any(call.tool == "submit" and not problem_with(context.tools, call) for call in step.calls)
 
     def _tell_news(self, *reminders: str) -> None:
-        desk = self.desk
-        desk.chat.read()
-        news = [*gather_news(desk.name, desk.history, self._told), *reminders]
-        step, since = desk.last_step()
+        context = self.context
+        context.chat.read()
+        news = [*gather_news(context.name, context.history, self._told), *reminders]
+        step, since = context.last_step()
         if step and not any(isinstance(event, ev.Prompted) for event in since):
             if step.malformed and not step.calls:
                 news.insert(0, self._render("no_call"))
-            if (steps_left := (desk.brief.allowance.max_steps or 0) - step.number) in _WARN_AT_STEPS_LEFT:
+            if (steps_left := (context.brief.allowance.max_steps or 0) - step.number) in _WARN_AT_STEPS_LEFT:
                 news.append(f"[You have {steps_left} steps left.]")
         if news:
-            desk.log(ev.Prompted(seat=desk.name, role="user", text="\n\n".join(news)))
-        self._told = desk.journal.state.seq
+            context.log(ev.Prompted(seat=context.name, role="user", text="\n\n".join(news)))
+        self._told = context.journal.state.seq
 
     async def _ask(self) -> Reply:
-        desk = self.desk
+        context = self.context
         while True:
-            context = self._context.after(desk.history)
-            if self._is_nearly_full(context) and self._make_room():
+            conversation = self._conversation.after(context.history)
+            if self._is_nearly_full(conversation) and self._make_room():
                 continue
             try:
-                return await self._reply_to(context)
+                return await self._reply_to(conversation)
             except ContextFull:
                 if not self._make_room():
                     raise LimitReached("context_limit") from None
@@ -105,40 +171,43 @@ class ModelSeat(Seat):
     async def _find_context_size(self) -> int | None:
         return await in_thread(context_size, self._options)
 
-    async def _reply_to(self, context: Context) -> Reply:
+    async def _reply_to(self, conversation: Conversation) -> Reply:
         return await self._client.complete(
-            context.messages, context.tools, on_text=self.desk.stream.add, on_retry=self._note_retry
+            conversation.messages,
+            conversation.tools,
+            on_text=self.context.stream.add,
+            on_retry=self._note_retry,
         )
 
-    def _is_nearly_full(self, context: Context) -> bool:
+    def _is_nearly_full(self, conversation: Conversation) -> bool:
         """Some servers cut a long prompt without a word, and the spec would be the first thing to go."""
         if self._context_size is None:
             return False
-        step, since = self.desk.last_step()
-        tokens = context.characters / _CHARACTERS_A_TOKEN
+        step, since = self.context.last_step()
+        tokens = conversation.characters / _CHARACTERS_A_TOKEN
         if step and step.usage and not any(isinstance(event, ev.Compacted) for event in since):
             tokens = max(tokens, (step.usage.input_tokens or 0) + (step.usage.output_tokens or 0))
         return tokens > _FULL_AT * self._context_size
 
     def _make_room(self) -> bool:
-        if compaction := make_room(self.desk.name, self.desk.history):
-            self.desk.log(compaction)
-            if boards := describe_boards(self.desk.history):
+        if compaction := make_room(self.context.name, self.context.history):
+            self.context.log(compaction)
+            if boards := describe_boards(self.context.history):
                 self._tell_news(*boards)
         return compaction is not None
 
     def _step_from(self, reply: Reply) -> ev.Stepped:
-        desk = self.desk
+        context = self.context
         is_text = self._options.tool_calls == "text"
         calls = within_limit(text_calls(reply.text) if is_text else map(native_call, reply.calls))
-        malformed = next(filter(None, (problem_with(desk.tools, call) for call in calls)), None)
-        if not calls and not desk.state.submitted:
+        malformed = next(filter(None, (problem_with(context.tools, call) for call in calls)), None)
+        if not calls and not context.state.submitted:
             malformed = "it called no tool"
         if malformed and reply.finish_reason == "length":
             malformed += " (it was cut off at the output limit)"
         return ev.Stepped(
-            seat=desk.name,
-            number=desk.state.steps + 1,
+            seat=context.name,
+            number=context.state.steps + 1,
             text=reply.text,
             reasoning=reply.reasoning,
             calls=calls,
@@ -155,7 +224,9 @@ class ModelSeat(Seat):
 
     def _note_retry(self, reason: str, seconds: float) -> None:
         text = f"Trying again in {seconds:.0f} s: {reason}"
-        self.desk.log(ev.Notice(seat=self.desk.name, level="warning", text=text))
+        self.context.log(ev.Notice(seat=self.context.name, level="warning", text=text))
 
     def _render(self, name: str) -> str:
-        return render(name, self.desk.settings.model_copy(update={"model": self._options}), self.desk.brief)
+        return render(
+            name, self.context.settings.model_copy(update={"model": self._options}), self.context.brief
+        )

@@ -7,14 +7,13 @@ import re
 from pathlib import Path
 
 from pairlab.errors import InputError
+from pairlab.files import read_text
 from pairlab.protocols.registry import protocol_names, tools_of_protocols
 from pairlab.record import events as ev
 from pairlab.record.settings import Call, ScriptLine
-from pairlab.session.desk import Desk
-from pairlab.session.seat import Seat
+from pairlab.session.seat_context import Seat, SeatContext
+from pairlab.session.tool import problem_with
 from pairlab.session.tools import ALL_TOOLS
-from pairlab.session.tools.base import problem_with
-from pairlab.textfile import read_text
 
 _LONGEST_THOUGHT = 1.5
 
@@ -45,27 +44,31 @@ def _read_line(line: str, where: str) -> ScriptLine:
     return ScriptLine(call=call, thought=thought)
 
 
-async def take_scripted_step(desk: Desk, line: ScriptLine) -> None:
+async def take_scripted_step(context: SeatContext, line: ScriptLine) -> None:
     """At a set pace the thought is typed out, as a model's would be."""
-    await desk.begin_step()
-    if pace := desk.brief.terms.pace:
+    await context.begin_step()
+    if pace := context.brief.terms.pace:
         words = re.findall(r"\s*\S+", line.thought.rstrip())
         for word in words:
-            desk.stream.add("reasoning", word)
-            await desk.pass_time(min(pace / 2, _LONGEST_THOUGHT) / len(words))
-    desk.log(
+            context.stream.add("reasoning", word)
+            await context.pass_time(min(pace / 2, _LONGEST_THOUGHT) / len(words))
+    context.log(
         ev.Stepped(
-            seat=desk.name, number=desk.state.steps + 1, reasoning=line.thought, calls=(line.call,), cost=0
+            seat=context.name,
+            number=context.state.steps + 1,
+            reasoning=line.thought,
+            calls=(line.call,),
+            cost=0,
         )
     )
-    await desk.finish_step()
+    await context.finish_step()
 
 
 class ScriptSeat(Seat):
     async def work(self) -> None:
-        desk, script = self.desk, self.desk.settings.script
-        await desk.finish_step()
-        while (position := desk.state.steps) < len(script):
+        context, script = self.context, self.context.settings.script
+        await context.finish_step()
+        while (position := context.state.steps) < len(script):
             if position and script[position - 1].call.tool == "submit":
                 return
-            await take_scripted_step(desk, script[position])
+            await take_scripted_step(context, script[position])

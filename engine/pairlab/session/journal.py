@@ -15,7 +15,7 @@ from pairlab.record import events as ev
 from pairlab.record.fold import fold, fold_all
 from pairlab.record.log import LogWriter, open_store, read_events
 from pairlab.record.state import State
-from pairlab.session.masking import Mask
+from pairlab.text.redaction import Mask
 
 EventT = TypeVar("EventT", bound=ev.Event)
 

@@ -20,7 +20,7 @@ from pairlab.vcs.search import search
 from pairlab.vcs.store import Store
 
 
-class Source(Protocol):
+class SessionSource(Protocol):
     """A session, live or saved, with nothing filtered out."""
 
     @property
@@ -50,7 +50,7 @@ class SavedSession:
 
 
 class LocalConnection(Connection):
-    def __init__(self, source: Source, viewer: Viewer = None) -> None:
+    def __init__(self, source: SessionSource, viewer: Viewer = None) -> None:
         self.viewer = viewer
         self._source = source
         self._trees: set[str] = set()

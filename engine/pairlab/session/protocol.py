@@ -1,25 +1,32 @@
-"""The interface of a protocol: tools, prompt text, and reactions to events."""
+"""The interface of a protocol, and running a session's protocols: their tools, reactions and boards."""
 
 from __future__ import annotations
 
+import asyncio
 import inspect
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, get_type_hints
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import ClassVar, NoReturn, TypeVar, get_type_hints
 
 from pydantic import JsonValue
 
-from pairlab.data import Typed
+from pairlab.data import UserInput
+from pairlab.errors import HarnessError
 from pairlab.record import events as ev
-from pairlab.record.boards import Guide, Row, Tone
+from pairlab.record.boards import Board, Guide, Row, Tone
+from pairlab.record.settings import Brief
 from pairlab.record.state import State
-from pairlab.session.tools.base import Done, Tool
+from pairlab.session.connection import Refused
+from pairlab.session.journal import Journal
+from pairlab.session.seat_context import SeatContext, SeatTool, Team
+from pairlab.session.tool import Done, Tool
+from pairlab.session.tools import tools_for
+from pairlab.session.tracker import Tracker
+from pairlab.threads import to_completion
 from pairlab.vcs.store import Store
 
-if TYPE_CHECKING:
-    from pairlab.session.desk import Desk
-    from pairlab.session.team import Team
-
 Method = TypeVar("Method", bound=Callable[..., Awaitable[str]])
+
+MOST_ECHOES = 2000
 
 
 def tool(method: Method) -> Method:
@@ -43,7 +50,7 @@ class Protocol:
     """Told to every seat, a model or a person, at the start."""
     withholds: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, name: str, team: Team) -> None:
+    def __init__(self, name: str, team: ProtocolRunner) -> None:
         self.name = name
         self._team = team
         self._records: list[ev.ProtocolEvent] = []
@@ -76,9 +83,9 @@ class Protocol:
     def store(self) -> Store:
         return self._team.journal.store
 
-    def _desk(self, seat: str) -> Desk:
+    def _context(self, seat: str) -> SeatContext:
         """For the built-in protocols. A seat that had ended before a resume has none."""
-        return self._team.desks[seat]
+        return self._team.contexts[seat]
 
     def partners(self, seat: str) -> tuple[str, ...]:
         return tuple(name for name in self.seats if name != seat)
@@ -124,16 +131,16 @@ class Protocol:
         return self._team.journal.log(event)
 
 
-def tools_of(name: str, shape: type[Protocol]) -> list[Tool[Any]]:
-    def offer(method: Callable[..., Awaitable[str]]) -> Tool[Any]:
-        async def run(desk: Desk, arguments: Typed, action: int) -> Done:
-            return await desk.team.use(name, method, desk.name, arguments, action)
+def tools_of(name: str, shape: type[Protocol]) -> list[SeatTool]:
+    def offer(method: Callable[..., Awaitable[str]]) -> SeatTool:
+        async def run(context: SeatContext, arguments: UserInput, action: int) -> Done:
+            return await context.team.use(name, method, context.name, arguments, action)
 
         if not inspect.iscoroutinefunction(method):
             raise TypeError(f"{method.__name__} must be `async def`")
         parameters = list(inspect.signature(method).parameters)
         arguments = get_type_hints(method).get(parameters[-1])
-        if len(parameters) != 3 or not (inspect.isclass(arguments) and issubclass(arguments, Typed)):
+        if len(parameters) != 3 or not (inspect.isclass(arguments) and issubclass(arguments, UserInput)):
             raise TypeError(f"{method.__name__} must take (self, seat, arguments: a subclass of Arguments)")
         return Tool(method.__name__, " ".join((method.__doc__ or "").split()), arguments, run)
 
@@ -152,3 +159,89 @@ def guide_to(name: str, shape: type[Protocol]) -> Guide:
         tools=tuple(offered.schema() for offered in tools_of(name, shape)),
         withholds=shape.withholds,
     )
+
+
+class ProtocolRunner(Team):
+    def __init__(self, journal: Journal, tracker: Tracker, protocols: Mapping[str, type[Protocol]]) -> None:
+        super().__init__(journal, tracker)
+        self.action: int | None = None
+        """The seq of the action whose protocol tool is running."""
+        self._protocols = {name: shape(name, self) for name, shape in protocols.items()}
+        # With no seat left to play, nothing begins, and a protocol can catch up only when it is reopened.
+        reopenings = [place for place, event in enumerate(journal.events) if isinstance(event, ev.Reopened)]
+        self._heard = reopenings[-1] if reopenings else len(journal.events)
+        self._turn = asyncio.Lock()
+        self.tools = {
+            offered.name: offered for name, shape in protocols.items() for offered in tools_of(name, shape)
+        }
+
+    def tools_for(self, brief: Brief) -> dict[str, SeatTool]:
+        return tools_for(brief) | self.tools
+
+    def lock(self, seat: str) -> str | None:
+        return next(filter(None, (protocol.lock(seat) for protocol in self._protocols.values())), None)
+
+    async def listen(self) -> NoReturn:
+        """Pass on the events that no action waits for, such as a person's outside edit."""
+        while True:
+            await self.journal.until(lambda: self._protocols and self._heard < len(self.journal.events))
+            await self.catch_up()
+
+    async def catch_up(self) -> None:
+        if self._protocols:
+            await to_completion(self._catch_up())
+
+    async def use(
+        self,
+        protocol: str,
+        method: Callable[..., Awaitable[str]],
+        seat: str,
+        arguments: UserInput,
+        action: int,
+    ) -> Done:
+        async def run() -> Done:
+            async with self._turn:
+                await self._react()
+                self.action = action
+                try:
+                    return Done(await method(self._protocols[protocol], seat, arguments))
+                except Refused as refusal:
+                    return Done(str(refusal), ok=False)
+                finally:
+                    self.action = None
+
+        # An action that is repeated after a crash must not propose or accept a second time.
+        recorded = [event for event in self._protocols[protocol].records() if event.action == action]
+        if recorded:
+            return Done("\n".join(event.text for event in recorded if seat in event.audience) or "Done.")
+        return await to_completion(run())
+
+    async def _catch_up(self) -> None:
+        async with self._turn:
+            await self._react()
+            self._post_boards()
+
+    async def _react(self) -> None:
+        echoes = 0
+        while self._heard < len(self.journal.events):
+            event = self.journal.events[self._heard]
+            self._heard += 1
+            # A reaction need not await, so nothing else could end this loop, not even a signal.
+            echoes += isinstance(event, ev.ProtocolEvent)
+            if echoes > MOST_ECHOES:
+                self._heard = len(self.journal.events)
+                raise HarnessError("a protocol keeps reacting to its own records; test event.kind in react")
+            for protocol in self._protocols.values():
+                await protocol.react(event)
+
+    def _post_boards(self) -> None:
+        for name, protocol in self._protocols.items():
+            for seat in (None, *self.journal.everyone):
+                board = Board(rows=tuple(protocol.board(seat)), lock=protocol.lock(seat) if seat else None)
+                if board != self.journal.state.boards.get((name, seat), Board()):
+                    audience = (seat,) if seat else ()
+                    self.journal.log(
+                        ev.ProtocolEvent(
+                            protocol=name, label="board", seat=seat, board=board, audience=audience
+                        )
+                    )

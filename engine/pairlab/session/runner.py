@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Literal
 
 from pairlab.errors import PairlabError
-from pairlab.judge.merging import judged_base
+from pairlab.judge.merge import judged_base
 from pairlab.judge.resolver import Resolver
-from pairlab.judge.rules import Submission, judge
+from pairlab.judge.scoring import Submission, judge
 from pairlab.judge.suites import Suites
 from pairlab.record import events as ev
 from pairlab.record.state import SeatState, State
@@ -24,13 +24,11 @@ from pairlab.scratch import remove_tree
 from pairlab.session.chat import Chat
 from pairlab.session.commands import Command, Pause, Stop, Unpause
 from pairlab.session.connection import Answer, Refused
-from pairlab.session.desk import Desk
 from pairlab.session.journal import Journal, timestamp
-from pairlab.session.protocol import Protocol
-from pairlab.session.seat import LimitReached, Seat
-from pairlab.session.team import Team
-from pairlab.session.tools.base import Done
-from pairlab.session.tracking import Tracker
+from pairlab.session.protocol import Protocol, ProtocolRunner
+from pairlab.session.seat_context import LimitReached, Seat, SeatContext
+from pairlab.session.tool import Done
+from pairlab.session.tracker import Tracker
 from pairlab.session.workspaces import claim_folder, lasting_folder
 from pairlab.threads import in_thread, to_completion
 
@@ -44,7 +42,7 @@ class Runner:
         journal: Journal,
         recipe: Recipe,
         suites: Suites,
-        make_seat: Callable[[Desk], Seat],
+        make_seat: Callable[[SeatContext], Seat],
         protocols: Mapping[str, type[Protocol]],
     ) -> None:
         self.journal = journal
@@ -135,7 +133,7 @@ class Runner:
 
     async def _play(self, environment: Environment) -> None:
         journal = self.journal
-        team = Team(journal, self._tracker, self._protocols)
+        team = ProtocolRunner(journal, self._tracker, self._protocols)
         async with contextlib.AsyncExitStack() as sandboxes:
             for settings in journal.settings.seats:
                 seat = journal.state.seats[settings.name]
@@ -146,9 +144,9 @@ class Runner:
                         keep_changes=settings.kind in _NEVER_REPEATED,
                     )
                     workplace = await sandboxes.enter_async_context(opening)
-                    team.desks[seat.name] = Desk(settings, team, workplace)
-                    await team.desks[seat.name].omissions.recall()
-                    self._seats[seat.name] = self._make_seat(team.desks[seat.name])
+                    context = team.contexts[seat.name] = SeatContext(settings, team, workplace)
+                    await context.left_out.recall(context.history)
+                    self._seats[seat.name] = self._make_seat(context)
             ready: set[str] = set()
             occupants = [asyncio.create_task(self._occupy(seat, ready)) for seat in self._seats.values()]
             tasks = [*occupants, asyncio.create_task(self._keep_time()), asyncio.create_task(team.listen())]
@@ -174,47 +172,47 @@ class Runner:
         return unfinished.before if unfinished and seat.member.kind not in _NEVER_REPEATED else seat.tree
 
     async def _occupy(self, seat: Seat, ready: set[str]) -> None:
-        desk, journal = seat.desk, self.journal
+        context, journal = seat.context, self.journal
         end: ev.End = "submitted"
         try:
             if self._ending:
                 raise LimitReached(self._ending)
             self._busy.add(asyncio.current_task())
             await seat.get_ready()
-            ready.add(desk.name)
+            ready.add(context.name)
             self._begin_when(ready)
             await journal.until(lambda: journal.state.phase == "working")
-            if desk.state.status != "on_call":
-                desk.set_status("working")
+            if context.state.status != "on_call":
+                context.set_status("working")
             await seat.work()
         except LimitReached as limit:
             end = limit.end
         except asyncio.CancelledError:
             if self._ending is None:
                 raise
-            end = "submitted" if desk.state.status == "on_call" else self._ending
+            end = "submitted" if context.state.status == "on_call" else self._ending
         except Exception as error:
-            self._report(error, desk.name)
+            self._report(error, context.name)
             end = "failed"
         finally:
             self._busy.discard(asyncio.current_task())
-            await to_completion(desk.held.aclose())
-        await to_completion(self._vacate(desk, end))
-        ready.add(desk.name)
+            await to_completion(context.held.aclose())
+        await to_completion(self._vacate(context, end))
+        ready.add(context.name)
         self._begin_when(ready)
 
     def _begin_when(self, ready: set[str]) -> None:
         if ready == set(self._seats) and self.journal.state.phase == "preparing":
             self.journal.log(ev.Began(audience=self.journal.everyone))
 
-    async def _vacate(self, desk: Desk, end: ev.End) -> None:
+    async def _vacate(self, context: SeatContext, end: ev.End) -> None:
         # A seat that the harness failed keeps its unfinished action, which resuming repeats.
         if end != "failed":
-            if action := desk.state.running:
-                await desk.conclude(action, Done("Cut short: the seat ended.", ok=False))
-            await desk.snapshot()
-        desk.set_status("ended", end)
-        desk.chat.abandon_unread()
+            if action := context.state.running:
+                await context.conclude(action, Done("Cut short: the seat ended.", ok=False))
+            await context.snapshot()
+        context.set_status("ended", end)
+        context.chat.abandon_unread()
 
     async def _keep_time(self) -> None:
         if (minutes := self.journal.settings.terms.max_minutes) is not None:

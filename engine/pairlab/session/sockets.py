@@ -19,7 +19,7 @@ from pairlab.record import events as ev
 from pairlab.record.view import Viewer
 from pairlab.scratch import private_folder
 from pairlab.session.connection import Answer, Connection, Refused, Request
-from pairlab.session.local import LocalConnection, Source
+from pairlab.session.local import LocalConnection, SessionSource
 
 _LONGEST_LINE = 256 * 1024 * 1024
 _TIME_TO_DRAIN = 3
@@ -57,7 +57,7 @@ async def serving(admit: Admit, path: Path) -> AsyncIterator[None]:
             client.cancel()
 
 
-def admit_any_viewer(source: Source) -> Admit:
+def admit_any_viewer(source: SessionSource) -> Admit:
     """For the socket of the user who runs the session, who could as well read its log."""
 
     async def admit(hello: Mapping[str, Any]) -> LocalConnection:

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from pairlab.stats.bootstrap import Floats
-from pairlab.stats.delegation import alignment
-from pairlab.stats.games import Game, divide, highest, standardise
+from pairlab.stats.games import Game, alignment, divide, highest, standardise
 from pairlab.stats.paired import SEED
 
 RESAMPLES = 2000

@@ -13,29 +13,29 @@ from pairlab.experiments.file import ExperimentFile, TaskEntry
 from pairlab.experiments.job import JobSeat
 from pairlab.experiments.occupants import Occupant, Occupants
 from pairlab.experiments.sampling import draw, gather_pools
-from pairlab.launch.isolation import choose_sandbox, sandbox_asked_for
-from pairlab.launch.plan import Plan
+from pairlab.files import typed_path
+from pairlab.launch.options import SessionPlan
+from pairlab.launch.sandbox_choice import choose_sandbox, sandbox_asked_for
 from pairlab.launch.seating import is_trusted
 from pairlab.protocols.registry import choose_protocols
-from pairlab.record.rulebook import find_rules
+from pairlab.record.rules import find_rules
 from pairlab.record.settings import Trial
-from pairlab.seats.acp.settling import anchored
-from pairlab.study.file import PRACTICE, Setting, StudyFile, hash_of, read_file
+from pairlab.seats.acp.program import anchored
+from pairlab.study.file import PRACTICE, StudyCondition, StudyFile, hash_of, read_file
 from pairlab.study.folder import find_file, study_of
-from pairlab.study.schedule import Layout
-from pairlab.study.stored import HASH_FACTOR, POSITION_FACTOR, Assignment, TaskUsed
+from pairlab.study.records import HASH_FACTOR, POSITION_FACTOR, Assignment, TaskUsed
+from pairlab.study.schedule import ScheduleInputs
 from pairlab.tasks.model import Task
-from pairlab.textfile import typed_path
 
 NO_SANDBOX = "with no sandbox, remote participants would have a shell on the study's machine"
 
 
 @dataclass(frozen=True)
-class Design:
+class StudyDesign:
     path: Path
     hash: str
     file: StudyFile
-    layout: Layout
+    layout: ScheduleInputs
     tasks: Mapping[str, Task]
     """By name, the practice task too."""
     practice: Assignment | None
@@ -51,7 +51,7 @@ class Design:
         return tuple(sorted({one for pair in self.layout.pairs.get(task, pairs) for one in pair}))
 
 
-def load_design(path: Path) -> Design:
+def load_design(path: Path) -> StudyDesign:
     """This blocks, and needs neither a key nor a sandbox."""
     path = find_file(path)
     digest, file = hash_of(path), read_file(path)
@@ -61,10 +61,12 @@ def load_design(path: Path) -> Design:
         partners = _find_partners(file, path.parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return Design(path, digest, file, layout, tasks, practice, partners)
+    return StudyDesign(path, digest, file, layout, tasks, practice, partners)
 
 
-async def choose_sandboxes(design: Design, sandbox: str | None, image: str | None) -> dict[str, TaskUsed]:
+async def choose_sandboxes(
+    design: StudyDesign, sandbox: str | None, image: str | None
+) -> dict[str, TaskUsed]:
     """By task. The options come before the file's own."""
     file, used, study = design.file, {}, study_of(design.path, design.file.name)
     # What a study was set up with stays, whichever shell this is, until the file or an option says otherwise.
@@ -87,12 +89,12 @@ def _isolation(file: StudyFile) -> tuple[object, ...]:
 
 def plan_session(
     file: StudyFile, folder: Path, assignment: Assignment, task: TaskUsed, trial: Trial, out: Path
-) -> Plan:
+) -> SessionPlan:
     """Paths in the file start from `folder`."""
     setting = file.settings[assignment.condition]
     partner = [] if setting.solo else [_partner_spec(setting, folder)]
     named = {name: _anchored(seat, folder) for name, seat in file.seats.items()}
-    return Plan(
+    return SessionPlan(
         task=task.source,
         seats=["human", *partner] if assignment.seat == "A" else [*partner, "human"],
         features=assignment.features,
@@ -115,7 +117,9 @@ def plan_session(
     )
 
 
-def trial_of(name: str, version: str, setting: Setting, one: Assignment, codes: Mapping[str, str]) -> Trial:
+def trial_of(
+    name: str, version: str, setting: StudyCondition, one: Assignment, codes: Mapping[str, str]
+) -> Trial:
     return Trial(
         experiment=name,
         condition=setting.name,
@@ -133,7 +137,7 @@ def _anchored(seat: NamedSeat, folder: Path) -> NamedSeat:
     return seat.model_copy(update={"prompt": prompt, "folders": folders})
 
 
-def _partner_spec(setting: Setting, folder: Path) -> str:
+def _partner_spec(setting: StudyCondition, folder: Path) -> str:
     assert setting.partner
     kind, _, rest = setting.partner.partition(":")
     if kind.strip().lower() == "script":
@@ -141,7 +145,7 @@ def _partner_spec(setting: Setting, folder: Path) -> str:
     return "human" if setting.is_shared else setting.partner
 
 
-def _gather_tasks(file: StudyFile, folder: Path) -> tuple[Layout, dict[str, Task], Assignment | None]:
+def _gather_tasks(file: StudyFile, folder: Path) -> tuple[ScheduleInputs, dict[str, Task], Assignment | None]:
     pools = gather_pools(ExperimentFile(tasks=file.tasks, subsets=file.subsets), folder)
     tasks = {pool.task.name: pool.task for pool in pools}
     pairs = {pool.task.name: tuple((low, high) for low, high in sorted(pool.groups(2))) for pool in pools}
@@ -163,7 +167,7 @@ def _gather_tasks(file: StudyFile, folder: Path) -> tuple[Layout, dict[str, Task
             f"everyone meets {len(file.conditions)} conditions, each on a task that is new to them,"
             f" and tasks names {len(pairs)}; add {len(file.conditions) - len(pairs)} more"
         )
-    layout = Layout(
+    layout = ScheduleInputs(
         seed=file.seed,
         conditions=tuple(condition.name for condition in file.conditions),
         pairs=pairs,

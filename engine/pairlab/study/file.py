@@ -4,18 +4,26 @@ from __future__ import annotations
 
 import hashlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_type_hints
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from pairlab.config import NamedSeat
-from pairlab.data import Typed, validate
+from pairlab.data import UserInput, validate
 from pairlab.errors import InputError
 from pairlab.experiments.file import Amount, ConditionEntry, Count, ExperimentFile, TaskEntry, Word, Words
-from pairlab.launch.plan import Plan
+from pairlab.files import check_format, read_text, read_toml
+from pairlab.launch.options import SessionPlan
 from pairlab.record.settings import Reveal
-from pairlab.study.questions import Prose, Questionnaire, as_keyword
-from pairlab.textfile import check_format, read_text, read_toml
+
+LONGEST_TEXT = 4000
+
+
+Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Answer = int | str
+"""A scale's point, counted from 1; a choice's option, as it is written; or free text."""
+
+_KEYS_OF_A_KIND = {"scale": {"points", "low", "high"}, "choice": {"options"}, "text": set()}
 
 FORMAT = 1
 MOST_PARTICIPANTS = 1000
@@ -23,6 +31,65 @@ PARTICIPANT = "participant"
 """The partner who is another participant."""
 PRACTICE = "practice"
 """The condition of practice sessions, which no analysis should count."""
+
+
+def as_keyword(value: object) -> object:
+    return value.strip().lower().replace("-", "_").replace(" ", "_") if isinstance(value, str) else value
+
+
+class Question(UserInput):
+    id: Annotated[Word, BeforeValidator(as_keyword)]
+    kind: Annotated[Literal["scale", "choice", "text"], BeforeValidator(as_keyword)]
+    text: Prose
+    points: int = Field(default=7, ge=2, le=9)
+    low: str = ""
+    """What the first point of a scale means."""
+    high: str = ""
+    options: tuple[Word, ...] = ()
+    optional: bool = False
+    needs_partner: bool = False
+    """It is left out after a solo task."""
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        for kind, keys in _KEYS_OF_A_KIND.items():
+            if kind != self.kind and (stray := sorted(keys & self.model_fields_set)):
+                raise ValueError(f"{stray[0]} is for a {kind}, and {self.id} is a {self.kind}; remove it")
+        if self.kind == "scale" and not (self.low.strip() and self.high.strip()):
+            raise ValueError(f"the scale {self.id} does not say what its ends mean; add low and high")
+        if self.kind == "choice" and len(self.options) != max(2, len(set(self.options))):
+            raise ValueError(f"the choice {self.id} needs two or more options, all different; add them")
+        return self
+
+    @property
+    def choices(self) -> tuple[Answer, ...]:
+        return tuple(range(1, self.points + 1)) if self.kind == "scale" else self.options
+
+    def accept(self, answer: Answer) -> None:
+        if self.kind == "text":
+            if not isinstance(answer, str) or len(answer) > LONGEST_TEXT:
+                raise InputError(f"{self.id} takes text of up to {LONGEST_TEXT} characters; shorten it")
+        elif type(answer) not in (int, str) or answer not in self.choices:
+            choices = ", ".join(map(str, self.choices))
+            raise InputError(f"{answer!r} is no answer to {self.id}; use one of: {choices}")
+
+
+class Questionnaire(UserInput):
+    name: Word
+    when: Annotated[Literal["before", "after_task", "end"], BeforeValidator(as_keyword)]
+    title: Word | None = None
+    intro: str = ""
+    questions: tuple[Question, ...] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _has_distinct_ids(self) -> Self:
+        ids = [question.id for question in self.questions]
+        if twice := [name for name in ids if ids.count(name) > 1]:
+            raise ValueError(f"two questions have the id {twice[0]}; give each its own")
+        return self
+
+    def asked(self, *, solo: bool) -> tuple[Question, ...]:
+        return tuple(question for question in self.questions if not (solo and question.needs_partner))
 
 
 # The types that an experiment file gives these two keys, with its shorthands.
@@ -38,7 +105,7 @@ def _as_keywords(value: object) -> object:
     return [as_keyword(item) for item in (value if isinstance(value, list | tuple) else [value])]
 
 
-class Defaults(Typed):
+class StudyDefaults(UserInput):
     """What a condition has unless it says otherwise."""
 
     protocol: Words = ("chat",)
@@ -47,13 +114,13 @@ class Defaults(Typed):
     max_steps: Count | None = None
     max_cost: Amount | None = None
     max_minutes: Amount | None = None
-    command_timeout: Amount = Plan.command_timeout
+    command_timeout: Amount = SessionPlan.command_timeout
     pace: float | None = Field(default=None, ge=0)
     reveal: Annotated[tuple[Reveal, ...], BeforeValidator(_as_keywords)] = ()
     hide_partner: bool = False
 
 
-class Setting(Defaults):
+class StudyCondition(StudyDefaults):
     """How one task is worked."""
 
     name: Word
@@ -84,24 +151,24 @@ class Setting(Defaults):
         return (self.partner or "").lower() == PARTICIPANT
 
 
-class Practice(Setting):
+class Practice(StudyCondition):
     name: Word = PRACTICE
     task: Word = "practice"
     features: tuple[int, int] = (1, 2)
     """The participant's, and then the partner's."""
 
 
-class ConsentForm(Typed):
+class ConsentForm(UserInput):
     text: Prose
     record: Prose = "I have read this, and I agree to take part and to be recorded."
     publish: Prose = "My sessions and answers may be published, under my participant code."
 
 
-class Debrief(Typed):
+class Debrief(UserInput):
     text: Prose = "That was the last part. Thank you for taking part."
 
 
-class StudyFile(Typed):
+class StudyFile(UserInput):
     format: Count = FORMAT
     name: Word | None = None
     title: Word = "A study of programming together"
@@ -119,13 +186,13 @@ class StudyFile(Typed):
     consent: ConsentForm
     practice: Practice | None = None
     seats: dict[Word, NamedSeat] = {}
-    defaults: Defaults = Defaults()
-    conditions: tuple[Setting, ...] = ()
+    defaults: StudyDefaults = StudyDefaults()
+    conditions: tuple[StudyCondition, ...] = ()
     questionnaires: tuple[Questionnaire, ...] = ()
     debrief: Debrief = Debrief()
 
     @property
-    def settings(self) -> dict[str, Setting]:
+    def settings(self) -> dict[str, StudyCondition]:
         """The practice and every condition by name, with the defaults filled in."""
         return {own.name: self._filled(own) for own in (self.practice, *self.conditions) if own}
 
@@ -133,7 +200,7 @@ class StudyFile(Typed):
     def pairs_participants(self) -> bool:
         return any(condition.is_shared for condition in self.conditions)
 
-    def _filled(self, own: Setting) -> Setting:
+    def _filled(self, own: StudyCondition) -> StudyCondition:
         inherited = {key: value for key, value in self.defaults if key not in own.model_fields_set}
         if own.solo and inherited.get("max_minutes"):
             # As in an experiment, solo has both features and so a whole team's time.
@@ -179,7 +246,7 @@ def _problem_in(file: StudyFile) -> str | None:
 def _check_places(path: Path, fields: dict[str, Any]) -> None:
     """In TOML, a key that is added at the end of a file falls into its last table."""
     tables = {as_keyword(key): value for key, value in fields.items()}
-    for key in tables.keys() & Defaults.model_fields.keys():
+    for key in tables.keys() & StudyDefaults.model_fields.keys():
         raise InputError(f"{path}: {key} belongs under [defaults] or in a condition; move it there")
     for name in ("conditions", "questionnaires"):
         if not isinstance(tables.get(name, []), list):

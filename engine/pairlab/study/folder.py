@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
-from collections.abc import Callable, Iterable
+import fcntl
+import os
+from collections.abc import AsyncIterator, Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,13 +14,13 @@ from pairlab.config import data_folder
 from pairlab.data import Data
 from pairlab.errors import InputError, suggest
 from pairlab.experiments.design import folder_name
+from pairlab.files import read_toml, typed_path
 from pairlab.record.log import is_session
 from pairlab.record.side_file import SideFile
+from pairlab.scratch import try_lock
 from pairlab.session.journal import timestamp
-from pairlab.study.file import StudyFile, hash_of, read_file
-from pairlab.study.questions import as_keyword
-from pairlab.study.stored import FORMAT, Export, Record, Roster
-from pairlab.textfile import read_toml, typed_path
+from pairlab.study.file import StudyFile, as_keyword, hash_of, read_file
+from pairlab.study.records import FORMAT, Export, ParticipantRecord, Roster
 
 ROSTER_NAME = "study.json"
 _MAX_BYTES = 32 * 1024 * 1024
@@ -64,17 +67,19 @@ class Study:
             return hash_of(Path(roster.source)) != roster.version.hash
         return False
 
-    def record(self, code: str) -> Record | None:
+    def record(self, code: str) -> ParticipantRecord | None:
         file = self.record_file(code)
-        return _parse(Record, file, file.read())
+        return _parse(ParticipantRecord, file, file.read())
 
-    def records(self) -> list[Record]:
+    def records(self) -> list[ParticipantRecord]:
         """Of everyone who has consented and not withdrawn, by place."""
         codes = (place.code for place in self.roster().places if place.code)
         return [record for code in codes if (record := self.record(code))]
 
-    def change_record(self, code: str, change: Callable[[Record | None], Record]) -> Record:
-        return _change(Record, self.record_file(code), change)
+    def change_record(
+        self, code: str, change: Callable[[ParticipantRecord | None], ParticipantRecord]
+    ) -> ParticipantRecord:
+        return _change(ParticipantRecord, self.record_file(code), change)
 
     def record_file(self, code: str) -> SideFile:
         return SideFile(self.records_folder / f"{code}.json", FORMAT, _MAX_BYTES)
@@ -167,3 +172,14 @@ def _change(shape: type[Stored], file: SideFile, change: Callable[[Stored | None
         new = change(_parse(shape, file, fields))
         fields.update(new.model_dump(mode="json"))
     return new
+
+
+@contextlib.asynccontextmanager
+async def locked(folder: Path, *, shared: bool = False) -> AsyncIterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        while not try_lock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX):
+            await asyncio.sleep(0.05)
+        yield
+    finally:
+        os.close(descriptor)

@@ -6,27 +6,54 @@ import contextlib
 import dataclasses
 import secrets
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from pairlab.errors import InputError, PairlabError
-from pairlab.launch.serving import WRONG_TOKEN, end_engine, join_seat
+from pairlab.launch.serve import WRONG_TOKEN, end_engine, join_seat
 from pairlab.launch.start import create_session
 from pairlab.launch.tokens import issue_token, redeem, revoke_token
 from pairlab.record.consent import write_consent
-from pairlab.record.log import STORE_NAME, is_session
+from pairlab.record.events import Started
+from pairlab.record.log import STORE_NAME, is_session, read_events
+from pairlab.record.settings import Member
+from pairlab.record.verdict import Verdict
 from pairlab.scratch import private_folder, remove_tree
 from pairlab.session.connection import Connection
 from pairlab.session.journal import timestamp
 from pairlab.study.design import NO_SANDBOX, plan_session, trial_of
-from pairlab.study.folder import Study
-from pairlab.study.locks import locked
-from pairlab.study.questions import Answer
-from pairlab.study.results import Result, results_of
+from pairlab.study.file import Answer
+from pairlab.study.folder import Study, locked
+from pairlab.study.records import Assignment, Consent, Ending, ParticipantRecord, Sitting, TaskAttempt
 from pairlab.study.stages import Asking, Consenting, Course, Debriefing, Stage, Working
-from pairlab.study.stored import Assignment, Attempt, Consent, Ending, Record, Sitting
 
 StageT = TypeVar("StageT", bound=Stage)
+
+
+@dataclass(frozen=True)
+class TaskResult:
+    assignment: Assignment
+    ending: Ending | None
+    solo: bool
+    partner: Member | None
+    """None in solo, and where there is no session."""
+    verdict: Verdict | None
+
+
+def results_of(course: Course) -> tuple[TaskResult, ...]:
+    return tuple(_result(course, one) for one in course.assignments)
+
+
+def _result(course: Course, one: Assignment) -> TaskResult:
+    partner, ending = None, course.ending(one)
+    if folder := course.session(one):
+        started = read_events(folder)[0]
+        assert isinstance(started, Started)
+        others = (seat for seat in started.settings.seats if seat.name != one.seat)
+        partner = next((Member(name=seat.name, kind=seat.kind, label=seat.label) for seat in others), None)
+    verdict = course.verdict(one) if ending == "done" else None
+    return TaskResult(one, ending, course.file.settings[one.condition].solo, partner, verdict)
 
 
 class Dismissed(InputError):
@@ -90,9 +117,9 @@ class Participation:
             publish=publish,
         )
 
-        def first(old: Record | None) -> Record:
+        def first(old: ParticipantRecord | None) -> ParticipantRecord:
             self.check_welcome()
-            return old or Record(code=self.code, place=course.place.number, consent=given)
+            return old or ParticipantRecord(code=self.code, place=course.place.number, consent=given)
 
         self.study.change_record(self.code, first)
 
@@ -158,7 +185,7 @@ class Participation:
             await end_engine(folder)
             revoke_token(folder, one.seat)
 
-    def debrief(self) -> tuple[Result, ...]:
+    def debrief(self) -> tuple[TaskResult, ...]:
         """The results, which are given only when nothing is left to ask."""
         course, _ = self._due(Debriefing)
         self._change(lambda old: old.model_copy(update={"debriefed_at": old.debriefed_at or timestamp()}))
@@ -206,18 +233,18 @@ class Participation:
     def _note(
         self, course: Course, one: Assignment, ending: Ending | None = None, fault: str | None = None
     ) -> None:
-        folder, new = course.session(one), Attempt(position=one.position, started_at=timestamp())
+        folder, new = course.session(one), TaskAttempt(position=one.position, started_at=timestamp())
         changes = {"session": folder and folder.name, "ending": ending, "ended_at": ending and timestamp()}
         changes |= {} if ending else {"fault": fault}
 
-        def noted(record: Record) -> Record:
+        def noted(record: ParticipantRecord) -> ParticipantRecord:
             old = record.attempt(one.position) or new
             return record if old.ending else record.having(old.model_copy(update=changes))
 
         self._change(noted)
 
-    def _change(self, change: Callable[[Record], Record]) -> None:
-        def checked(old: Record | None) -> Record:
+    def _change(self, change: Callable[[ParticipantRecord], ParticipantRecord]) -> None:
+        def checked(old: ParticipantRecord | None) -> ParticipantRecord:
             # Under the lock, so that nothing is written back after a withdrawal.
             self.check_welcome()
             assert old

@@ -6,6 +6,7 @@ What is still free after that goes to whichever choice has been made least.
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -13,7 +14,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 from pairlab.experiments.sampling import draw
-from pairlab.study.stored import Assignment, Place
+from pairlab.study.records import Assignment, SchedulePlace
 
 Pair = tuple[int, int]
 Seat = Literal["A", "B"]
@@ -21,7 +22,7 @@ Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
-class Layout:
+class ScheduleInputs:
     """All that a schedule follows from."""
 
     seed: int
@@ -45,7 +46,7 @@ def williams_rows(size: int) -> list[tuple[int, ...]]:
     return rows + [row[::-1] for row in rows] if size % 2 and size > 1 else rows
 
 
-def lay_out(layout: Layout, count: int, earlier: Sequence[Place] = ()) -> list[Place]:
+def lay_out(layout: ScheduleInputs, count: int, earlier: Sequence[SchedulePlace] = ()) -> list[SchedulePlace]:
     """`earlier` as they are, and then as many as make `count`."""
     places, chooser = list(earlier), _Chooser(layout)
     for place in places[:: layout.unit]:
@@ -54,16 +55,16 @@ def lay_out(layout: Layout, count: int, earlier: Sequence[Place] = ()) -> list[P
     while len(places) < count:
         row, number = chooser.next_row(len(places) // layout.unit), len(places) + 1
         if layout.unit == 1:
-            places.append(Place(number=number, assignments=row))
+            places.append(SchedulePlace(number=number, assignments=row))
             continue
         for own, other, tasks in ((number, number + 1, row), (number + 1, number, _mirrored(layout, row))):
             met = {"partner_place": other}
             linked = (one.model_copy(update=met) if one.condition in layout.shared else one for one in tasks)
-            places.append(Place(number=own, assignments=tuple(linked)))
+            places.append(SchedulePlace(number=own, assignments=tuple(linked)))
     return places
 
 
-def _mirrored(layout: Layout, row: Iterable[Assignment]) -> Iterable[Assignment]:
+def _mirrored(layout: ScheduleInputs, row: Iterable[Assignment]) -> Iterable[Assignment]:
     for one in row:
         if one.condition in layout.solo:
             yield one.model_copy(update={"features": one.features[::-1]})
@@ -72,7 +73,7 @@ def _mirrored(layout: Layout, row: Iterable[Assignment]) -> Iterable[Assignment]
 
 
 class _Chooser:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: ScheduleInputs) -> None:
         self._layout = layout
         self._conditions = self._shuffled(layout.conditions)
         self._tasks = self._shuffled(layout.pairs)
@@ -157,3 +158,34 @@ def _seat_keys(one: Assignment) -> list[Hashable]:
         ("seat at position", one.position, one.seat),
         ("seat with feature", one.task, one.feature, one.seat),
     ]
+
+
+def spreads(layout: ScheduleInputs, places: Sequence[SchedulePlace]) -> dict[str, int]:
+    """For each thing that is balanced, the most by which two counts of places differ that should be equal."""
+    every = [one for place in places for one in place.assignments]
+    conditions, tasks = layout.conditions, tuple(layout.pairs)
+    positions = range(1, len(conditions) + 1)
+    follows = [
+        (first.condition, second.condition)
+        for place in places
+        for first, second in itertools.pairwise(place.assignments)
+    ]
+    found: dict[str, list[int]] = {name: [0] for name in ("order", "task", "pair", "feature", "seat")}
+    found["carry-over"] = [_spread(follows, itertools.permutations(conditions, 2))]
+    for condition in conditions:
+        own = [one for one in every if one.condition == condition]
+        found["order"].append(_spread((one.position for one in own), positions))
+        found["task"].append(_spread((one.task for one in own), tasks))
+        if condition not in layout.solo:
+            found["seat"].append(_spread((one.seat for one in own), "AB"))
+        for task, pairs in layout.pairs.items():
+            met = [(tuple(sorted(one.features)), one.feature) for one in own if one.task == task]
+            found["pair"].append(_spread((pair for pair, _ in met), pairs))
+            found["feature"] += [_spread((got for used, got in met if used == pair), pair) for pair in pairs]
+    return {name: max(values) for name, values in found.items()}
+
+
+def _spread(seen: Iterable[Hashable], possible: Iterable[Hashable]) -> int:
+    counter = Counter(seen)
+    counts = [counter[item] for item in possible]
+    return max(counts, default=0) - min(counts, default=0)

@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+from pairlab.errors import InputError
 from pairlab.record.events import Judged, Judging, Reopened
 from pairlab.record.log import is_running, is_session, read_events
 from pairlab.record.verdict import Verdict
-from pairlab.study.file import ConsentForm, Setting, StudyFile
+from pairlab.study.file import Answer, ConsentForm, Question, Questionnaire, StudyCondition, StudyFile
 from pairlab.study.folder import Study
-from pairlab.study.questions import Answer, Question, Questionnaire
-from pairlab.study.stored import Assignment, Ending, Place, Record, Roster
+from pairlab.study.records import Assignment, Ending, ParticipantRecord, Roster, SchedulePlace
 
 Standing = Literal["new", "waiting", "begun", "judging", "error", "lost"]
+
+STATES = ("finished", "in_progress", "invited", "empty", "damaged")
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Asking:
 @dataclass(frozen=True)
 class Working:
     assignment: Assignment
-    setting: Setting
+    setting: StudyCondition
     of: int
     """How many tasks there are, without the practice."""
     standing: Standing
@@ -57,11 +59,11 @@ class Course:
 
     study: Study
     roster: Roster
-    place: Place
-    record: Record | None
+    place: SchedulePlace
+    record: ParticipantRecord | None
 
     @classmethod
-    def of(cls, study: Study, roster: Roster, place: Place) -> Course:
+    def of(cls, study: Study, roster: Roster, place: SchedulePlace) -> Course:
         return cls(study, roster, place, study.record(place.code) if place.code else None)
 
     @property
@@ -122,7 +124,7 @@ class Course:
             return None
         return "error" if theirs.ending == "error" else "partner_skipped"
 
-    def _stages_left(self, record: Record) -> Iterator[Stage]:
+    def _stages_left(self, record: ParticipantRecord) -> Iterator[Stage]:
         """A questionnaire that is added in mid-study is not asked of someone who is past its moment."""
         reached = max((attempt.position for attempt in record.attempts), default=-1)
         if reached < 0:
@@ -152,7 +154,7 @@ class Course:
         return "waiting" if was_started and self.codes(one) is None else "new"
 
     def _questionnaires(
-        self, record: Record, when: str, position: int | None = None, *, solo: bool = False
+        self, record: ParticipantRecord, when: str, position: int | None = None, *, solo: bool = False
     ) -> Iterator[Asking]:
         for current in (one for one in self.file.questionnaires if one.when == when):
             sitting = record.sitting(current.name, position)
@@ -168,3 +170,69 @@ class Course:
 def _last_mark(folder: Path) -> Judged | Judging | Reopened | None:
     events = reversed(read_events(folder))
     return next((event for event in events if isinstance(event, Judged | Judging | Reopened)), None)
+
+
+def status_of(study: Study) -> dict[str, Any]:
+    """What `study status --json` prints."""
+    roster = study.roster()
+    places = [_place(study, roster, place) for place in roster.places]
+    has_begun = any(place["state"] not in ("invited", "empty") for place in places)
+    is_edited = study.has_unapplied_edits()
+    return {
+        "name": roster.name,
+        "file": roster.source,
+        "folder": str(study.folder),
+        "hash": roster.version.hash,
+        "unapplied_edits": is_edited,
+        "changed_mid_study": any(one.mid_study for one in roster.versions) or (is_edited and has_begun),
+        "versions": [
+            one.model_dump(include={"hash", "at", "changed", "mid_study"}) for one in roster.versions
+        ],
+        "counts": {state: sum(place["state"] == state for place in places) for state in STATES},
+        "withdrawals": sum(place.withdrawals for place in roster.places),
+        "places": places,
+    }
+
+
+def _place(study: Study, roster: Roster, place: SchedulePlace) -> dict[str, Any]:
+    known = {"place": place.number, "code": place.code, "withdrawals": place.withdrawals}
+    try:
+        course = Course.of(study, roster, place)
+        state, due = _standing(course)
+        tasks = [_task(course, one) for one in course.assignments]
+    except InputError as error:
+        # One damaged file must not hide how everyone else is doing.
+        return known | {"state": "damaged", "due": str(error), "publish": None, "tasks": []}
+    publish = course.record.consent.publish if course.record else None
+    return known | {"state": state, "due": due, "publish": publish, "tasks": tasks}
+
+
+def _standing(course: Course) -> tuple[str, str | None]:
+    if course.place.code is None:
+        return "empty", None
+    match course.stage():
+        case Consenting():
+            return "invited", "consent"
+        case Asking(questionnaire=questionnaire, questions=questions, answers=answers):
+            return "in_progress", f"{questionnaire.name} ({len(answers)} of {len(questions)} answered)"
+        case Working(assignment=one, standing=standing):
+            note = {"new": "not begun", "waiting": f"waiting for place {one.partner_place}"}.get(standing)
+            return (
+                "in_progress",
+                f"{f'task {one.position}' if one.position else 'practice'} ({note or standing})",
+            )
+        case Debriefing():
+            has_seen_it = course.record and course.record.debriefed_at
+            return ("finished", None) if has_seen_it else ("in_progress", "debrief")
+
+
+def _task(course: Course, one: Assignment) -> dict[str, Any]:
+    folder, verdict = course.session(one), course.verdict(one)
+    attempt = course.record.attempt(one.position) if course.record else None
+    return one.model_dump(mode="json") | {
+        "ending": course.ending(one) or course.loss(one),
+        "session": folder and str(folder),
+        "running": bool(folder and is_running(folder)),
+        "outcome": verdict and verdict.outcome,
+        "fault": (verdict and verdict.outcome == "error" and verdict.reason) or (attempt and attempt.fault),
+    }

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pairlab.symbols.outline import Definition, Outline
-from pairlab.symbols.reading import language_of, outline_of
+from pairlab.symbols.parse import language_of, outline_of
 from pairlab.vcs.diffs import Difference, differences, hunks
 from pairlab.vcs.store import Store
 

@@ -3,20 +3,103 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from pairlab.symbols.changes import ChangedFile, SymbolChange, changed_definitions, changed_files, new_lines
-from pairlab.symbols.compatibility import breaks
-from pairlab.symbols.modules import reaches, scope_of
-from pairlab.symbols.outline import Definition, Use
-from pairlab.symbols.reading import language_of, outline_at
-from pairlab.symbols.references import Site, Target, definers, imports_target, means
+from pairlab.symbols.outline import CallSite, Definition, Language, Parameter, Signature, Use, alternatives
+from pairlab.symbols.parse import language_of, outline_at
+from pairlab.symbols.references import Site, Target, definers, imports_target, means, reaches, scope_of
 from pairlab.vcs.store import Store
+
+_OPEN_TYPES = re.compile(
+    r"""Any | any | object | unknown | interface\{\} | _?[A-Z]\d? | Self | &?(impl|dyn).*
+      | (Mutable|Abstract|Readonly)?(Iterable|Iterator|Collection|Sequence|Mapping|Set|Array|Callable)
+      | \w+Like | Supports\w+""",
+    re.VERBOSE,
+)
+_GO_BASIC_TYPES = re.compile(r"string|bool|byte|rune|(u?int|float|complex)\d*")
+_BUILT_IN_TYPES = re.compile(
+    r"(str|bytes|bool|float|int|list|dict|set|tuple|None|string|number|boolean|null|undefined|void)"
+)
 
 _JAVASCRIPT = (".js", ".jsx", ".mjs", ".cjs")
 _MAY_REPEAT = ("_", "init", "__all__")
+
+
+def breaks(
+    call: CallSite | None, old: Signature, new: Signature, language: Language, *, typed: bool = True
+) -> bool:
+    """Whether the call worked before and does not now. A mention that is no call is never broken.
+
+    JavaScript is not `typed`: it takes any number of arguments, so only their order and `async` can break.
+    """
+    if call is None:
+        return False
+    if old.is_async != new.is_async:
+        return new.is_async if language == "python" else call.uses_result and new.is_async
+    if not typed:
+        old, new = _lenient(old, old), _lenient(new, old)
+    before, after = old.bind(call), new.bind(call)
+    if before is None:
+        return False
+    if after is None:
+        return True
+    for was, now in zip(before, after, strict=True):
+        if was and now and (_is_displaced(was, now, old, new) or _is_narrowed(was.type, now.type, language)):
+            return True
+    if language in ("go", "rust") and not old.returns:
+        return False
+    return call.uses_result and _is_narrowed(new.returns, old.returns, language)
+
+
+def _lenient(signature: Signature, old: Signature) -> Signature:
+    """A parameter that was there may be left out as before, and extra arguments are dropped."""
+    known = {found.name for found in old.parameters}
+    parameters = [
+        replace(found, is_optional=found.is_optional or found.name in known) for found in signature.parameters
+    ]
+    return replace(signature, parameters=(*parameters, Parameter("", "rest", is_optional=True)))
+
+
+def _is_displaced(was: Parameter, now: Parameter, old: Signature, new: Signature) -> bool:
+    """The argument now reaches another parameter, and not the same one under a new name."""
+    if was.name == now.name:
+        return False
+    has_moved = any(found.name == was.name for found in new.parameters)
+    return has_moved or any(found.name == now.name for found in old.parameters)
+
+
+def _is_narrowed(given: str, taken: str, language: Language) -> bool:
+    """Whether a value of the `given` type is surely not of the `taken` one."""
+    offered, accepted = alternatives(given), alternatives(taken)
+    if offered <= accepted:
+        return False
+    if language in ("go", "rust"):
+        is_open = any(_OPEN_TYPES.fullmatch(name) for name in offered | accepted)
+        return not is_open and not _may_convert(given, taken, language)
+    heads, accepted_heads = ({_head(name) for name in names} for names in (offered, accepted))
+    if not accepted or any(_OPEN_TYPES.fullmatch(name) for name in heads | accepted_heads):
+        return False
+    strangers = heads - accepted_heads - ({"int"} if "float" in accepted_heads else set())
+    # Two classes may be parent and child, or two names for one type, so one side must be built in.
+    is_plain = all(_BUILT_IN_TYPES.fullmatch(name) for name in accepted_heads)
+    return any(is_plain or _BUILT_IN_TYPES.fullmatch(name) for name in strangers)
+
+
+def _may_convert(given: str, taken: str, language: Language) -> bool:
+    if language == "rust":
+        # One reference may coerce to another, as &String does to &str, but it never gains `mut`.
+        return given[:1] == taken[:1] == "&" and ("mut " in given or "mut " not in taken)
+    # A bare name may be an interface that the given type satisfies.
+    is_named = re.fullmatch(r"(\w+\.)?\w+", taken) and not _GO_BASIC_TYPES.fullmatch(taken)
+    return bool(is_named and given and "," not in given)
+
+
+def _head(name: str) -> str:
+    return "list" if name.endswith("[]") else re.split(r"[\[<]", name)[0]
 
 
 @dataclass(frozen=True)
@@ -36,7 +119,7 @@ class BrokenUse:
 
 
 @dataclass(frozen=True)
-class Twins:
+class DuplicateDefinition:
     name: str
     one: SymbolChange
     other: SymbolChange
@@ -188,7 +271,7 @@ def _locate(file: ChangedFile, line: int) -> Location:
 
 
 @functools.lru_cache(maxsize=64)
-def built_twice(store: Store, base: str, one: str, other: str) -> tuple[Twins, ...]:
+def built_twice(store: Store, base: str, one: str, other: str) -> tuple[DuplicateDefinition, ...]:
     """What both trees added under one name: anything in one scope, or a function or class in two files."""
     theirs: dict[str, list[SymbolChange]] = {}
     for change in _built(store, base, other):
@@ -215,7 +298,7 @@ def _built(store: Store, base: str, tree: str) -> list[SymbolChange]:
 
 def _as_twins(
     store: Store, base: str, trees: tuple[str, str], one: SymbolChange, other: SymbolChange
-) -> Twins | None:
+) -> DuplicateDefinition | None:
     first, second = one.new, other.new
     if first is None or second is None or language_of(one.path) != language_of(other.path):
         return None
@@ -231,9 +314,11 @@ def _as_twins(
         if not (is_public and is_whole_thing) or definers(store, base, first.name, members=False):
             return None
     if _digests(store, trees[0], one) == _digests(store, trees[1], other):
-        return Twins(first.name, one, other, "identical", collides)
+        return DuplicateDefinition(first.name, one, other, "identical", collides)
     is_alike = first.signature is not None and first.signature == second.signature
-    return Twins(first.name, one, other, "same_signature" if is_alike else "different", collides)
+    return DuplicateDefinition(
+        first.name, one, other, "same_signature" if is_alike else "different", collides
+    )
 
 
 def _digests(store: Store, tree: str, change: SymbolChange) -> list[str]:

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pairlab.errors import InputError
-from pairlab.symbols.outline import Definition, Language, Outline
-from pairlab.symbols.reading import language_of, outline
-from pairlab.symbols.signatures import Parameter, Signature, alternatives
+from pairlab.symbols.outline import Definition, Language, Outline, Parameter, Signature, alternatives
+from pairlab.symbols.parse import language_of, outline
 
 _LONGEST = 2000
 _MODIFIERS = (
@@ -36,7 +35,7 @@ _EXAMPLES: dict[Language, str] = {
 
 
 @dataclass(frozen=True)
-class Promise:
+class PromisedSignature:
     name: str
     """Qualified as far as it was typed."""
     signature: Signature
@@ -47,7 +46,7 @@ class Promise:
         return ("async " if self.signature.is_async else "") + self.name + self.signature.text
 
 
-def parse_promise(text: str, path: str) -> Promise:
+def parse_promise(text: str, path: str) -> PromisedSignature:
     """Read a signature for the file at `path`. Its keyword, receiver, types and body may be left out."""
     language = language_of(path)
     if language is None:
@@ -69,7 +68,7 @@ def parse_promise(text: str, path: str) -> Promise:
                 and len(found.definitions) == 1
                 and (signature := found.definitions[0].signature)
             ):
-                return Promise(name, _without_receiver(signature, language), language)
+                return PromisedSignature(name, _without_receiver(signature, language), language)
     raise InputError(f"that is not a signature; write it like {_EXAMPLES[language]}")
 
 
@@ -95,7 +94,7 @@ def _without_receiver(signature: Signature, language: Language) -> Signature:
     return Signature(parameters, signature.returns, signature.is_async, shown.replace("*_, **__", "..."))
 
 
-def candidates(promise: Promise, found: Outline) -> tuple[Definition, ...]:
+def candidates(promise: PromisedSignature, found: Outline) -> tuple[Definition, ...]:
     """The definitions that a promise could mean. It may name the module too, as in `store.Store.get`."""
     words = promise.name.split(".")
     for start, word in enumerate(words):
@@ -108,7 +107,7 @@ def candidates(promise: Promise, found: Outline) -> tuple[Definition, ...]:
     return ()
 
 
-def shortfall(promise: Promise, real: Definition) -> str | None:
+def shortfall(promise: PromisedSignature, real: Definition) -> str | None:
     """How a definition fails a promise, or None if every call that the promise allows would work.
 
     What the promise leaves out, such as types, is not compared, and further optional parameters are fine.

@@ -9,16 +9,16 @@ from pathlib import Path
 
 from pydantic import Field, field_validator
 
-from pairlab.data import Typed, validate
+from pairlab.data import UserInput, validate
 from pairlab.errors import InputError
+from pairlab.files import check_format, read_toml
 from pairlab.tasks.model import Task, Upstream, find_features
-from pairlab.textfile import check_format, read_toml
 
 MANIFEST = "task.toml"
 FORMAT = 1
 
 
-class RepoSection(Typed):
+class RepoSection(UserInput):
     path: str | None = None
     url: str | None = None
     commit: str | None = None
@@ -31,13 +31,13 @@ class RepoSection(Typed):
         return commit and commit.strip().lower()
 
 
-class EnvironmentSection(Typed):
+class EnvironmentSection(UserInput):
     image: str | None = None
     setup: str | None = None
     network: bool = False
 
 
-class TestsSection(Typed):
+class TestsSection(UserInput):
     command: str = Field(min_length=1)
     visible_command: str | None = None
     protect: tuple[str, ...] = ()
@@ -53,7 +53,7 @@ class TestsSection(Typed):
         return pattern and posixpath.normpath(pattern)
 
 
-class Manifest(Typed):
+class Manifest(UserInput):
     format: int = Field(ge=1)
     name: str = Field(min_length=1)
     language: str

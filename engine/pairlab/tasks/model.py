@@ -5,13 +5,16 @@ from __future__ import annotations
 import hashlib
 import itertools
 import re
+import shutil
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pairlab.errors import InputError
+from pairlab.files import read_bytes, read_text
 from pairlab.record.settings import Spec
-from pairlab.textfile import read_bytes, read_text
+from pairlab.sandbox.toolchains import python_on_path
 
 
 @dataclass(frozen=True)
@@ -158,3 +161,36 @@ def title_of(text: str) -> str:
         if title.strip():
             return title.strip()[:120]
     return ""
+
+
+def repository_of(task: str) -> str:
+    """A task that is not CooperBench's stands for its own."""
+    parts = task.split("/")
+    return parts[1] if len(parts) == 3 and parts[0] == "cooperbench" else task
+
+
+def names_of(task: str, language: str) -> tuple[str, str, str]:
+    """Its own name, its repository's and its language's, in lower case. The narrowest comes first."""
+    return task.lower(), repository_of(task.lower()), language.lower() or "unknown"
+
+
+def missing_here(task: Task) -> list[str]:
+    """A later Python may stand in for the image's. The host's system packages are tried, as names vary."""
+    missing = [program for program in task.needs.programs if shutil.which(program) is None]
+    wanted, own = task.needs.python, sys.version_info[:2]
+    if wanted and own < wanted and not python_on_path(wanted):
+        version = f"{wanted[0]}.{wanted[1]}"
+        missing.append(
+            f"Python {version} (pairlab runs on {own[0]}.{own[1]},"
+            f" and no python{version} on PATH can make a virtual environment)"
+        )
+    return missing
+
+
+def require_needs(task: Task, why_not_docker: str | None = None) -> None:
+    if missing := missing_here(task):
+        raise InputError(
+            f"{task.dockerfile} asks for {task.needs}, and this machine lacks {' and '.join(missing)};"
+            " install what is missing, or use --sandbox docker"
+            + (f" ({why_not_docker})" if why_not_docker else "")
+        )

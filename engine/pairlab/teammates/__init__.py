@@ -1,1 +1,1 @@
-"""Chooses teammates live, over a stream of tasks."""
+"""Choosing teammates: pools of candidates, live runs, replays and simulations."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import json
 import math
 import warnings
 import weakref
@@ -10,25 +11,71 @@ from collections.abc import Coroutine, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+from gymnasium.spaces import Space
 from pettingzoo import ParallelEnv  # type: ignore[import-untyped]
 
 from pairlab.data import validate
 from pairlab.errors import InputError
-from pairlab.exchange.exporting.rewards import is_truncated, own_reward, team_reward
-from pairlab.launch.plan import Plan, seat_name
+from pairlab.exporters.rewards import is_truncated, own_reward, team_reward
+from pairlab.files import typed_path
+from pairlab.launch.options import SessionPlan, seat_name
 from pairlab.launch.seating import TRAINER, TrainerSeat
 from pairlab.protocols.registry import choose_protocols
-from pairlab.record.rulebook import find_rules
-from pairlab.textfile import typed_path
+from pairlab.record.rules import find_rules
 from pairlab.training.background import Background
 from pairlab.training.episode import Episode, Standstill
 from pairlab.training.shaping import Shaping, potential
-from pairlab.training.spaces import Action, Chats, Observation, Replies
 from pairlab.training.starts import Starts, create
+
+Observation = dict[str, Any]
+Action = str | Mapping[str, Any]
+
+# None of these reaches outside a workspace, so random play is safe even with no sandbox.
+_SAMPLES: tuple[tuple[str, dict[str, Any]], ...] = (
+    ("view", {"path": "."}),
+    ("write", {"path": "notes.txt", "content": "A note.\n"}),
+    ("send_message", {"text": "How far are you?"}),
+    ("wait", {"seconds": 20}),
+    ("submit", {}),
+    ("no_such_tool", {}),
+)
 
 Value = TypeVar("Value")
 Observations = dict[str, Observation]
 Infos = dict[str, dict[str, Any]]
+
+
+class Chats(Space[Observation]):
+    @property
+    def is_np_flattenable(self) -> bool:
+        return False
+
+    def sample(self, mask: Any = None, probability: Any = None) -> Observation:
+        return {"messages": [], "tools": None}
+
+    def contains(self, x: Any) -> bool:
+        return isinstance(x, dict) and x.keys() == {"messages", "tools"} and isinstance(x["messages"], list)
+
+
+class Replies(Space[Action]):
+    def __init__(self, *, as_text: bool) -> None:
+        super().__init__()
+        self._as_text = as_text
+
+    @property
+    def is_np_flattenable(self) -> bool:
+        return False
+
+    def sample(self, mask: Any = None, probability: Any = None) -> Action:
+        """One of a few calls, for trying a training loop out."""
+        name, arguments = _SAMPLES[self.np_random.integers(len(_SAMPLES))]
+        if self._as_text:
+            return f"```tool\n{json.dumps({'tool': name, **arguments})}\n```"
+        call = {"type": "function", "function": {"name": name, "arguments": dict(arguments)}}
+        return {"role": "assistant", "content": "", "tool_calls": [call]}
+
+    def contains(self, x: Any) -> bool:
+        return isinstance(x, str | Mapping)
 
 
 class TeamEnv(ParallelEnv):  # type: ignore[misc]
@@ -71,7 +118,7 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
         }
         fields |= {"instructions": instructions, "prompt": prompt and str(typed_path(prompt).absolute())}
         self._policy = validate(TrainerSeat, fields, "TeamEnv")
-        plan = Plan(
+        plan = SessionPlan(
             task="",
             seats=specs,
             protocols=choose_protocols(_listed(protocols)),
@@ -127,10 +174,10 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
             raise InputError("no episode is under way; call reset")
         if strangers := [agent for agent in actions if agent not in self.agents]:
             raise InputError(f"{strangers[0]!r} is not an agent; use one of: {', '.join(self.agents)}")
-        if missing := [agent for agent in self._now.contexts if agent not in actions]:
+        if missing := [agent for agent in self._now.conversations if agent not in actions]:
             raise InputError(f"{missing[0]} has no action; give one for each agent whose info says `acting`")
         before = self._now
-        if before.contexts:
+        if before.conversations:
             self._now = self._run(self._episode.step(actions))
         now, agents, shaping = self._now, self.agents, self._shaping
         shaped = shaping.discount * potential(shaping, now.state, now.events)
@@ -138,7 +185,7 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
         observations = self._observations()
         infos = {agent: self._info(agent, before) | {"shaping": shaped} for agent in agents}
         earned, terminated, truncated = 0.0, False, False
-        if not now.contexts:
+        if not now.conversations:
             self.close()
             reward, truncated = team_reward(now.state), is_truncated(now.state)
             earned, terminated = math.nan if reward is None else reward, not truncated
@@ -173,7 +220,7 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
             raise
 
     def _observations(self) -> Observations:
-        contexts = self._now.contexts
+        contexts = self._now.conversations
         told = {name: {"messages": asked.messages, "tools": asked.tools} for name, asked in contexts.items()}
         # The schemas and calls are the record's own, and trainers edit what they are given.
         return {
@@ -184,7 +231,7 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
         state = self._now.state
         seat = state.seats[agent]
         return {
-            "acting": agent in self._now.contexts,
+            "acting": agent in self._now.conversations,
             "status": seat.status,
             "steps": seat.steps,
             "malformed": before is not None and seat.malformed > before.state.seats[agent].malformed,

@@ -1,23 +1,212 @@
-"""Runs one session round by round."""
+"""Runs one session round by round, with each seat taking one step in every round."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Mapping, Sequence
+import json
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from pairlab import clock
 from pairlab.config import ModelOptions
-from pairlab.launch.hosting import Hosted, host
+from pairlab.launch.host import Hosted, host
+from pairlab.launch.seating import is_trainers, make_seat
+from pairlab.llm.reply import RawCall, Reply
 from pairlab.record import events as ev
 from pairlab.record.state import State
+from pairlab.sandbox.environment import Workplace
 from pairlab.scratch import remove_tree
-from pairlab.seats.context import Context
+from pairlab.seats.context import Conversation
+from pairlab.seats.model import ModelSeat
+from pairlab.session.chat import could_answer, everyone_is_done
 from pairlab.session.commands import Stop
 from pairlab.session.connection import Refused
+from pairlab.session.seat_context import Seat, SeatContext
 from pairlab.threads import in_thread
-from pairlab.training.lockstep import Lockstep
+
+SECONDS_A_ROUND = 10
+"""`wait` counts rounds, so that what it returns does not depend on how fast the trainer is."""
+_FOR_EVER = 1e9
+
+
+def read_reply(action: object, step: int, latency: float) -> Reply:
+    """`action` is the reply's text, or an assistant's message as OpenAI's API or transformers gives it."""
+    message = _fields(action) or {"content": action}
+    calls = message.get("tool_calls")
+    numbered = enumerate(calls if isinstance(calls, list | tuple) else ())
+    return Reply(
+        text=_text(message.get("content")),
+        reasoning=_text(message.get("reasoning_content")),
+        calls=tuple(_call(_fields(call), f"call{step:04}{position}") for position, call in numbered),
+        extra={},
+        input_tokens=None,
+        output_tokens=None,
+        cached_tokens=None,
+        cost=None,
+        latency=latency,
+        finish_reason=None,
+    )
+
+
+def _fields(value: Any) -> Mapping[str, Any]:
+    # The clients of model servers return pydantic objects.
+    fields = value.model_dump() if hasattr(value, "model_dump") else value
+    return fields if isinstance(fields, Mapping) else {}
+
+
+def _text(content: object) -> str:
+    if isinstance(content, list | tuple):
+        return "".join(text for part in content if isinstance(text := _fields(part).get("text"), str))
+    return str(content) if isinstance(content, str) else ""
+
+
+def _call(call: Mapping[str, Any], call_id: str) -> RawCall:
+    function = _fields(call.get("function")) or call
+    arguments = function.get("arguments") or "{}"
+    if not isinstance(arguments, str):
+        try:
+            arguments = json.dumps(arguments)
+        except (TypeError, ValueError, RecursionError):
+            arguments = "(not JSON)"
+    return RawCall(_text(call.get("id")) or call_id, _text(function.get("name")), arguments, {})
+
+
+@dataclass(frozen=True)
+class PendingStep:
+    conversation: Conversation
+    answer: asyncio.Future[object]
+
+
+class Lockstep:
+    """Knows why each seat is standing still. A seat for which it knows no reason is at work."""
+
+    def __init__(self, policy: ModelOptions) -> None:
+        self._policy = policy
+        self.changed = asyncio.Event()
+        self.contexts: dict[str, SeatContext] = {}
+        self.gates: dict[str, asyncio.Future[None]] = {}
+        self.questions: dict[str, PendingStep] = {}
+        self.waits: dict[str, tuple[int, asyncio.Timeout]] = {}
+        """The round in which each `wait` runs out."""
+        self.round = 0
+        self._holds: dict[str, Callable[[], bool]] = {}
+
+    def seat(self, context: SeatContext) -> Seat:
+        context = self.contexts[context.name] = context.team.contexts[context.name] = _SteppedContext(
+            context, self
+        )
+        return (
+            _TrainersSeat(context, self._policy, self)
+            if is_trainers(context.settings)
+            else make_seat(context)
+        )
+
+    @contextlib.contextmanager
+    def holding(self, seat: str, is_held: Callable[[], bool]) -> Iterator[None]:
+        self._holds[seat] = is_held
+        self.changed.set()
+        try:
+            yield
+        finally:
+            for reasons in (self._holds, self.gates, self.questions, self.waits):
+                reasons.pop(seat, None)
+
+    @property
+    def is_still(self) -> bool:
+        """Whether some seats are in play, and none of them can move until the next round."""
+        playing = [name for name, context in self.contexts.items() if context.state.status != "ended"]
+        return bool(playing) and all(name in self._holds and self._holds[name]() for name in playing)
+
+    def open_gates(self, *, trainers: bool) -> bool:
+        """Let the trainer's seats, or else the others, begin a step. False if none was ready to."""
+        names = [name for name in sorted(self.gates) if is_trainers(self.contexts[name].settings) == trainers]
+        names = [name for name in names if not self.gates[name].done()]
+        for name in names:
+            if trainers:
+                # All read before any is told its news, so that receipts do not depend on the seats' order.
+                self.contexts[name].chat.read()
+            self.gates[name].set_result(None)
+        return bool(names)
+
+    def play_round(self, actions: Mapping[str, object]) -> None:
+        self.round += 1
+        # The partners go first, so that they read their news before any action of this round adds to it.
+        self.open_gates(trainers=False)
+        for name, question in sorted(self.questions.items()):
+            if not question.answer.done():
+                question.answer.set_result(actions.get(name))
+
+    def fail(self, error: Exception) -> None:
+        """Have the runner meet a fault as if a seat had, since only it can record one."""
+        answers: list[asyncio.Future[Any]] = [question.answer for question in self.questions.values()]
+        for held in (*self.gates.values(), *answers):
+            if not held.done():
+                held.set_exception(error)
+
+    def end_waits(self) -> bool:
+        """False if none has run out."""
+        due = [name for name, (last_round, _) in self.waits.items() if last_round <= self.round]
+        for name in due:
+            self.waits.pop(name)[1].reschedule(0)
+        return bool(due)
+
+
+class _SteppedContext(SeatContext):
+    def __init__(self, context: SeatContext, lockstep: Lockstep) -> None:
+        super().__init__(context.settings, context.team, Workplace(context.sandbox, context.snapshots))
+        self._lockstep = lockstep
+
+    async def begin_step(self) -> None:
+        # Rounds set the pace, whatever a forked session's was.
+        self._next_step_at = 0
+        await super().begin_step()
+        gate = self._lockstep.gates[self.name] = asyncio.get_running_loop().create_future()
+        with self._lockstep.holding(self.name, lambda: not gate.done()):
+            await gate
+
+    async def wait_for_message(self, seconds: float) -> None:
+        lockstep = self._lockstep
+
+        def is_held() -> bool:
+            is_over = self.state.is_called or not any(map(could_answer, self.chat.partners))
+            return self.name in lockstep.waits and not is_over
+
+        with contextlib.suppress(TimeoutError), lockstep.holding(self.name, is_held):
+            async with asyncio.timeout(None) as timeout:
+                rounds = math.ceil(seconds / SECONDS_A_ROUND)
+                lockstep.waits[self.name] = (lockstep.round + rounds - 1, timeout)
+                await super().wait_for_message(_FOR_EVER)
+        self.set_status("working")
+
+    async def stay_on_call(self) -> bool:
+        def is_held() -> bool:
+            return not (self.state.is_called or everyone_is_done(self.journal.state))
+
+        with self._lockstep.holding(self.name, is_held):
+            return await super().stay_on_call()
+
+
+class _TrainersSeat(ModelSeat):
+    """A model's seat in all but where its replies come from."""
+
+    def __init__(self, context: SeatContext, policy: ModelOptions, lockstep: Lockstep) -> None:
+        super().__init__(context, policy)
+        self._lockstep = lockstep
+
+    async def _find_context_size(self) -> int | None:
+        return self._options.context_size
+
+    async def _reply_to(self, conversation: Conversation) -> Reply:
+        context, asked = self.context, clock.now()
+        answer: asyncio.Future[object] = asyncio.get_running_loop().create_future()
+        self._lockstep.questions[context.name] = PendingStep(conversation, answer)
+        with self._lockstep.holding(context.name, lambda: not answer.done()):
+            action = await answer
+        return read_reply(action, len(context.journal.events), clock.now() - asked)
 
 
 @dataclass(frozen=True)
@@ -26,7 +215,7 @@ class Standstill:
 
     state: State
     events: Sequence[ev.Event]
-    contexts: Mapping[str, Context]
+    conversations: Mapping[str, Conversation]
     """For each seat that is asked for a reply."""
     fault: str | None = None
     """Why the harness could not even record a verdict."""
@@ -65,8 +254,8 @@ class Episode:
         lockstep, task = self._lockstep, self._hosted.task
         while await self._until_still():
             if lockstep.questions:
-                contexts = {name: question.context for name, question in lockstep.questions.items()}
-                return Standstill(self._hosted.state, tuple(self._hosted.runner.events), contexts)
+                conversations = {name: question.conversation for name, question in lockstep.questions.items()}
+                return Standstill(self._hosted.state, tuple(self._hosted.runner.events), conversations)
             if not (lockstep.end_waits() or lockstep.open_gates(trainers=True)):
                 # Every seat of the trainer's is waiting or done, so the partners play on without it.
                 lockstep.play_round({})
@@ -94,7 +283,7 @@ class Episode:
             return False
         try:
             # A protocol may yet wake a seat.
-            await next(iter(lockstep.desks.values())).team.catch_up()
+            await next(iter(lockstep.contexts.values())).team.catch_up()
         except Exception as error:
             lockstep.fail(error)
         return lockstep.is_still
@@ -105,5 +294,5 @@ class Episode:
 
     async def _remove_workspaces(self) -> None:
         """The runner keeps those of an unfinished session for resuming, which this one never will be."""
-        for desk in self._lockstep.desks.values():
-            await in_thread(remove_tree, desk.sandbox.workspace.parent)
+        for context in self._lockstep.contexts.values():
+            await in_thread(remove_tree, context.sandbox.workspace.parent)

@@ -10,21 +10,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pairlab.data import Typed, validate
+from pairlab.catalog.find import find_session
+from pairlab.catalog.listing import read_state
+from pairlab.data import UserInput, validate
 from pairlab.errors import InputError
-from pairlab.launch.finding import find_session
-from pairlab.launch.forking import SAME, ForkPlan, create_fork
-from pairlab.launch.listing import read_state
-from pairlab.launch.plan import Plan
+from pairlab.launch.fork import SAME, ForkOptions, create_fork
+from pairlab.launch.options import SessionPlan
 from pairlab.launch.seating import is_trainers
 from pairlab.launch.start import create_session
 from pairlab.record.log import read_events
-from pairlab.tasks.finding import find_task
+from pairlab.tasks.find import find_task
 
 _tell = logging.getLogger("pairlab.training").info
 
 
-class _Options(Typed):
+class _Options(UserInput):
     task: str | Path | None = None
     features: tuple[int, ...] | None = None
     session: str | Path | None = None
@@ -35,7 +35,7 @@ class _Options(Typed):
 
 
 class Starts:
-    def __init__(self, tasks: Sequence[str], plan: Plan) -> None:
+    def __init__(self, tasks: Sequence[str], plan: SessionPlan) -> None:
         """`plan` holds for every episode, but its `out` is the folder of all their folders."""
         self._plan = plan
         self._tasks = list(tasks)
@@ -43,7 +43,7 @@ class Starts:
         for task in tasks:
             self._pool(task)
 
-    def choose(self, seed: int | None, options: Mapping[str, Any]) -> Plan | ForkPlan:
+    def choose(self, seed: int | None, options: Mapping[str, Any]) -> SessionPlan | ForkOptions:
         asked = validate(_Options, dict(options), "options")
         if seed is not None:
             self._random.seed(int(seed))
@@ -66,7 +66,7 @@ class Starts:
             raise InputError(f"{task} has fewer than the {self._features_needed} features needed; drop it")
         return pool
 
-    def _fork(self, asked: _Options, out: Path | None) -> ForkPlan:
+    def _fork(self, asked: _Options, out: Path | None) -> ForkOptions:
         plan = self._plan
         if asked.session is None or asked.at is None:
             raise InputError("options: session and at go together; give the session and an event's seq")
@@ -83,7 +83,7 @@ class Starts:
             spec if spec in plan.named_seats or old.kind == "human" or is_trainers(old) else SAME
             for spec, old in zip(plan.seats, held, strict=True)
         ]
-        return ForkPlan(
+        return ForkOptions(
             session=folder,
             at=asked.at,
             seats=seats,
@@ -95,5 +95,5 @@ class Starts:
         )
 
 
-async def create(plan: Plan | ForkPlan) -> Path:
-    return await (create_session(plan, _tell) if isinstance(plan, Plan) else create_fork(plan, _tell))
+async def create(plan: SessionPlan | ForkOptions) -> Path:
+    return await (create_session(plan, _tell) if isinstance(plan, SessionPlan) else create_fork(plan, _tell))

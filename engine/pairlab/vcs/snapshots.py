@@ -18,10 +18,10 @@ from pathlib import Path
 
 from pairlab.scratch import make_writable
 from pairlab.vcs.git import TIME_LIMIT, GitError, GitTimeout, join_paths, split_paths
-from pairlab.vcs.overlooked import Search, is_cache, read_start
 from pairlab.vcs.pipes import clearing_pipes
 from pairlab.vcs.quota import Quota
 from pairlab.vcs.store import Entry, Store
+from pairlab.vcs.unlisted_files import UnlistedFiles, is_cache, read_start
 
 MAX_FILE_BYTES = 10 * 1024 * 1024
 MAX_PATH_BYTES = 1000
@@ -302,13 +302,13 @@ class Snapshotter:
         return tuple(f"{path}/" for path, size in self._base_listing.items() if not size.isdigit())
 
     @functools.cached_property
-    def _search(self) -> Search:
-        return Search(self._workspace, self._base_sizes)
+    def _search(self) -> UnlistedFiles:
+        return UnlistedFiles(self._workspace, self._base_sizes)
 
     @functools.cached_property
     def _made(self) -> set[str]:
         """The setup's products, as far as a search finds them."""
-        found = Search(self._products, self._base_sizes).files() if self._products else ()
+        found = UnlistedFiles(self._products, self._base_sizes).files() if self._products else ()
         return set(filter(self._is_product, found))
 
     def _is_product(self, path: str) -> bool:

@@ -137,7 +137,7 @@ class Store:
     def applying(self, tree: str, *, like_git: bool = True) -> Iterator[Callable[[bytes], str]]:
         """`apply` for several patches, each to the same tree, which is read once. Threads may share it."""
         # Here because that module is built on this one.
-        from pairlab.vcs.patches.applying import apply_patch
+        from pairlab.vcs.patches.apply import apply_patch
 
         with self.index_of(tree) as index:
 

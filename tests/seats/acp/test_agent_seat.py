@@ -4,9 +4,9 @@ import socket
 
 import pytest
 
-from pairlab.launch.forking import ForkPlan, create_fork
-from pairlab.launch.provenance import Untrusted
-from pairlab.launch.resuming import check_resumable
+from pairlab.launch.fork import ForkOptions, create_fork
+from pairlab.launch.resume import check_resumable
+from pairlab.launch.trust import Untrusted
 from pairlab.record import events as ev
 from pairlab.session.commands import Pause, Stop, Unpause
 from tests.support.agents import SUBMIT, agent, builds, tools_used, words
@@ -224,7 +224,7 @@ async def test_a_wait_that_the_agent_gives_up_on_is_closed(task):
     seats = agent(task, [["abandon", "wait"], ["run", "sleep 999"]]), [bash("sleep 999")]
     async with running(task, *seats) as (hosted, saved):
         await until(hosted, lambda state: state.seats["A"].status in ("waiting", "ended"))
-        (hosted.runner._seats["A"].desk.sandbox.workspace / "give-up").touch()
+        (hosted.runner._seats["A"].context.sandbox.workspace / "give-up").touch()
         await until(hosted, lambda _: any("did not wait" in output for output in saved.outputs("A")))
         assert hosted.state.seats["A"].status == "working"
         await hosted.runner.obey(None, Stop())
@@ -271,7 +271,7 @@ async def test_resuming_and_forking_start_it_afresh_with_the_handover(task):
     assert not processes_with(str(task.parent))
     (task.parent / "again").touch()
     # Just after an action began, as a kill would leave it.
-    fork = await create_fork(ForkPlan(session=saved.folder, at=saved.of(ev.Acted, "A")[-1].seq), print)
+    fork = await create_fork(ForkOptions(session=saved.folder, at=saved.of(ev.Acted, "A")[-1].seq), print)
     for folder in (saved.folder, fork):
         again = await finish(folder)
         assert "These files have been changed: shapes.py" in words(again)[-1]
@@ -286,7 +286,7 @@ async def test_an_agent_takes_over_in_a_fork_with_limits_and_logs_in_by_key(task
     monkeypatch.setenv("AGENT_KEY", KEY)
     parent = await run(task, [solve(1)])
     seat = agent(task, [["repeat"], SUBMIT], start=[["need_login"]], variables=["AGENT_KEY"])
-    plan = ForkPlan(session=parent.folder, at=parent.of(ev.Result)[0].seq, seats=[seat])
+    plan = ForkOptions(session=parent.folder, at=parent.of(ev.Result)[0].seq, seats=[seat])
     saved = await finish(await create_fork(plan, print))
     assert "These files have been changed: shapes.py" in words(saved)[-1]
     assert (saved.state.seats["A"].end, saved.state.seats["A"].allowance.max_steps) == ("submitted", 100)
@@ -297,7 +297,7 @@ async def test_a_session_from_elsewhere_gets_nothing_unasked(task, tmp_path, mon
     options = {"network": True, "variables": ["AGENT_KEY"], "env": {"MODE": "x"}, "folders": ["/usr/share"]}
     folder = await create(task, agent(task, **options))
     monkeypatch.setenv("PAIRLAB_HOME", str(tmp_path / "elsewhere"))
-    for go_on in (check_resumable(folder), create_fork(ForkPlan(session=folder, at=1), print)):
+    for go_on in (check_resumable(folder), create_fork(ForkOptions(session=folder, at=1), print)):
         with pytest.raises(Untrusted) as refusal:
             await go_on
         for risk in ("command 'MODE=x python3 ", "have the network", "your $AGENT_KEY", "read /usr/share"):

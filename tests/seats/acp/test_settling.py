@@ -8,20 +8,20 @@ from hypothesis import strategies as st
 
 from pairlab.config import Config, NamedSeat, load_config
 from pairlab.errors import InputError
-from pairlab.launch.isolation import recipe_for
+from pairlab.launch.sandbox_choice import recipe_for
 from pairlab.launch.seating import settle_seat
 from pairlab.record import events as ev
-from pairlab.record.settings import AgentSettings, Allowance
+from pairlab.record.settings import AgentSettings, SeatLimits
 from pairlab.seats.acp.program import find_program
-from pairlab.session.masking import Mask
-from pairlab.tasks.finding import find_task
+from pairlab.tasks.find import find_task
+from pairlab.text.redaction import Mask
 from tests.support.agents import name_seat
 from tests.support.sessions import create
 from tests.support.tiny_task import write_files, write_tiny_task
 
 
 def settled(spec):
-    return settle_seat("A", spec, (), Allowance(), load_config(), print).agent
+    return settle_seat("A", spec, (), SeatLimits(), load_config(), print).agent
 
 
 def program_of(task, *command, sandbox="bubblewrap", folders=()):

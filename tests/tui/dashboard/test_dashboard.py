@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from pairlab.errors import InputError
-from pairlab.experiments.running import start_experiment
+from pairlab.experiments.run import start_experiment
 from pairlab.record.experiment import LeftOut
 from pairlab.stats.rates import clustered_rate
 from tests.support.experiments import MODELS, Unchecked, coder, design_of, verdicts

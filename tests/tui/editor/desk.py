@@ -46,7 +46,7 @@ class Desk(Screen):
 
 @contextlib.asynccontextmanager
 async def opened(content, path="code.py", *, editor=None, size=(80, 24), **config):
-    desk = Desk(editor or CodeEditor(path, content, content))
-    async with PairlabApp(desk, Config(**config)).run_test(size=size) as desk.pilot:
-        await desk.until(lambda: desk.editor.has_focus and desk.editor.size)
-        yield desk
+    context = Desk(editor or CodeEditor(path, content, content))
+    async with PairlabApp(context, Config(**config)).run_test(size=size) as context.pilot:
+        await context.until(lambda: context.editor.has_focus and context.editor.size)
+        yield context

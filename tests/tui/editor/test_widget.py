@@ -1,140 +1,140 @@
 """The editor as a person and the screen meet it."""
 
 import pytest
+from tests.tui.editor.context import opened
 from textual.events import MouseMove, Resize
 
 from pairlab_tui.themes import PALETTES
 from pairlab_tui.widgets.editor import ACTIONS, PALETTE_ACTIONS, CodeEditor
-from tests.tui.editor.desk import opened
 
 GUTTER = 7
 NUMBERED = "".join(f"value_{number} = {number}\n" for number in range(1, 301)).encode()
 
 
 async def test_a_burst_of_keys_lands_in_order():
-    async with opened(b"") as desk:
-        await desk.press(
+    async with opened(b"") as context:
+        await context.press(
             *"if a:", "enter", *"bx", "backspace", "enter", "c", "home", "home", "tab", "ctrl+f", "b"
         )
-        assert desk.editor.content == b"if a:\n    b\n        c"
-        assert desk.editor.selected_text == "b"
-        assert {("edited", desk.editor), ("moved", desk.editor)} == set(desk.heard)
+        assert context.editor.content == b"if a:\n    b\n        c"
+        assert context.editor.selected_text == "b"
+        assert {("edited", context.editor), ("moved", context.editor)} == set(context.heard)
 
 
 async def test_a_paste_is_verbatim_and_one_undo_step():
-    async with opened(b"    a\r\n") as desk:
-        await desk.press("end", ["if b:\r\tc\r\n}"])
-        assert desk.editor.content == b"    aif b:\r\n\tc\r\n}\r\n"
-        await desk.press("ctrl+z")
-        assert desk.editor.content == b"    a\r\n"
+    async with opened(b"    a\r\n") as context:
+        await context.press("end", ["if b:\r\tc\r\n}"])
+        assert context.editor.content == b"    aif b:\r\n\tc\r\n}\r\n"
+        await context.press("ctrl+z")
+        assert context.editor.content == b"    a\r\n"
 
 
 async def test_copy_cut_and_paste_keep_stray_bytes_and_whole_lines():
-    async with opened(b"\xc3\xa9\xff\nb\n") as desk:
-        await desk.press("ctrl+x", "down", "ctrl+v", "up", "shift+end", "ctrl+c", "right", "ctrl+v")
-        assert desk.editor.content == b"b\n\xc3\xa9\xff\xc3\xa9\xff\n"
-        assert desk.app.clipboard == "é\ufffd"
+    async with opened(b"\xc3\xa9\xff\nb\n") as context:
+        await context.press("ctrl+x", "down", "ctrl+v", "up", "shift+end", "ctrl+c", "right", "ctrl+v")
+        assert context.editor.content == b"b\n\xc3\xa9\xff\xc3\xa9\xff\n"
+        assert context.app.clipboard == "é\ufffd"
 
 
 async def test_a_character_that_does_not_fit_is_announced():
-    async with opened(b"caf\xe9\r\n") as desk:
-        await desk.press("é", "漢")
-        assert desk.editor.content == b"\xe9caf\xe9\r\n"
-        assert ["漢" in notice.message for notice in desk.app._notifications] == [True]
-        assert desk.editor.status == "line 1, spaces:4, CRLF, Latin-1"
+    async with opened(b"caf\xe9\r\n") as context:
+        await context.press("é", "漢")
+        assert context.editor.content == b"\xe9caf\xe9\r\n"
+        assert ["漢" in notice.message for notice in context.app._notifications] == [True]
+        assert context.editor.status == "line 1, spaces:4, CRLF, Latin-1"
 
 
 async def test_controls_are_shown_harmlessly_and_saved_intact():
     content = "\x1b[31m[/]\x07\r\x0c\u2028\u202e\x9b.\n".encode()
-    async with opened(content) as desk:
-        await desk.press("end", "x", "ctrl+a", "ctrl+f")
-        assert desk.rows()[0][GUTTER:].startswith("␛[31m[/]␇␍␌\ufffd\ufffd\ufffd.x")
-        assert desk.editor.content == content.replace(b".", b".x")
+    async with opened(content) as context:
+        await context.press("end", "x", "ctrl+a", "ctrl+f")
+        assert context.rows()[0][GUTTER:].startswith("␛[31m[/]␇␍␌\ufffd\ufffd\ufffd.x")
+        assert context.editor.content == content.replace(b".", b".x")
 
 
 async def test_the_cursor_and_the_mouse_agree_with_tabs_and_wide_characters():
-    async with opened("\t漢字ab cd\nnext\n".encode(), "notes") as desk:
-        await desk.press("right", "right", "right")
-        assert desk.get_style_at(GUTTER + 8, 0).bgcolor.name == PALETTES["dark"].text
-        await desk.pilot.mouse_down(desk.editor, (GUTTER + 7, 0))
-        await desk.pilot._post_mouse_events([MouseMove], desk.editor, (GUTTER + 2, 1), button=1)
-        await desk.pilot.mouse_up(desk.editor, (GUTTER + 2, 1))
-        assert (desk.editor.selected_text, desk.editor.selected_lines) == ("字ab cd\nne", (1, 2))
-        await desk.pilot.double_click(desk.editor, (GUTTER + 11, 0))
-        assert desk.editor.selected_text == "cd"
+    async with opened("\t漢字ab cd\nnext\n".encode(), "notes") as context:
+        await context.press("right", "right", "right")
+        assert context.get_style_at(GUTTER + 8, 0).bgcolor.name == PALETTES["dark"].text
+        await context.pilot.mouse_down(context.editor, (GUTTER + 7, 0))
+        await context.pilot._post_mouse_events([MouseMove], context.editor, (GUTTER + 2, 1), button=1)
+        await context.pilot.mouse_up(context.editor, (GUTTER + 2, 1))
+        assert (context.editor.selected_text, context.editor.selected_lines) == ("字ab cd\nne", (1, 2))
+        await context.pilot.double_click(context.editor, (GUTTER + 11, 0))
+        assert context.editor.selected_text == "cd"
 
 
 async def test_a_long_line_scrolls_sideways_under_a_fixed_gutter():
-    async with opened(("漢" * 100 + " end\n").encode()) as desk:
-        assert "›" in desk.rows()[0]
-        await desk.press("end")
-        assert desk.rows()[0].startswith("    1  ")
-        assert "漢 end" in desk.rows()[0]
+    async with opened(("漢" * 100 + " end\n").encode()) as context:
+        assert "›" in context.rows()[0]
+        await context.press("end")
+        assert context.rows()[0].startswith("    1  ")
+        assert "漢 end" in context.rows()[0]
 
 
 @pytest.mark.parametrize("theme", PALETTES)
 async def test_keywords_and_the_matching_bracket_are_lit(theme):
-    async with opened(b"def f(a, b):\n", theme=theme) as desk:
-        await desk.press("end", "left")
-        assert desk.get_style_at(GUTTER, 0).color.name == PALETTES[theme].keyword
-        assert [x for x in range(12) if desk.get_style_at(GUTTER + x, 0).underline] == [5, 10]
+    async with opened(b"def f(a, b):\n", theme=theme) as context:
+        await context.press("end", "left")
+        assert context.get_style_at(GUTTER, 0).color.name == PALETTES[theme].keyword
+        assert [x for x in range(12) if context.get_style_at(GUTTER + x, 0).underline] == [5, 10]
 
 
 async def test_the_gutter_marks_added_changed_and_deleted_lines():
-    async with opened(b"a\nb\nc\nd\ne\nf\n") as desk:
+    async with opened(b"a\nb\nc\nd\ne\nf\n") as context:
 
         def marks():
-            return "".join(row[:1] or " " for row in desk.rows()[:7])
+            return "".join(row[:1] or " " for row in context.rows()[:7])
 
-        await desk.press("end", "x", "down", "enter", "y", "down", "down", "ctrl+k")
-        await desk.until(lambda: marks() == "~ + -  ")
-        await desk.press(*["ctrl+z"] * 4)
-        await desk.until(lambda: marks().isspace())
+        await context.press("end", "x", "down", "enter", "y", "down", "down", "ctrl+k")
+        await context.until(lambda: marks() == "~ + -  ")
+        await context.press(*["ctrl+z"] * 4)
+        await context.until(lambda: marks().isspace())
 
 
 async def test_a_reload_keeps_the_same_text_in_view_and_is_no_edit():
     editor = CodeEditor("code.py", NUMBERED, NUMBERED)
     editor.go_to(150, 3)
-    async with opened(None, editor=editor) as desk:
-        before = [row[GUTTER:30].strip() for row in desk.rows()]
-        assert "value_150 = 150" in desk.rows()[12]
+    async with opened(None, editor=editor) as context:
+        before = [row[GUTTER:30].strip() for row in context.rows()]
+        assert "value_150 = 150" in context.rows()[12]
         editor.reload(b"import os\n" * 40 + NUMBERED)
-        await desk.press()
+        await context.press()
         assert editor.cursor_line == 190
-        assert [row[GUTTER:30].strip() for row in desk.rows()] == before
-        assert ("edited", editor) not in desk.heard
-        await desk.press("ctrl+z")
+        assert [row[GUTTER:30].strip() for row in context.rows()] == before
+        assert ("edited", editor) not in context.heard
+        await context.press("ctrl+z")
         assert editor.content == NUMBERED
         editor.reload(b"")
         editor.go_to(99, 99)
-        await desk.press("x")
-        assert desk.rows()[0].split() == ["~", "1", "x"]
+        await context.press("x")
+        assert context.rows()[0].split() == ["~", "1", "x"]
 
 
 async def test_a_jump_in_a_hidden_editor_shows_when_it_does():
-    async with opened(NUMBERED) as desk:
-        desk.pane.display = False
-        await desk.press()
-        desk.editor.go_to(200)
-        desk.pane.display = True
-        await desk.until(lambda: "value_200 =" in desk.rows()[12])
+    async with opened(NUMBERED) as context:
+        context.pane.display = False
+        await context.press()
+        context.editor.go_to(200)
+        context.pane.display = True
+        await context.until(lambda: "value_200 =" in context.rows()[12])
 
 
 async def test_keys_can_be_remapped():
-    async with opened(b"a\n") as desk:
-        desk.app.set_keymap({"editor_duplicate_lines": "ctrl+b"})
-        await desk.press("ctrl+d", "ctrl+b")
-        assert desk.editor.content == b"a\na\n"
+    async with opened(b"a\n") as context:
+        context.app.set_keymap({"editor_duplicate_lines": "ctrl+b"})
+        await context.press("ctrl+d", "ctrl+b")
+        assert context.editor.content == b"a\na\n"
 
 
 async def test_every_action_runs_and_the_edits_undo():
-    async with opened(NUMBERED) as desk:
+    async with opened(NUMBERED) as context:
         for action in PALETTE_ACTIONS:
-            desk.pane.perform(action.name)
-        await desk.press("escape", *(action.keys.split(",")[0] for action in reversed(ACTIONS)), "escape")
-        assert desk.editor.content != NUMBERED
-        await desk.press(*["ctrl+z"] * len(ACTIONS))
-        assert desk.editor.content == NUMBERED
+            context.pane.perform(action.name)
+        await context.press("escape", *(action.keys.split(",")[0] for action in reversed(ACTIONS)), "escape")
+        assert context.editor.content != NUMBERED
+        await context.press(*["ctrl+z"] * len(ACTIONS))
+        assert context.editor.content == NUMBERED
 
 
 def test_the_screens_keys_are_left_alone():
@@ -146,12 +146,12 @@ def test_the_screens_keys_are_left_alone():
 
 
 async def test_the_cursor_stays_in_view_when_the_terminal_shrinks():
-    async with opened(b"line\n" * 60, size=(80, 40)) as desk:
-        await desk.press(*["down"] * 30)
+    async with opened(b"line\n" * 60, size=(80, 40)) as context:
+        await context.press(*["down"] * 30)
         # A screen may draw the editor at its new size before the editor hears of that size.
-        desk.editor.disable_messages(Resize)
-        await desk.pilot.resize_terminal(80, 12)
-        await desk.until(lambda: desk.editor.size.height == 12)
-        desk.editor.redraw()
-        desk.editor.on_resize()
-        await desk.until(lambda: 30 in desk.editor.rows_in_view)
+        context.editor.disable_messages(Resize)
+        await context.pilot.resize_terminal(80, 12)
+        await context.until(lambda: context.editor.size.height == 12)
+        context.editor.redraw()
+        context.editor.on_resize()
+        await context.until(lambda: 30 in context.editor.rows_in_view)

@@ -9,11 +9,11 @@ from dataclasses import replace
 import pytest
 
 from pairlab.config import Config, NamedSeat, Price
-from pairlab.launch import isolation, seating
-from pairlab.sandbox.choice import Obstacle
+from pairlab.launch import sandbox_choice, seating
+from pairlab.sandbox.kinds import Obstacle
 from pairlab_tui import cli
 from pairlab_tui.cli import running
-from pairlab_tui.screens.home.draft import Draft, command_line
+from pairlab_tui.screens.home.draft import RunDraft, command_line
 from tests.tui.home.visiting import SMALL, at_home, remembering
 
 
@@ -28,8 +28,8 @@ def no_sandbox(monkeypatch):
         return Obstacle("it is not installed", "install it")
 
     monkeypatch.delenv("PAIRLAB_SANDBOX")
-    monkeypatch.setattr(isolation, "docker_obstacle", obstacle)
-    monkeypatch.setattr(isolation, "bubblewrap_obstacle", obstacle)
+    monkeypatch.setattr(sandbox_choice, "docker_obstacle", obstacle)
+    monkeypatch.setattr(sandbox_choice, "bubblewrap_obstacle", obstacle)
 
 
 def labels(settings):
@@ -94,7 +94,7 @@ async def test_the_mouse_makes_a_solo_run():
 def test_the_command_line_comes_to_the_same_plan(changes, monkeypatch):
     plans = []
     monkeypatch.setattr(running, "start", lambda plan, **_: plans.append(plan))
-    plan = replace(Draft.of("ledger"), **changes).plan()
+    plan = replace(RunDraft.of("ledger"), **changes).plan()
     cli.app(shlex.split(command_line(plan))[1:], standalone_mode=False)
     assert [replace(found, seats=tuple(found.seats), protocols=plan.protocols) for found in plans] == [plan]
 
@@ -111,7 +111,7 @@ async def test_a_pool_is_offered_and_priced_at_its_dearest_candidate(monkeypatch
 
 
 def test_a_person_who_takes_another_seat_swaps_places():
-    assert Draft.of("ledger").with_seat(1, " Human ").seats == ("bot:careful", "human")
+    assert RunDraft.of("ledger").with_seat(1, " Human ").seats == ("bot:careful", "human")
 
 
 async def test_bad_input_is_shown_in_place_and_the_form_is_kept(home, tmp_path):
@@ -147,7 +147,7 @@ async def test_tab_completes_a_folder(task, monkeypatch):
 
 
 async def test_a_spec_shows_only_on_request_and_a_partners_after_a_warning(task):
-    async with at_home(remembering(draft=Draft.of(str(task)))) as visitor:
+    async with at_home(remembering(draft=RunDraft.of(str(task)))) as visitor:
         await visitor.open("features")
         await visitor.sees("Feature two")
         assert "SECRET" not in visitor.text()
@@ -163,7 +163,7 @@ async def test_a_spec_shows_only_on_request_and_a_partners_after_a_warning(task)
 
 
 async def test_someone_elses_task_runs_unisolated_only_after_asking(task, no_sandbox, home):
-    async with at_home(remembering(draft=Draft.of(str(task))), SMALL) as visitor:
+    async with at_home(remembering(draft=RunDraft.of(str(task))), SMALL) as visitor:
         await visitor.sees("none works here")
         await visitor.press("enter")
         await visitor.sees("Run unisolated", "it is not installed")
@@ -215,7 +215,7 @@ sys.exit("litellm" in sys.modules)
 
 async def test_a_tasks_words_stay_text(task):
     (task / "feature1" / "feature.md").write_text("# [/] a[i] \x1b[2J [@click=app.quit]x\n\nBody")
-    async with at_home(remembering(draft=Draft.of(str(task)))) as visitor:
+    async with at_home(remembering(draft=RunDraft.of(str(task)))) as visitor:
         await visitor.sees("[/] a[i] ␛[2J [@click=app.quit]x")
         await visitor.type_in("task", "[/][b]gone")
         await visitor.sees("'[/][b]gone' is neither")

@@ -3,8 +3,8 @@
 import pytest
 
 from pairlab_tui.drawing.blocks import Rule
-from pairlab_tui.review import Review, review_of
 from pairlab_tui.screens.home.preview import _findings
+from pairlab_tui.screens.session.review import Review, review_of
 from tests.support.quarrels import broken_promise
 
 

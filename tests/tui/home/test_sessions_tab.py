@@ -10,8 +10,8 @@ import typer
 from pairlab.errors import InputError
 from pairlab.record.log import LogWriter
 from pairlab_tui.cli import home as home_command
-from pairlab_tui.errands import OpenSession
 from pairlab_tui.screens.home import sessions
+from pairlab_tui.screens.results import OpenSession
 from tests.support.library import IMPORTED, append, fork, judged, write_session
 from tests.support.machine import eventually, require_program
 from tests.support.sessions import PAIRLAB

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from pairlab.tasks.fetching import fetch_dataset
+from pairlab.tasks.cooperbench.fetch import fetch_dataset
 from tests.support.cooperbench_dataset import write_cooperbench
 from tests.tui.home.visiting import SMALL, WIDE, at_home
 

@@ -5,9 +5,9 @@ import contextlib
 from textual.events import Key
 from textual.keys import key_to_character
 
+from pairlab.catalog.library import Library
+from pairlab.catalog.listing import read_state
 from pairlab.config import Config
-from pairlab.launch.library import Library
-from pairlab.launch.listing import read_state
 from pairlab_tui.app import PairlabApp
 from pairlab_tui.cli.home import DEMO
 from pairlab_tui.screens.home import HomeScreen, Memory

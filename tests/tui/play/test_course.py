@@ -9,7 +9,7 @@ from pairlab.session.commands import Pause
 from pairlab_tui.keys import check_keymap
 from pairlab_tui.screens.play import documents
 from pairlab_tui.screens.play.actions import ACTIONS
-from pairlab_tui.screens.play.own_tools import editor_command
+from pairlab_tui.screens.play.external_tools import editor_command
 from pairlab_tui.widgets import editor
 from tests.support.sessions import WAIT, tell
 from tests.support.tiny_task import solve, write_files

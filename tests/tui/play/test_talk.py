@@ -7,7 +7,7 @@ from textual import events
 
 from pairlab.record import events as ev
 from pairlab.session.commands import SendMessage
-from pairlab_tui.screens.play.draft import Draft
+from pairlab_tui.screens.play.draft import TextDraft
 from pairlab_tui.screens.play.presence import Presence
 from tests.support.sessions import WAIT, tell
 from tests.tui.play.seated import SMALL, STAY, seated
@@ -94,7 +94,7 @@ async def test_a_command_streams_is_cancelled_and_comes_back_from_the_history(ta
 
 @given(st.text(max_size=60), st.integers(4, 20), st.integers(0, 60))
 def test_a_draft_always_fits_and_shows_its_cursor_and_no_control(text, width, cursor):
-    draft = Draft(text)
+    draft = TextDraft(text)
     draft.cursor = min(cursor, len(text))
     rows = draft.draw(width + 4, 3, "cursor")
     assert all(row.cell_len <= width + 4 and "\x1b" not in row.plain for row in rows)

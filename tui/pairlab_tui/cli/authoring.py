@@ -10,7 +10,7 @@ from pairlab_tui.cli import options
 from pairlab_tui.cli.output import progress, say, say_json
 
 if TYPE_CHECKING:
-    from pairlab.authoring.checking import Checkup
+    from pairlab.authoring.check import TaskCheck
 
 Repeat = Annotated[
     int,
@@ -39,15 +39,15 @@ def check(
 
     It exits 1 if it finds a defect.
     """
-    from pairlab.authoring.checking import check_task
-    from pairlab.tasks.finding import find_task
+    from pairlab.authoring.check import check_task
+    from pairlab.tasks.find import find_task
     from pairlab_tui.cli.consent import with_a_sandbox
     from pairlab_tui.cli.loop import run_until_signalled
 
     loaded = find_task(task)
     ids = None if features is None else options.parse_features(features)
 
-    def attempt(sandbox: str | None) -> Checkup:
+    def attempt(sandbox: str | None) -> TaskCheck:
         work = check_task(loaded, ids, sandbox=sandbox, image=image, repeat=repeat, tell=progress)
         return run_until_signalled(work)
 
@@ -122,15 +122,14 @@ def new(
     import shlex
 
     from pairlab.authoring.conflicts import reference_merges
-    from pairlab.authoring.drafting import Request, draft_task
-    from pairlab.authoring.first_check import check_draft
+    from pairlab.authoring.draft import DraftOptions, check_draft, draft_task
     from pairlab.errors import PairlabError
-    from pairlab.textfile import typed_path
+    from pairlab.files import typed_path
     from pairlab_tui.cli.consent import with_a_sandbox
     from pairlab_tui.cli.loop import run_until_signalled
-    from pairlab_tui.task_facts import conflict_lines
+    from pairlab_tui.task_text import conflict_lines
 
-    request = Request(
+    request = DraftOptions(
         repo,
         changes,
         typed_path(out),
@@ -152,7 +151,7 @@ def new(
         f"  setup     {task.setup or '(none)'}\n  tests     {task.test_command}"
     )
 
-    def attempt(sandbox: str | None) -> Checkup:
+    def attempt(sandbox: str | None) -> TaskCheck:
         return run_until_signalled(check_draft(draft, sandbox=sandbox, repeat=repeat, tell=progress))
 
     try:
@@ -176,7 +175,7 @@ def new(
         raise typer.Exit(1)
 
 
-def _checkup_json(checkup: Checkup, with_output: bool) -> dict[str, object]:
+def _checkup_json(checkup: TaskCheck, with_output: bool) -> dict[str, object]:
     return {
         "ok": not checkup.defects,
         "defects": [
@@ -190,7 +189,7 @@ def _checkup_json(checkup: Checkup, with_output: bool) -> dict[str, object]:
     }
 
 
-def _say_checkup(name: str, checkup: Checkup, with_output: bool) -> None:
+def _say_checkup(name: str, checkup: TaskCheck, with_output: bool) -> None:
     for defect in checkup.defects:
         say(defect.problem if defect.feature is None else f"feature {defect.feature}: {defect.problem}")
         if with_output and defect.output:

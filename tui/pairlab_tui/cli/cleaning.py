@@ -17,7 +17,7 @@ def clean(
     json: options.Json = False,
 ) -> None:
     """Free caches and leftovers. Sessions, experiments, studies and datasets stay."""
-    from pairlab.launch import cleaning
+    from pairlab.launch import clean as cleaning
     from pairlab_tui.cli.loop import run_until_signalled
 
     freed = run_until_signalled(cleaning.clean(dry_run=dry_run))

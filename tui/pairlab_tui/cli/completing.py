@@ -6,13 +6,13 @@ from typing import get_args
 
 
 def tasks() -> list[str]:
-    from pairlab.tasks.finding import builtin_names
+    from pairlab.tasks.find import builtin_names
 
     return builtin_names()
 
 
 def rules() -> list[str]:
-    from pairlab.record.rulebook import RULES
+    from pairlab.record.rules import RULES
 
     return list(RULES)
 
@@ -24,7 +24,7 @@ def protocols() -> list[str]:
 
 
 def sandboxes() -> list[str]:
-    from pairlab.sandbox.choice import SANDBOXES
+    from pairlab.sandbox.kinds import SANDBOXES
 
     return ["auto", *SANDBOXES]
 
@@ -36,25 +36,25 @@ def reveals() -> list[str]:
 
 
 def formats() -> list[str]:
-    from pairlab.exchange.exporting import DATASETS, FORMATS
+    from pairlab.exporters import DATASETS, FORMATS
 
     return [*FORMATS, *DATASETS]
 
 
 def sorts() -> list[str]:
-    from pairlab.launch.library_query import SORTS
+    from pairlab.catalog.query import SORTS
 
     return list(SORTS)
 
 
 def proxies() -> list[str]:
-    from pairlab.analysis.delegation.payoffs import PROXIES
+    from pairlab.delegation.factorials import PROXIES
 
     return [proxy.name for proxy in PROXIES]
 
 
 def policies() -> list[str]:
-    from pairlab.pools.options import PolicyName
+    from pairlab.teammates.choice import PolicyName
 
     return list(get_args(PolicyName))
 

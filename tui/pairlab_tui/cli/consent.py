@@ -7,9 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from pairlab.launch.isolation import NoSandbox
-from pairlab.launch.provenance import Untrusted
-from pairlab_tui.clean import squeeze
+from pairlab.launch.sandbox_choice import NoSandbox
+from pairlab.launch.trust import Untrusted
+from pairlab.text.clean import squeeze
 from pairlab_tui.cli.output import has_terminal, progress
 
 Value = TypeVar("Value")

@@ -10,16 +10,16 @@ from textual.screen import Screen
 
 from pairlab.config import Config
 from pairlab.experiments.progress import Run, TrialProgress
-from pairlab.launch.attaching import attach
+from pairlab.launch.serve import attach
 from pairlab.record.log import is_running
 from pairlab.session.local import LocalConnection, SavedSession
 from pairlab.threads import in_thread
 from pairlab_tui.cli.screening import show_screen
-from pairlab_tui.errands import ForkHere
-from pairlab_tui.player import Player
 from pairlab_tui.screens.dashboard import DashboardScreen
 from pairlab_tui.screens.dashboard.visits import TrialWatchScreen
-from pairlab_tui.screens.replay import ReplayScreen
+from pairlab_tui.screens.replay.player import Player
+from pairlab_tui.screens.replay.screen import ReplayScreen
+from pairlab_tui.screens.results import ForkHere
 
 
 async def show_dashboard(run: Run, config: Config) -> None:

@@ -48,11 +48,11 @@ def delegation(
 
     It finds the agreement that is best for the owners, and says whether an agent gains by leaving it.
     """
-    from pairlab.analysis.delegation.decision import decide
-    from pairlab.analysis.delegation.fields import as_json
-    from pairlab.analysis.delegation.opening import analyse
-    from pairlab.analysis.delegation.presenting import sections_of, title_of
-    from pairlab.analysis.report.document import Document
+    from pairlab.delegation.decision import decide
+    from pairlab.delegation.json_output import as_json
+    from pairlab.delegation.load import analyse
+    from pairlab.delegation.report import sections_of, title_of
+    from pairlab.reports.document import Document
 
     analysis = analyse(source, play=play or (), proxy=proxy, condition=condition, rules=rules, tell=progress)
     decision = decide(analysis)
@@ -69,7 +69,7 @@ def delegation(
     from pairlab.config import load_config
     from pairlab_tui.cli.loop import run_until_signalled
     from pairlab_tui.cli.screening import show_screen
-    from pairlab_tui.screens.sections import Page, SectionScreen
+    from pairlab_tui.screens.report.screen import Page, SectionScreen
 
     status = f"{title} · proxy: {analysis.selection.proxy.name}" if analysis.selection else title
     run_until_signalled(

@@ -42,7 +42,7 @@ def diagnose(
     json: options.Json = False,
 ) -> None:
     """Say why a team failed, and show the moment. For a folder, rank the causes. It needs no model."""
-    from pairlab_tui.cli.diagnosing import Request, diagnose_named
+    from pairlab_tui.cli.diagnosing import DiagnoseOptions, diagnose_named
 
-    request = Request(bisect=bisect, again=again, sandbox=sandbox, image=image, every_kind=all_kinds)
+    request = DiagnoseOptions(bisect=bisect, again=again, sandbox=sandbox, image=image, every_kind=all_kinds)
     diagnose_named(session, request, model, max_cost, as_json=json)

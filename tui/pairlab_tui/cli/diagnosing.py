@@ -8,20 +8,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pairlab.analysis.diagnosis import Diagnosis, diagnose
-from pairlab.analysis.diagnosis.bisecting import bisect
-from pairlab.analysis.diagnosis.breaks import Bisection
-from pairlab.analysis.diagnosis.history import read_history
-from pairlab.analysis.diagnosis.ranking import rank, rank_labels
-from pairlab.analysis.metrics import Metrics, measure_history
-from pairlab.analysis.reading import NoReading, OverBudget, Reader, Reading
+from pairlab.diagnosis import Diagnosis, diagnose
+from pairlab.diagnosis.bisection import bisect
+from pairlab.diagnosis.bisection_file import Bisection
+from pairlab.diagnosis.history import read_history
+from pairlab.diagnosis.metrics import Metrics, measure_history
+from pairlab.diagnosis.model_labels import NoReading, OverBudget, Reader, Reading
+from pairlab.diagnosis.ranking import rank, rank_labels
 from pairlab.errors import HarnessError, InputError, PairlabError, suggest
-from pairlab.launch.isolation import sandbox_asked_for
+from pairlab.files import typed_path
+from pairlab.launch.sandbox_choice import sandbox_asked_for
 from pairlab.record.state import State
-from pairlab.sandbox.choice import SANDBOXES
-from pairlab.textfile import typed_path
+from pairlab.sandbox.kinds import SANDBOXES
+from pairlab.text.clean import squeeze
 from pairlab.threads import in_thread
-from pairlab_tui.clean import squeeze
 from pairlab_tui.cli.diagnosis_text import folder_report, session_report
 from pairlab_tui.cli.loop import run_until_signalled
 from pairlab_tui.cli.naming import is_folder_of_sessions, sessions_named
@@ -32,7 +32,7 @@ _TOLD_EVERY = 25
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class DiagnoseOptions:
     bisect: bool | None
     """None is yes for one session, and no for a folder."""
     again: bool
@@ -71,7 +71,7 @@ class _Done:
 class _Examiner:
     """One run of the command. A model that fails is not asked again, and costs no other finding."""
 
-    def __init__(self, request: Request, reader: Reader | None) -> None:
+    def __init__(self, request: DiagnoseOptions, reader: Reader | None) -> None:
         self.request, self.reader = request, reader
         self.failure: PairlabError | None = None
 
@@ -107,7 +107,7 @@ class _Examiner:
 
 
 def diagnose_named(
-    name: str, request: Request, model: str | None, max_cost: float | None, *, as_json: bool
+    name: str, request: DiagnoseOptions, model: str | None, max_cost: float | None, *, as_json: bool
 ) -> None:
     if max_cost is not None and model is None:
         raise InputError("--max-cost limits what --model spends; give --model too, or drop it")

@@ -10,13 +10,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pairlab.analysis.diagnosis import CAUSES, KINDS, Diagnosis, Finding
-from pairlab.analysis.diagnosis.diagnosing import NOT_BISECTED, OFF_BY_DEFAULT
-from pairlab.analysis.metrics import Metrics
-from pairlab.analysis.reading import Reading
+from pairlab.diagnosis import CAUSES, KINDS, Diagnosis, Finding
+from pairlab.diagnosis.metrics import Metrics
+from pairlab.diagnosis.model_labels import Reading
+from pairlab.diagnosis.run_checks import NOT_BISECTED, OFF_BY_DEFAULT
 from pairlab.record.state import State
-from pairlab.record.wording import count
-from pairlab_tui.clean import clean_line, squeeze
+from pairlab.text.clean import clean_line, squeeze
+from pairlab.text.wording import count
 from pairlab_tui.cli.telling import table
 from pairlab_tui.outcomes import HEADLINES
 

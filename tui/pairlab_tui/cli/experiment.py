@@ -41,7 +41,7 @@ def experiment(
 ) -> None:
     """Run every session that an experiment file names. Running it again carries on where it stopped."""
     from pairlab.experiments.design import load_design
-    from pairlab.experiments.estimate import estimate
+    from pairlab.experiments.run import estimate
     from pairlab_tui.cli.experiment_text import describe_estimate
     from pairlab_tui.cli.loop import run_until_signalled
 
@@ -69,7 +69,7 @@ async def _run(design: Design, scheduler: str | None, config: Config | None, *, 
     """With no config there is no screen."""
     import contextlib
 
-    from pairlab.experiments.running import start_experiment
+    from pairlab.experiments.run import start_experiment
     from pairlab_tui.cli.experiment_bar import show_bar
     from pairlab_tui.cli.experiment_text import describe_ending, summarise_ending
 

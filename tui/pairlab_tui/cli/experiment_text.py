@@ -11,8 +11,8 @@ from rich.cells import cell_len
 
 from pairlab.experiments.progress import Progress
 from pairlab.record.experiment import LeftOut
-from pairlab.record.wording import count
-from pairlab_tui.clean import squeeze
+from pairlab.text.clean import squeeze
+from pairlab.text.wording import count
 
 
 def describe_estimate(found: dict[str, Any]) -> str:

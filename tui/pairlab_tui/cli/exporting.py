@@ -14,7 +14,7 @@ from pairlab_tui.cli import completing, options
 from pairlab_tui.cli.output import progress, say, say_json
 
 if TYPE_CHECKING:
-    from pairlab.exchange.exporting.datasets import Written
+    from pairlab.exporters.datasets import Written
 
 
 def export(
@@ -57,16 +57,16 @@ def export(
     json: options.Json = False,
 ) -> None:
     """Write sessions as web pages, patches, logs or training data."""
-    from pairlab.exchange.exporting import DATASETS, FORMATS, export_sessions
-    from pairlab.launch.finding import find_session
+    from pairlab.catalog.find import find_session
+    from pairlab.exporters import DATASETS, FORMATS, export_sessions
 
     if not out:
         raise InputError("--out is empty; give it a file or a folder")
     folders = [find_session(session) for session in sessions]
     if name.lower() in DATASETS:
-        from pairlab.exchange.exporting.datasets import Choices, export_dataset
+        from pairlab.exporters.datasets import DatasetOptions, export_dataset
 
-        choices = Choices(scripted=scripted, failed=failed, consented=consented)
+        choices = DatasetOptions(scripted=scripted, failed=failed, consented=consented)
         if test_percent is not None:
             choices = replace(choices, test_percent=test_percent)
         _report(name.lower(), export_dataset(folders, name, Path(out), choices, force=force), as_json=json)

@@ -10,10 +10,10 @@ import typer
 
 from pairlab.errors import InputError
 from pairlab_tui.cli import completing, options
-from pairlab_tui.errands import Errand, ForkHere
+from pairlab_tui.screens.results import ForkHere, ScreenResult
 
 if TYPE_CHECKING:
-    from pairlab.launch.forking import ForkPlan
+    from pairlab.launch.fork import ForkOptions
 
 
 def fork(
@@ -52,10 +52,10 @@ def fork(
     json: options.Json = False,
 ) -> None:
     """Start a new session from a moment of another. Its files, contexts and chat are restored."""
-    from pairlab.launch.forking import ForkPlan
+    from pairlab.launch.fork import ForkOptions
 
     folder, at = _moment(session, at)
-    plan = ForkPlan(
+    plan = ForkOptions(
         session=folder,
         at=at,
         seats=seat or (),
@@ -69,11 +69,11 @@ def fork(
     _run(plan, headless=headless, as_json=json)
 
 
-def fork_if_asked(folder: Path, errand: Errand | None) -> None:
+def fork_if_asked(folder: Path, errand: ScreenResult | None) -> None:
     if isinstance(errand, ForkHere):
-        from pairlab.launch.forking import ForkPlan
+        from pairlab.launch.fork import ForkOptions
 
-        _run(ForkPlan(session=folder, **vars(errand)), headless=False, as_json=False)
+        _run(ForkOptions(session=folder, **vars(errand)), headless=False, as_json=False)
 
 
 def _moment(link: str, at: int | None) -> tuple[Path, int]:
@@ -91,10 +91,10 @@ def _moment(link: str, at: int | None) -> tuple[Path, int]:
     return folder, at
 
 
-def _run(plan: ForkPlan, *, headless: bool, as_json: bool) -> None:
+def _run(plan: ForkOptions, *, headless: bool, as_json: bool) -> None:
     from dataclasses import replace
 
-    from pairlab.launch.forking import create_fork, people_in_fork
+    from pairlab.launch.fork import create_fork, people_in_fork
     from pairlab_tui.cli.consent import with_a_sandbox, with_trust
     from pairlab_tui.cli.loop import run_until_signalled
     from pairlab_tui.cli.output import progress

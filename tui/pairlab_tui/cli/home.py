@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import typer
 
+from pairlab.catalog.library import Library
+from pairlab.catalog.listing import read_listing
+from pairlab.catalog.query import SortOrder
 from pairlab.config import Config
 from pairlab.errors import PairlabError
-from pairlab.launch.library import Library
-from pairlab.launch.library_query import Order
-from pairlab.launch.listing import read_listing
-from pairlab.launch.plan import Plan
-from pairlab.tasks.finding import BUILTIN_FOLDER
+from pairlab.launch.options import SessionPlan
+from pairlab.tasks.find import BUILTIN_FOLDER
 from pairlab_tui.app import PairlabApp
 from pairlab_tui.cli import running, sessions
 from pairlab_tui.cli.loop import run_until_signalled
 from pairlab_tui.cli.run import DEMO_PACE, DEMO_TASK
-from pairlab_tui.errands import OpenSession
-from pairlab_tui.listings import STANDINGS
+from pairlab_tui.listing_text import STANDINGS
 from pairlab_tui.screens.home import HomeScreen, Memory
 from pairlab_tui.screens.home.bar import Banner
+from pairlab_tui.screens.results import OpenSession
 
-DEMO = Plan(
+DEMO = SessionPlan(
     task=DEMO_TASK,
     seats=[f"script:{BUILTIN_FOLDER / DEMO_TASK / 'demo' / seat}.jsonl" for seat in "AB"],
     pace=DEMO_PACE,
@@ -32,7 +32,7 @@ def open_home() -> None:
     stay_home(Memory(DEMO, Library()))
 
 
-def open_library(library: Library, filter_text: str, order: Order) -> None:
+def open_library(library: Library, filter_text: str, order: SortOrder) -> None:
     stay_home(Memory(DEMO, library, tab="sessions", filter=filter_text, order=order))
 
 

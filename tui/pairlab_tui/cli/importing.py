@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pairlab.errors import InputError
-from pairlab.textfile import typed_path
+from pairlab.files import typed_path
 from pairlab_tui.cli import options
 from pairlab_tui.cli.output import progress, say, say_json
 
 if TYPE_CHECKING:
-    from pairlab.exchange.importing import Handled
+    from pairlab.importers import ImportResult
 
 _STATUSES = ("imported", "upgraded", "unchanged", "skipped")
 _FILES = {"steps": "step by step", "final": "from the final patches", "none": "without their repository"}
@@ -38,11 +38,11 @@ def import_logs(
     json: options.Json = False,
 ) -> None:
     """Turn CooperBench's logs into sessions. Importing again adds what is new, and makes no duplicates."""
-    from pairlab.exchange import importing
+    from pairlab import importers
 
     root = typed_path(logs).resolve()
     handled = []
-    for item in importing.import_logs(logs, out, dataset=dataset, tell=progress):
+    for item in importers.import_logs(logs, out, dataset=dataset, tell=progress):
         handled.append(item)
         name = item.log.name if item.log == root else item.log.relative_to(root)
         progress(f"{item.status:9} {name}: {' '.join((item.reason or item.outcome or '').splitlines())}")
@@ -59,7 +59,7 @@ def import_logs(
         raise InputError(f"no session under {root} could be read; mend {handled[0].log}: {handled[0].reason}")
 
 
-def _describe(item: Handled) -> dict[str, Any]:
+def _describe(item: ImportResult) -> dict[str, Any]:
     assert item.started and item.started.imported
     terms, imported = item.started.settings.terms, item.started.imported
     return {

@@ -30,7 +30,7 @@ def join(
     ] = False,
 ) -> None:
     """Take a seat, or your part in a study, with a token."""
-    from pairlab.launch.serving import WRONG_TOKEN
+    from pairlab.launch.serve import WRONG_TOKEN
     from pairlab.launch.tokens import redeem
     from pairlab_tui.cli.loop import run_until_signalled
     from pairlab_tui.cli.running import screen_config
@@ -50,7 +50,7 @@ def join(
 @contextlib.contextmanager
 def _discreetly() -> Iterator[None]:
     """Someone on another machine is shown no path and no traceback."""
-    from pairlab.launch.serving import without_paths
+    from pairlab.launch.serve import without_paths
 
     try:
         yield
@@ -78,7 +78,7 @@ async def _take_part(token: str, config: Config, *, remote: bool) -> str:
 
 
 async def _take_seat(token: str, config: Config, *, remote: bool) -> str:
-    from pairlab.launch.serving import join_seat
+    from pairlab.launch.serve import join_seat
     from pairlab_tui.cli.screening import show_screen
     from pairlab_tui.outcomes import HEADLINES
     from pairlab_tui.screens.play import PlayScreen
@@ -99,8 +99,8 @@ async def _take_seat(token: str, config: Config, *, remote: bool) -> str:
 
 def detach(folder: Path, *, as_json: bool) -> None:
     """Leave the session to an engine of its own, and print a new token for each person."""
-    from pairlab.launch.listing import read_state
-    from pairlab.launch.serving import issue_seat_tokens, start_engine
+    from pairlab.catalog.listing import read_state
+    from pairlab.launch.serve import issue_seat_tokens, start_engine
     from pairlab.record.summary import summarise
     from pairlab_tui.cli.loop import run_until_signalled
 

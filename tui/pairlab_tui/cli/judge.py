@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pairlab.errors import InputError
-from pairlab.textfile import typed_path
+from pairlab.files import typed_path
 from pairlab_tui.cli import completing, options
 from pairlab_tui.cli.output import progress, say, say_json
 
 if TYPE_CHECKING:
-    from pairlab.launch.rejudging import Request
+    from pairlab.launch.judge_again import JudgeOptions
 
 
 def judge(
@@ -51,10 +51,10 @@ def judge(
     json: options.Json = False,
 ) -> None:
     """Judge patches, or saved sessions under other rules. It merges the work and runs the hidden tests."""
-    from pairlab.launch.rejudging import Request
+    from pairlab.launch.judge_again import JudgeOptions
     from pairlab_tui.cli.rejudging import judge_sessions
 
-    request = Request(
+    request = JudgeOptions(
         rules=rules, resolver=resolver, sandbox=sandbox, image=image, merge_only=merge_only, again=again
     )
     if patch:
@@ -63,13 +63,15 @@ def judge(
         judge_sessions(subject, request, has_features=features is not None, as_json=json)
 
 
-def _judge_patches(name: str, features: str, patches: list[Path], request: Request, *, as_json: bool) -> None:
-    from pairlab.launch.patches import judge_patches
+def _judge_patches(
+    name: str, features: str, patches: list[Path], request: JudgeOptions, *, as_json: bool
+) -> None:
+    from pairlab.launch.judge_patches import judge_patches
     from pairlab.record.events import Tested
     from pairlab.record.log import is_session
     from pairlab.record.summary import summarise_verdict
     from pairlab.record.verdict import Verdict
-    from pairlab.tasks.finding import find_task
+    from pairlab.tasks.find import find_task
     from pairlab_tui.cli.consent import with_a_sandbox
     from pairlab_tui.cli.later_verdicts import merge_report
     from pairlab_tui.cli.loop import run_until_signalled

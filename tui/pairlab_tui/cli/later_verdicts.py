@@ -8,10 +8,10 @@ from pathlib import Path
 
 from pairlab.errors import InputError
 from pairlab.record.later_verdicts import LaterVerdict, read_later_verdicts, summarise_later
-from pairlab.record.rulebook import RULES, find_rules
+from pairlab.record.rules import RULES, find_rules
 from pairlab.record.state import State
 from pairlab.record.verdict import Verdict
-from pairlab_tui.clean import squeeze
+from pairlab.text.clean import squeeze
 from pairlab_tui.cli.output import complain, say, say_json
 from pairlab_tui.cli.telling import verdict_report
 

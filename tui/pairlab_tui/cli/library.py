@@ -13,8 +13,8 @@ from pairlab_tui.cli import completing, options
 from pairlab_tui.cli.output import has_terminal, progress, say, say_json
 
 if TYPE_CHECKING:
-    from pairlab.analysis.digests import Digests
-    from pairlab.launch.listing import Listing
+    from pairlab.catalog.listing import Listing
+    from pairlab.diagnosis.cache import Digests
 
 PROGRESS_SECONDS = 2.0
 
@@ -60,14 +60,14 @@ def sessions(
     json: options.Json = False,
 ) -> None:
     """Browse, sort and filter saved sessions."""
-    from pairlab.analysis.digests import Digests
-    from pairlab.launch.library import Library
-    from pairlab.launch.library_query import Order, parse_filter, to_diagnose
+    from pairlab.catalog.library import Library
+    from pairlab.catalog.query import SortOrder, parse_filter, to_diagnose
+    from pairlab.diagnosis.cache import Digests
 
     terms = {"task": task, "seat": seat, "outcome": outcome, "min-cost": min_cost, "max-cost": max_cost}
     terms |= {"since": since, "until": until, "cause": cause}
     filter_text = shlex.join(f"{name}:{value}" for name, value in terms.items() if value)
-    order, library = Order(sort.strip().lower(), reverse), Library(folder)
+    order, library = SortOrder(sort.strip().lower(), reverse), Library(folder)
     digests = Digests(library.root)
     is_wanted = parse_filter(filter_text, digests)
     if has_terminal() and not (headless or json):
@@ -98,7 +98,7 @@ def sessions(
 
 
 def _diagnose(digests: Digests, listings: list[Listing]) -> None:
-    from pairlab_tui.clean import squeeze
+    from pairlab.text.clean import squeeze
 
     told = time.monotonic()
     try:
@@ -113,8 +113,8 @@ def _diagnose(digests: Digests, listings: list[Listing]) -> None:
 
 
 def _cells(listing: Listing) -> tuple[str, ...]:
-    from pairlab_tui.clean import clean_line, squeeze
-    from pairlab_tui.listings import cost_words, date_words, origin_words
+    from pairlab.text.clean import clean_line, squeeze
+    from pairlab_tui.listing_text import cost_words, date_words, origin_words
 
     seats = " + ".join(member.label + " (scripted)" * member.scripted for member in listing.team)
     task = f"{listing.task} {'+'.join(map(str, listing.features))}"

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from pairlab.config import data_folder
 from pairlab.errors import InputError
-from pairlab.launch.rejudging import sessions_in
+from pairlab.files import typed_path
+from pairlab.launch.judge_again import sessions_in
 from pairlab.record.experiment import is_experiment
 from pairlab.record.log import is_session
-from pairlab.textfile import typed_path
 from pairlab_tui.cli.replay import find_moment
 
 
@@ -30,7 +30,7 @@ def sessions_named(name: str) -> list[Path]:
     path = typed_path(name)
     if folders := sessions_in(path):
         return folders
-    from pairlab.analysis.loading.loader import load_corpus
+    from pairlab.reports.load import load_corpus
 
     # It raises with the fix for logs that were not imported, and for an experiment that was not run.
     load_corpus([path])

@@ -8,7 +8,7 @@ import os
 import sys
 from typing import TextIO
 
-from pairlab_tui.clean import clean
+from pairlab.text.clean import clean
 
 INTERRUPTED = 130
 """The exit code after Ctrl+C, and after a batch is stopped from its screen, so that `&&` goes no further."""

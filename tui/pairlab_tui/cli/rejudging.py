@@ -10,27 +10,27 @@ from pathlib import Path
 import typer
 
 from pairlab.errors import InputError, PairlabError
-from pairlab.launch.isolation import NoSandbox
-from pairlab.launch.rejudging import Rejudged, Request, rejudge
-from pairlab.launch.scoring import settle_resolver
+from pairlab.files import typed_path
+from pairlab.launch.judge_again import JudgeOptions, Rejudged, rejudge
+from pairlab.launch.judge_patches import load_resolver
+from pairlab.launch.sandbox_choice import NoSandbox
 from pairlab.record.events import Tested
 from pairlab.record.later_verdicts import summarise_later
-from pairlab.record.rulebook import find_rules
-from pairlab.record.wording import count
-from pairlab.tasks.finding import find_task
-from pairlab.textfile import typed_path
-from pairlab_tui.clean import squeeze
+from pairlab.record.rules import find_rules
+from pairlab.tasks.find import find_task
+from pairlab.text.clean import squeeze
+from pairlab.text.events import suite_result
+from pairlab.text.wording import count
 from pairlab_tui.cli.consent import with_a_sandbox
 from pairlab_tui.cli.later_verdicts import show_later
 from pairlab_tui.cli.loop import run_until_signalled
 from pairlab_tui.cli.naming import is_folder_of_sessions, sessions_named
 from pairlab_tui.cli.output import progress, say, say_json
-from pairlab_tui.describe import suite_result
 
 
-def judge_sessions(name: str, request: Request, *, has_features: bool, as_json: bool) -> None:
+def judge_sessions(name: str, request: JudgeOptions, *, has_features: bool, as_json: bool) -> None:
     if request.rules is not None:
-        settle_resolver(request.resolver, find_rules(request.rules), merge_only=request.merge_only)
+        load_resolver(request.resolver, find_rules(request.rules), merge_only=request.merge_only)
     try:
         folders = sessions_named(name)
     except InputError:
@@ -57,7 +57,7 @@ def _is_a_task(name: str) -> bool:
     return True
 
 
-def _judge_one(folder: Path, request: Request, *, as_json: bool) -> None:
+def _judge_one(folder: Path, request: JudgeOptions, *, as_json: bool) -> None:
     def attempt(sandbox: str | None) -> Rejudged:
         return run_until_signalled(rejudge(folder, replace(request, sandbox=sandbox), progress, tell_tested))
 
@@ -69,13 +69,13 @@ def _judge_one(folder: Path, request: Request, *, as_json: bool) -> None:
         raise typer.Exit(1)
 
 
-def _judge_many(root: Path, folders: Sequence[Path], request: Request, *, as_json: bool) -> None:
+def _judge_many(root: Path, folders: Sequence[Path], request: JudgeOptions, *, as_json: bool) -> None:
     summaries: list[dict[str, object]] = []
     problems: list[dict[str, str]] = []
     outcomes: dict[str, Counter[str]] = {}
     counts = Counter({"judged": 0, "kept": 0, "skipped": 0, "changed": 0, "failed": 0})
 
-    async def judge_the_rest(asked: Request) -> None:
+    async def judge_the_rest(asked: JudgeOptions) -> None:
         for folder in folders[len(summaries) + len(problems) :]:
             name = folder.relative_to(root) if folder.is_relative_to(root) else folder
             try:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from pairlab.errors import InputError
-from pairlab.textfile import typed_path
+from pairlab.files import typed_path
 from pairlab_tui.cli import options
 from pairlab_tui.cli.output import has_terminal
 
@@ -34,7 +34,7 @@ def replay(
 
 def find_moment(link: str) -> tuple[Path, int | None]:
     """A folder whose own name holds # is taken whole."""
-    from pairlab.launch.finding import find_session
+    from pairlab.catalog.find import find_session
 
     name, mark, event = link.rpartition("#")
     try:
@@ -57,16 +57,16 @@ def replay_session(folder: Path, at: int | None = None) -> None:
     from pairlab_tui.cli.forking import fork_if_asked
     from pairlab_tui.cli.loop import run_until_signalled
     from pairlab_tui.cli.screening import show_screen
-    from pairlab_tui.errands import Errand
-    from pairlab_tui.player import Player
-    from pairlab_tui.screens.replay import ReplayScreen
+    from pairlab_tui.screens.replay.player import Player
+    from pairlab_tui.screens.replay.screen import ReplayScreen
+    from pairlab_tui.screens.results import ScreenResult
 
     config, saved = load_config(), SavedSession(folder)
     player = Player(saved.events)
     if at is not None:
         player.seek(player.checked(at))
 
-    async def show() -> Errand | None:
+    async def show() -> ScreenResult | None:
         return await show_screen(ReplayScreen(player, partial(LocalConnection, saved), folder), config)
 
     fork_if_asked(folder, run_until_signalled(show()))

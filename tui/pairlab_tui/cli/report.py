@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from pairlab.textfile import typed_path
+from pairlab.files import typed_path
 from pairlab_tui.cli import batch_options, options
 from pairlab_tui.cli.output import progress, say, say_json
 
@@ -45,8 +45,8 @@ def report(
     json: options.Json = False,
 ) -> None:
     """Compare conditions by success, failures and cost."""
-    from pairlab.analysis.report.building import build_report
-    from pairlab.analysis.report.saving import check_out, save_report
+    from pairlab.reports.build import build_report
+    from pairlab.reports.save import check_out, save_report
 
     if out is not None:
         check_out(out)

@@ -27,13 +27,13 @@ def demo(
     json: options.Json = False,
 ) -> None:
     """Watch two scripted seats collide, talk and recover. Needs no key, network or Docker."""
-    from pairlab.launch.plan import Plan
-    from pairlab.tasks.finding import BUILTIN_FOLDER
+    from pairlab.launch.options import SessionPlan
+    from pairlab.tasks.find import BUILTIN_FOLDER
     from pairlab_tui.cli.running import start
     from pairlab_tui.cli.telling import what_next
 
     is_watched = has_terminal() and not (headless or json)
-    plan = Plan(
+    plan = SessionPlan(
         task=DEMO_TASK,
         seats=[f"script:{BUILTIN_FOLDER / DEMO_TASK / 'demo' / seat}.jsonl" for seat in "AB"],
         sandbox=sandbox,
@@ -74,10 +74,10 @@ def run(
     json: options.Json = False,
 ) -> None:
     """Run a team on a task, watch it, and judge the merged work."""
-    from pairlab.launch.plan import Plan
+    from pairlab.launch.options import SessionPlan
     from pairlab_tui.cli.running import start
 
-    plan = Plan(
+    plan = SessionPlan(
         task=task,
         seats=seat,
         features=options.parse_features(features),
@@ -130,8 +130,8 @@ def resume(
     json: options.Json = False,
 ) -> None:
     """Carry on with a session that was interrupted. One that ended in a harness error can go on too."""
-    from pairlab.launch.finding import find_session
-    from pairlab.launch.resuming import is_waiting
+    from pairlab.catalog.find import find_session
+    from pairlab.launch.resume import is_waiting
     from pairlab_tui.cli.running import carry_on
 
     carry_on(

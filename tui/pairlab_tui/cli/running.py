@@ -14,8 +14,8 @@ import typer
 
 from pairlab.config import Config, load_config
 from pairlab.errors import InputError
-from pairlab.launch.hosting import Hosted, host
-from pairlab.launch.plan import Plan
+from pairlab.launch.host import Hosted, host
+from pairlab.launch.options import SessionPlan
 from pairlab.launch.start import create_session
 from pairlab.record.fold import fold_all
 from pairlab.record.log import is_running
@@ -29,7 +29,7 @@ from pairlab_tui.cli.loop import run_until_signalled
 from pairlab_tui.cli.output import has_terminal, progress, say, say_json
 from pairlab_tui.cli.screening import show_screen
 from pairlab_tui.cli.telling import narrate, session_report
-from pairlab_tui.errands import Errand
+from pairlab_tui.screens.results import ScreenResult
 from pairlab_tui.startup import importing
 
 if TYPE_CHECKING:
@@ -45,14 +45,16 @@ def screen_config() -> Config:
     return config
 
 
-def start(plan: Plan, *, headless: bool, as_json: bool, epilogue: str = "", detached: bool = False) -> None:
+def start(
+    plan: SessionPlan, *, headless: bool, as_json: bool, epilogue: str = "", detached: bool = False
+) -> None:
     """One terminal seats one person, so a session with more is always detached."""
     people = sum(spec.strip().lower() == "human" for spec in plan.seats)
     detached = detached or people > 1
     config = None if detached else config_if_shown(people, headless=headless, as_json=as_json)
 
     if people and not detached and plan.out is None:
-        from pairlab.launch.resuming import left_unfinished
+        from pairlab.launch.resume import left_unfinished
 
         if (left := left_unfinished(plan)) and would_carry_on(left):
             carry_on(left, headless=headless, as_json=as_json)
@@ -61,7 +63,9 @@ def start(plan: Plan, *, headless: bool, as_json: bool, epilogue: str = "", deta
     def create(sandbox: str | None) -> Path:
         return run_until_signalled(create_session(replace(plan, sandbox=sandbox), progress))
 
-    screens = ("pairlab_tui.app", f"pairlab_tui.screens.{'play' if people else 'watch'}") if config else ()
+    screens = (
+        ("pairlab_tui.app", f"pairlab_tui.screens.{'play' if people else 'watch.screen'}") if config else ()
+    )
     with importing(*screens):
         folder = with_a_sandbox(create, plan.sandbox)
     if detached:
@@ -73,8 +77,8 @@ def start(plan: Plan, *, headless: bool, as_json: bool, epilogue: str = "", deta
 def carry_on(
     folder: Path, *, headless: bool, as_json: bool, trust: bool = False, detached: bool = False
 ) -> None:
-    from pairlab.launch.resuming import check_resumable
-    from pairlab.launch.serving import door_path
+    from pairlab.launch.resume import check_resumable
+    from pairlab.launch.serve import door_path
 
     if detached and is_running(folder) and door_path(folder).exists():
         detach(folder, as_json=as_json)
@@ -104,7 +108,7 @@ def _people_at_work(state: State) -> list[str]:
     return [name for name, seat in state.seats.items() if seat.member.kind == "human" and seat.end is None]
 
 
-async def _host(folder: Path, config: Config | None, *, as_json: bool, epilogue: str) -> Errand | None:
+async def _host(folder: Path, config: Config | None, *, as_json: bool, epilogue: str) -> ScreenResult | None:
     hosted = errand = None
     try:
         async with host(folder) as hosted:
@@ -149,6 +153,6 @@ def _screen_for(hosted: Hosted, config: Config) -> Screen[Any]:
         from pairlab_tui.screens.play import PlayScreen
 
         return PlayScreen(hosted.connect(people[0]), config, hosted=True)
-    from pairlab_tui.screens.watch import WatchScreen
+    from pairlab_tui.screens.watch.screen import WatchScreen
 
     return WatchScreen(hosted.connect(), hosted=True, folder=hosted.runner.journal.folder)

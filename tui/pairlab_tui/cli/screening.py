@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from pairlab.config import Config
-from pairlab_tui.errands import Errand
+from pairlab_tui.screens.results import ScreenResult
 
 if TYPE_CHECKING:
     from textual.screen import Screen
 
 
-async def show_screen(screen: Screen[Any], config: Config, *, discreet: bool = False) -> Errand | None:
+async def show_screen(screen: Screen[Any], config: Config, *, discreet: bool = False) -> ScreenResult | None:
     from pairlab_tui.app import PairlabApp
 
     app = PairlabApp(screen, config, discreet=discreet)

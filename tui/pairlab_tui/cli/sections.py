@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 from collections.abc import Sequence
 
-from pairlab.analysis.report.document import Document, Note, Section
+from pairlab.reports.document import Document, Note, Section
 from pairlab_tui.cli.loop import run_until_signalled
 from pairlab_tui.cli.output import has_terminal, say, say_json
 from pairlab_tui.cli.report import NARROWEST, WIDEST
@@ -19,7 +19,7 @@ def present(title: str, sections: Sequence[Section], data: object, *, headless: 
     else:
         from pairlab_tui.cli.running import screen_config
         from pairlab_tui.cli.screening import show_screen
-        from pairlab_tui.screens.sections import Page, SectionScreen
+        from pairlab_tui.screens.report.screen import Page, SectionScreen
 
         run_until_signalled(show_screen(SectionScreen(title, lambda: Page(sections)), screen_config()))
         say_findings(sections)

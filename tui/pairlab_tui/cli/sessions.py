@@ -9,24 +9,24 @@ import typer
 from pairlab.errors import InputError, suggest
 from pairlab_tui.cli import batch_options, options
 from pairlab_tui.cli.output import has_terminal, say, say_json
-from pairlab_tui.errands import Errand
+from pairlab_tui.screens.results import ScreenResult
 
 
 def watch(session: options.Session) -> None:
     """Watch a session that runs elsewhere. One that has ended opens at its end."""
     if not has_terminal():
         raise InputError(f"watch needs a terminal; print the session with: pairlab show {session}")
-    from pairlab.launch.attaching import attach
-    from pairlab.launch.finding import find_session
+    from pairlab.catalog.find import find_session
+    from pairlab.launch.serve import attach
     from pairlab_tui.cli.forking import fork_if_asked
     from pairlab_tui.cli.loop import run_until_signalled
     from pairlab_tui.cli.running import screen_config
     from pairlab_tui.cli.screening import show_screen
-    from pairlab_tui.screens.watch import WatchScreen
+    from pairlab_tui.screens.watch.screen import WatchScreen
 
     folder, config = find_session(session), screen_config()
 
-    async def follow() -> Errand | None:
+    async def follow() -> ScreenResult | None:
         connection = await attach(folder)
         try:
             return await show_screen(WatchScreen(connection, hosted=False, folder=folder), config)
@@ -51,8 +51,8 @@ def show(
     json: options.Json = False,
 ) -> None:
     """Print a session's summary, or its events."""
-    from pairlab.launch.finding import find_session
-    from pairlab.launch.listing import read_state
+    from pairlab.catalog.find import find_session
+    from pairlab.catalog.listing import read_state
     from pairlab.record.events import to_json
     from pairlab.record.later_verdicts import read_later_verdicts
     from pairlab.record.log import is_running, read_events

@@ -27,7 +27,7 @@ def new(
     json: options.Json = False,
 ) -> None:
     """Write an example study file. It is complete, and needs no key."""
-    from pairlab.study.example import write_example
+    from pairlab.study.start import write_example
 
     path = write_example(file)
     if json:
@@ -45,7 +45,7 @@ def check(
     It also tries the tasks and the editor, and looks for leaks.
     It calls no model, and keeps no data. It exits 1 if it finds a defect.
     """
-    from pairlab.study.checking import check_study, power_of
+    from pairlab.study.check import check_study, power_of
     from pairlab.study.design import choose_sandboxes, load_design
     from pairlab_tui.cli.loop import run_until_signalled
     from pairlab_tui.cli.study_text import describe_findings
@@ -78,9 +78,9 @@ def run(
 
     Run it again to fill empty places, or to put an edited file in force.
     """
+    from pairlab.study.check import obstacles_to_partners
     from pairlab.study.design import choose_sandboxes, load_design
-    from pairlab.study.opening import open_study
-    from pairlab.study.partners import obstacles_to_partners
+    from pairlab.study.start import open_study
     from pairlab_tui.cli.loop import run_until_signalled
     from pairlab_tui.cli.study_text import describe_opening, summarise_opening
 
@@ -98,7 +98,7 @@ def run(
 def status(file: File, json: options.Json = False) -> None:
     """Show how far each participant has come. It also lists faults, and changes to the study file."""
     from pairlab.study.folder import find_study
-    from pairlab.study.status import status_of
+    from pairlab.study.stages import status_of
     from pairlab_tui.cli.study_text import describe_status
 
     found = status_of(find_study(file))
@@ -119,7 +119,7 @@ def withdraw(
     json: options.Json = False,
 ) -> None:
     """Delete all of a participant's data, and empty their place."""
-    from pairlab.study import withdrawing
+    from pairlab.study import withdraw as withdrawing
     from pairlab.study.folder import find_study
     from pairlab_tui.cli.loop import run_until_signalled
     from pairlab_tui.cli.study_text import describe_holdings, describe_withdrawal

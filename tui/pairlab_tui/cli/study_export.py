@@ -35,10 +35,10 @@ def export(
     json: options.Json = False,
 ) -> None:
     """Write a study's tables and sessions. Those that may be published are kept apart from the rest."""
-    from pairlab.record.wording import count
+    from pairlab.files import read_text, typed_path
     from pairlab.study.export import export_study
     from pairlab.study.folder import find_study
-    from pairlab.textfile import read_text, typed_path
+    from pairlab.text.wording import count
 
     if not out.strip():
         raise InputError("--out is empty; give it a folder")

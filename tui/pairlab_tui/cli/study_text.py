@@ -9,15 +9,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pairlab.record.wording import count
-from pairlab_tui.clean import squeeze
+from pairlab.text.clean import squeeze
+from pairlab.text.wording import count
 
 if TYPE_CHECKING:
-    from pairlab.study.checking import Finding
-    from pairlab.study.design import Design
-    from pairlab.study.opening import Opened
-    from pairlab.study.partners import Obstacle
-    from pairlab.study.withdrawing import Holdings
+    from pairlab.study.check import CheckResult, PartnerProblem
+    from pairlab.study.design import StudyDesign
+    from pairlab.study.start import Opened
+    from pairlab.study.withdraw import ParticipantData
 
 _MARKS = {"ok": "✓", "warning": "!", "defect": "✗"}
 _ENDINGS = {
@@ -28,14 +27,16 @@ _ENDINGS = {
 }
 
 
-def describe_findings(findings: Sequence[Finding], file: Path) -> str:
+def describe_findings(findings: Sequence[CheckResult], file: Path) -> str:
     lines = [_wrapped(one.detail, f"{_MARKS[one.status]} {one.name:<11}") for one in findings]
     if defects := sum(one.status == "defect" for one in findings):
         return "\n".join([*lines, "", f"Mend {count(defects, 'defect')} before you invite anyone."])
     return "\n".join([*lines, "", f"Invite people with: {_command('run', file)}"])
 
 
-def summarise_opening(design: Design, opened: Opened, obstacles: Sequence[Obstacle]) -> dict[str, Any]:
+def summarise_opening(
+    design: StudyDesign, opened: Opened, obstacles: Sequence[PartnerProblem]
+) -> dict[str, Any]:
     start, version = design.file.ssh if design.file.remote else "pairlab join", opened.new_version
     tokens = [(place, opened.tokens.get(place.code or "")) for place in opened.roster.places]
     warnings = [f"{one.condition} could not start from this shell: {one.problem}" for one in obstacles]
@@ -57,8 +58,8 @@ def summarise_opening(design: Design, opened: Opened, obstacles: Sequence[Obstac
     }
 
 
-def describe_opening(summary: dict[str, Any], design: Design, file: Path) -> str:
-    from pairlab.study.partners import KEYS_COME_FROM
+def describe_opening(summary: dict[str, Any], design: StudyDesign, file: Path) -> str:
+    from pairlab.study.check import KEYS_COME_FROM
 
     rows = [(one["place"], one["code"], one["join"]) for one in summary["participants"] if one["token"]]
     lines = [
@@ -124,7 +125,7 @@ def _notes(found: dict[str, Any], file: Path) -> Iterator[str]:
         yield f"  Fill the empty places with: {_command('run', file)}"
 
 
-def describe_holdings(held: Holdings) -> str:
+def describe_holdings(held: ParticipantData) -> str:
     if not held.has_consented and not held.sessions:
         return f"the token of {held.code}, who has not consented"
     others = sorted({other for other, _ in held.shared})
@@ -132,7 +133,7 @@ def describe_holdings(held: Holdings) -> str:
     return f"the consent, answers, token and {count(len(held.sessions), 'session')}{shared} of {held.code}"
 
 
-def describe_withdrawal(held: Holdings, file: Path) -> str:
+def describe_withdrawal(held: ParticipantData, file: Path) -> str:
     lines = [_wrapped(f"Deleted {describe_holdings(held)}.")]
     if held.exports:
         lines.append("These exports may still hold their data. Export to them again, or delete them:")

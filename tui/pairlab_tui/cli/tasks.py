@@ -33,8 +33,8 @@ def fetch(
 ) -> None:
     """Get CooperBench's tasks. They are then known by names such as cooperbench/pallets_click/2800."""
     from pairlab.config import path_from_variable
-    from pairlab.record.wording import count
-    from pairlab.tasks.fetching import fetch_dataset
+    from pairlab.tasks.cooperbench.fetch import fetch_dataset
+    from pairlab.text.wording import count
 
     dataset = fetch_dataset(source, revision, progress)
     found = len(dataset.task_folders())
@@ -64,12 +64,12 @@ def list_tasks(
     json: options.Json = False,
 ) -> None:
     """List tasks, with their features and pairs. It exits 1 if one is broken, and lists the rest."""
-    from pairlab.record.wording import count
-    from pairlab.tasks.catalog import named_tasks, tasks_in
-    from pairlab.tasks.dataset import FETCH, dataset_in
-    from pairlab.tasks.subsets import Selection, select_pairs
-    from pairlab.textfile import typed_path
-    from pairlab_tui.clean import squeeze
+    from pairlab.files import typed_path
+    from pairlab.tasks.cooperbench.dataset import FETCH, dataset_in
+    from pairlab.tasks.cooperbench.subsets import SubsetEntry, select_pairs
+    from pairlab.tasks.find import named_tasks, tasks_in
+    from pairlab.text.clean import squeeze
+    from pairlab.text.wording import count
     from pairlab_tui.cli.telling import table
 
     root = typed_path(folder).resolve() if folder else None
@@ -81,7 +81,7 @@ def list_tasks(
         listed = select_pairs(subset, dataset)
     else:
         catalog = tasks_in(root) if root else named_tasks()
-        listed, problems = [Selection(task, task.pairs) for task in catalog.tasks], catalog.problems
+        listed, problems = [SubsetEntry(task, task.pairs) for task in catalog.tasks], catalog.problems
     if json:
         entries = [
             _as_json(item.task) | ({"pairs": len(item.pairs), "selected": item.pairs} if subset else {})
@@ -119,10 +119,10 @@ def show(
     json: options.Json = False,
 ) -> None:
     """Describe a task and its features. Nothing of the hidden tests or the solutions is shown."""
-    from pairlab.tasks.finding import find_task
-    from pairlab_tui.clean import clean_line
+    from pairlab.tasks.find import find_task
+    from pairlab.text.clean import clean_line
     from pairlab_tui.cli.telling import table
-    from pairlab_tui.task_facts import task_facts
+    from pairlab_tui.task_text import task_facts
 
     found = find_task(task)
     chosen = found.choose(options.parse_features(features) if features is not None else list(found.features))
@@ -147,8 +147,8 @@ def show(
 def conflicts(task: options.Task, json: options.Json = False) -> None:
     """Show which pairs of reference solutions conflict. No test is run."""
     from pairlab.authoring.conflicts import reference_merges
-    from pairlab.tasks.finding import find_task
-    from pairlab_tui.task_facts import conflict_lines
+    from pairlab.tasks.find import find_task
+    from pairlab_tui.task_text import conflict_lines
 
     found = find_task(task)
     merges = reference_merges(found, progress)
@@ -159,7 +159,7 @@ def conflicts(task: options.Task, json: options.Json = False) -> None:
 
 
 def _as_json(task: Task) -> dict[str, object]:
-    from pairlab.tasks.needs import missing_here
+    from pairlab.tasks.model import missing_here
 
     return {
         "name": task.name,

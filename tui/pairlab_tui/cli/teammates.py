@@ -47,7 +47,7 @@ def run(
     json: options.Json = False,
 ) -> None:
     """Choose a teammate for each task, and run the pair. Running it again carries on where it stopped."""
-    from pairlab.teammates.stream import load_stream
+    from pairlab.teammates.run_file import load_stream
     from pairlab_tui.cli.teammates_live import run_stream
 
     stream = load_stream(
@@ -95,12 +95,11 @@ def replay(
     json: options.Json = False,
 ) -> None:
     """Compare the policies on a finished experiment. Every candidate must have run on every task."""
-    from pairlab.analysis.teammates.contests import contests_to_replay
-    from pairlab.analysis.teammates.replaying import Replay
     from pairlab.config import load_config
     from pairlab.errors import suggest
-    from pairlab.launch.pooling import settle_chooser
-    from pairlab.pools.options import SORTINGS
+    from pairlab.teammates.choice import SORTINGS
+    from pairlab.teammates.pool_seat import load_chooser
+    from pairlab.teammates.replay import Replay, contests_to_replay
     from pairlab_tui.cli.loop import run_until_signalled
     from pairlab_tui.cli.output import progress
     from pairlab_tui.cli.sections import present
@@ -108,7 +107,7 @@ def replay(
     _check_alpha(alpha)
     if types.strip().lower() not in SORTINGS:
         raise InputError(f"--types is {types!r}; {suggest(types, SORTINGS)}")
-    model = None if chooser is None else settle_chooser(chooser, load_config())
+    model = None if chooser is None else load_chooser(chooser, load_config())
     replays = [Replay(contest, types, alpha) for contest in contests_to_replay(folder, progress)]
     for own in replays if model else ():
         assert model
@@ -145,7 +144,7 @@ def simulate(
     json: options.Json = False,
 ) -> None:
     """Say how many tasks a pool needs. It plays the policies against candidates of known chances."""
-    from pairlab.analysis.teammates.simulating import read_pool, simulation_section
+    from pairlab.teammates.simulate import read_pool, simulation_section
     from pairlab_tui.cli.sections import present
 
     _check_alpha(alpha)

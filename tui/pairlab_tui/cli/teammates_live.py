@@ -11,17 +11,17 @@ from typing import Any
 
 import typer
 
-from pairlab.analysis.report.document import Note, Section
-from pairlab.analysis.report.wording import dollars
-from pairlab.analysis.teammates.live import live_sections
 from pairlab.config import Config, load_config
 from pairlab.errors import InputError
-from pairlab.launch.pooling import find_pool
-from pairlab.pools.ledger import Ledger, has_ledger, read_ledger
-from pairlab.record.wording import count
-from pairlab.teammates.running import Ended, LiveRun
-from pairlab.teammates.stream import Stream
-from pairlab.textfile import typed_path
+from pairlab.files import typed_path
+from pairlab.reports.document import Note, Section
+from pairlab.reports.numbers import dollars
+from pairlab.teammates.pool import ChoiceLog, has_ledger, read_ledger
+from pairlab.teammates.pool_report import live_sections
+from pairlab.teammates.pool_seat import find_pool
+from pairlab.teammates.run import Ended, LiveRun
+from pairlab.teammates.run_file import TaskStream
+from pairlab.text.wording import count
 from pairlab.threads import to_completion
 from pairlab_tui.cli.loop import run_until_signalled
 from pairlab_tui.cli.output import INTERRUPTED, has_terminal, progress, say, say_json
@@ -36,16 +36,16 @@ class _Sections:
     """A log's sections, made again only when it has changed."""
 
     def __init__(self) -> None:
-        self._made: tuple[Ledger, Sequence[Section]] | None = None
+        self._made: tuple[ChoiceLog, Sequence[Section]] | None = None
 
-    def of(self, ledger: Ledger) -> Sequence[Section]:
+    def of(self, ledger: ChoiceLog) -> Sequence[Section]:
         if self._made is None or self._made[0] != ledger:
             blank = Section(f"The pool {ledger.name}", [Note("It has chosen nobody yet.")])
             self._made = ledger, live_sections(ledger) or [blank]
         return self._made[1]
 
 
-def run_stream(stream: Stream, *, headless: bool, as_json: bool) -> None:
+def run_stream(stream: TaskStream, *, headless: bool, as_json: bool) -> None:
     config = screen_config() if has_terminal() and not (headless or as_json) else None
     notes, sections, ended = [""], _Sections(), _STOPPED
     run = LiveRun(stream, notes.append if config else progress)
@@ -67,7 +67,7 @@ def run_stream(stream: Stream, *, headless: bool, as_json: bool) -> None:
 
 
 async def _watch(run: LiveRun, config: Config, notes: Sequence[str], sections: _Sections) -> Ended:
-    from pairlab_tui.screens.sections import Page, SectionScreen
+    from pairlab_tui.screens.report.screen import Page, SectionScreen
 
     work = asyncio.create_task(run.run())
 
@@ -119,7 +119,7 @@ def _report(run: LiveRun, ended: Ended, sections: _Sections, *, was_shown: bool,
             say(f"See it again with: pairlab teammates show {shlex.quote(str(folder))}")
 
 
-def _summary(ledger: Ledger, folder: Path, sections: Sequence[Section]) -> dict[str, Any]:
+def _summary(ledger: ChoiceLog, folder: Path, sections: Sequence[Section]) -> dict[str, Any]:
     found = [section.data for section in sections if section.data]
     return {"name": ledger.name, "out": str(folder), "spent": round(ledger.spent, 6), "teammates": found}
 
@@ -132,7 +132,7 @@ def show_pool(name: str, *, headless: bool, as_json: bool) -> None:
     elif headless or not has_terminal():
         print_sections(ledger.name, sections.of(ledger))
     else:
-        from pairlab_tui.screens.sections import Page, SectionScreen
+        from pairlab_tui.screens.report.screen import Page, SectionScreen
 
         def page() -> Page:
             now = read()
@@ -141,7 +141,7 @@ def show_pool(name: str, *, headless: bool, as_json: bool) -> None:
         run_until_signalled(show_screen(SectionScreen(ledger.name, page), screen_config()))
 
 
-def _find(name: str) -> tuple[Path, Callable[[], Ledger]]:
+def _find(name: str) -> tuple[Path, Callable[[], ChoiceLog]]:
     folder = typed_path(name).absolute()
     if has_ledger(folder):
         return folder, lambda: read_ledger(folder)

@@ -14,10 +14,9 @@ from pairlab.record.fold import fold
 from pairlab.record.state import Entry, SeatState, State
 from pairlab.record.summary import verdict_so_far
 from pairlab.record.verdict import Verdict
-from pairlab.record.wording import count
 from pairlab.session.connection import Connection
-from pairlab_tui.clean import clean, squeeze
-from pairlab_tui.describe import (
+from pairlab.text.clean import clean, squeeze
+from pairlab.text.events import (
     ENDS,
     PROTOCOL_TONES,
     clock,
@@ -29,6 +28,7 @@ from pairlab_tui.describe import (
     suite_result,
     told_of,
 )
+from pairlab.text.wording import count
 from pairlab_tui.outcomes import HEADLINES, explain
 
 _WHAT_NEXT = """Try next:

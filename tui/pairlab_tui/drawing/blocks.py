@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.style import Style
 from rich.text import Text
 
-from pairlab_tui.clean import LONGEST_LINE, clean
+from pairlab.text.clean import LONGEST_LINE, clean
 
 _MEASURER = Console()
 

@@ -13,8 +13,8 @@ from pairlab.record import events as ev
 from pairlab.record.boards import Board, Guide, Row
 from pairlab.record.state import State
 from pairlab.record.view import Viewer
-from pairlab_tui.clean import clean, squeeze
-from pairlab_tui.describe import PROTOCOL_TONES, when
+from pairlab.text.clean import clean, squeeze
+from pairlab.text.events import PROTOCOL_TONES, when
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, first_rows, hang, spread, with_code, wrap
 
 DEEPEST_INDENT = 16

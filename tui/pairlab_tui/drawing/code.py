@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from pairlab.record.verdict import Merge
+from pairlab.text.clean import clean_line
+from pairlab.text.events import line_counts
 from pairlab.vcs.diffs import FileDiff, Hunk
-from pairlab_tui.clean import clean_line
-from pairlab_tui.describe import line_counts
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, cut, wrap
 from pairlab_tui.drawing.source import Source
-from pairlab_tui.files import Files
+from pairlab_tui.follower import FileCache
 
 Spans = Sequence[tuple[int, int]]
 
@@ -109,7 +109,7 @@ class DiffBlocks:
 
     @classmethod
     async def load(
-        cls, files: Files, old: str, new: str, diffs: Sequence[FileDiff], clashes: Mapping[str, Spans]
+        cls, files: FileCache, old: str, new: str, diffs: Sequence[FileDiff], clashes: Mapping[str, Spans]
     ) -> DiffBlocks:
         """A hunk may begin inside a string, so colours come from the whole of each file."""
         sources = {

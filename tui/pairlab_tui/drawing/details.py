@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from pairlab.record import events as ev
 from pairlab.record.state import Activity, Entry, Message, Receipt, State
 from pairlab.record.verdict import SuiteRun
-from pairlab_tui.clean import clean_line
-from pairlab_tui.describe import INSERTED, PROTOCOL_TONES, clock, describe, duration, money, suite_result
+from pairlab.text.clean import clean_line
+from pairlab.text.events import INSERTED, PROTOCOL_TONES, clock, describe, duration, money, suite_result
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, verbatim
 from pairlab_tui.drawing.boards import passages
 from pairlab_tui.drawing.entries import Caveat

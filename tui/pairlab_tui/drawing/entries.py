@@ -9,11 +9,11 @@ from rich.text import Text
 
 from pairlab.record import events as ev
 from pairlab.record.state import Activity, Entry, Message
-from pairlab_tui.clean import clean, last_lines, squeeze
-from pairlab_tui.describe import INSERTED, Description, clock, describe, receipts, seat_of, told_of, when
+from pairlab.text.clean import clean, last_lines, squeeze
+from pairlab.text.events import INSERTED, Description, clock, describe, receipts, seat_of, told_of, when
 from pairlab_tui.drawing.blocks import cut, first_rows, hang, spread, with_code, wrap
 from pairlab_tui.drawing.boards import NewsBlock
-from pairlab_tui.follower import Frame, Stream
+from pairlab_tui.follower import Frame, LiveText
 from pairlab_tui.themes import seat_style
 
 THOUGHT_ROWS = 3
@@ -116,7 +116,7 @@ class StreamBlock:
     """The end of the reply that a seat is still writing."""
 
     seat: str
-    stream: Stream
+    stream: LiveText
     time: int
     is_named: bool
 

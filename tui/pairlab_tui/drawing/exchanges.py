@@ -9,15 +9,15 @@ from typing import Any
 from pairlab.record import events as ev
 from pairlab.record.state import Activity, Entry
 from pairlab.record.view import view
-from pairlab.record.wording import count
-from pairlab.seats.context import Context, build_context
-from pairlab_tui.clean import clean_line
+from pairlab.seats.context import Conversation, build_context
+from pairlab.text.clean import clean_line
+from pairlab.text.wording import count
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, verbatim
 from pairlab_tui.drawing.details import usage_of
 from pairlab_tui.themes import seat_style
 
 
-def context_of(step: ev.Stepped, events: Sequence[ev.Event]) -> Context:
+def context_of(step: ev.Stepped, events: Sequence[ev.Event]) -> Conversation:
     """The very messages and tools that the runner built for this step."""
     return build_context(list(view((event for event in events if event.seq < step.seq), step.seat)))
 

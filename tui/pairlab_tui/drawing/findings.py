@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from pairlab_tui.clean import squeeze
+from pairlab.text.clean import squeeze
 from pairlab_tui.drawing.blocks import Block, Prose, cut, first_rows, hang, spread, with_code
 from pairlab_tui.themes import seat_style
 
 if TYPE_CHECKING:
-    from pairlab.analysis.diagnosis import Finding
-    from pairlab.analysis.metrics import Metrics
+    from pairlab.diagnosis import Finding
+    from pairlab.diagnosis.metrics import Metrics
 
 FAULT, MERIT = "!", "+"
 _FIGURE_WIDTH = 9
@@ -27,7 +27,7 @@ def mark_of(finding: Finding) -> tuple[str, str]:
 
 def headline(finding: Finding) -> Text:
     """What it is, whose it is, how sure it is, and its cause."""
-    from pairlab.analysis.diagnosis import KINDS
+    from pairlab.diagnosis import KINDS
 
     facts = [Text(squeeze(finding.title, 60), "strong")]
     if finding.seat:

@@ -10,14 +10,14 @@ from rich.text import Text
 
 from pairlab.record.state import State
 from pairlab.record.verdict import Merge
-from pairlab.record.wording import count
+from pairlab.text.clean import clean_line
+from pairlab.text.wording import count
 from pairlab.vcs.diffs import FileDiff
-from pairlab_tui.clean import clean_line
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, spread
 from pairlab_tui.drawing.code import CodeLine
 from pairlab_tui.drawing.merges import CLOSING, DIVIDER, OPENING, set_aside_blocks
 from pairlab_tui.drawing.source import Source
-from pairlab_tui.files import Files
+from pairlab_tui.follower import FileCache
 from pairlab_tui.themes import seat_style
 
 BASE, RESULT = "Base", "Result"
@@ -50,7 +50,9 @@ class MergeHunk:
     is_conflict: bool
 
 
-async def merge_hunks(files: Files, state: State, merge: Merge, result: str) -> tuple[list[MergeHunk], int]:
+async def merge_hunks(
+    files: FileCache, state: State, merge: Merge, result: str
+) -> tuple[list[MergeHunk], int]:
     """The hunks with conflicts first, and how many files were left out."""
     trees = {**{name: seat.tree for name, seat in state.seats.items()}, RESULT: result}
     diffs: dict[str, dict[str, FileDiff]] = {path: {} for path in merge.files}
@@ -67,7 +69,7 @@ async def merge_hunks(files: Files, state: State, merge: Merge, result: str) -> 
     return sorted(hunks, key=lambda hunk: not hunk.is_conflict), max(0, len(diffs) - MOST_FILES)
 
 
-async def hunk_blocks(files: Files, state: State, merge: Merge, result: str, width: int) -> list[Block]:
+async def hunk_blocks(files: FileCache, state: State, merge: Merge, result: str, width: int) -> list[Block]:
     hunks, left_out = await merge_hunks(files, state, merge, result)
     if not hunks:
         return [*set_aside_blocks(merge), Prose("Nothing has changed yet.", "muted"), Prose()]

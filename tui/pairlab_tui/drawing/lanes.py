@@ -11,7 +11,7 @@ from textual.cache import LRUCache
 
 from pairlab.record import events as ev
 from pairlab.record.state import Activity, Entry, Message, State
-from pairlab_tui.describe import describe, seat_of
+from pairlab.text.events import describe, seat_of
 
 MERGE = "merge"
 

@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 
 from pairlab.record.state import State
 from pairlab.record.verdict import Clash, LeftOutFile, Merge
-from pairlab.record.wording import count
-from pairlab_tui.clean import clean_line
+from pairlab.text.clean import clean_line
+from pairlab.text.wording import count
 from pairlab_tui.drawing.blocks import Block, Blocks, Prose, Rule, joined
 from pairlab_tui.drawing.code import CodeLine, DiffBlocks, Spans
 from pairlab_tui.drawing.source import Source
-from pairlab_tui.files import Files
+from pairlab_tui.follower import FileCache
 from pairlab_tui.themes import seat_style
 
 CONTEXT = 4
@@ -26,7 +26,7 @@ def current_merge(state: State) -> Merge | None:
     return state.verdict.merge if state.verdict and state.verdict.merge.tree else state.forecast
 
 
-async def merge_blocks(files: Files, state: State, merge: Merge) -> Blocks:
+async def merge_blocks(files: FileCache, state: State, merge: Merge) -> Blocks:
     blocks: list[Block] = []
     for clash in merge.clashes:
         blocks += [*await _conflicting_file(files, state, merge, clash), Prose()]
@@ -68,7 +68,7 @@ def left_out_lines(files: Sequence[LeftOutFile]) -> list[str]:
     ]
 
 
-async def _conflicting_file(files: Files, state: State, merge: Merge, clash: Clash) -> list[Block]:
+async def _conflicting_file(files: FileCache, state: State, merge: Merge, clash: Clash) -> list[Block]:
     changed = [name for name in state.seats if name in clash.lines] or list(state.seats)
     seats = [name for name in changed if clash.lines.get(name)] if len(changed) > 2 else changed
     heading = Rule(clean_line(clash.path), f"✗ conflict: {', '.join(seats or changed)}", note_style="bad")

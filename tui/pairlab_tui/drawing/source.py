@@ -21,7 +21,7 @@ from pygments.token import (
 )
 from rich.text import Text
 
-from pairlab_tui.clean import clean_line
+from pairlab.text.clean import clean_line
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer

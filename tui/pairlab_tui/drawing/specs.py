@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from pairlab.record.settings import Spec
-from pairlab_tui.clean import clean, squeeze
+from pairlab.text.clean import clean, squeeze
 from pairlab_tui.drawing.blocks import Block, Prose, verbatim
 
 _HEADING = re.compile(r"#{1,6} +(.*)")

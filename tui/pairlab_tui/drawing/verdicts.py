@@ -9,9 +9,9 @@ from rich.text import Text
 from pairlab.record.events import Imported
 from pairlab.record.state import State
 from pairlab.record.verdict import FeatureResult, Verdict
-from pairlab.record.wording import count
-from pairlab_tui.clean import clean_line, last_lines, squeeze
-from pairlab_tui.describe import clock, money, suite_result
+from pairlab.text.clean import clean_line, last_lines, squeeze
+from pairlab.text.events import clock, money, suite_result
+from pairlab.text.wording import count
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, hang, keep_end, wrap
 from pairlab_tui.drawing.details import suite_blocks
 from pairlab_tui.drawing.merges import left_out_blocks, set_aside_blocks

@@ -8,10 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from rich.cells import cell_len
 from rich.text import Text
 
-from pairlab.analysis.report.document import Bars, Figure, HeatMap, Lines, Stacks, Table, Unit
-from pairlab.analysis.report.scales import value_range
-from pairlab.analysis.report.wording import amount
-from pairlab_tui.clean import clean_line
+from pairlab.reports.document import Bars, Figure, HeatMap, Lines, Stacks, Table, Unit, value_range
+from pairlab.reports.numbers import amount
+from pairlab.text.clean import clean_line
 from pairlab_tui.reports.tables import padded, table, wrap
 
 COLOURS = ("cyan", "magenta", "green", "red", "blue", "yellow")

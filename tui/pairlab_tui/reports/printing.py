@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from pairlab.analysis.report.document import Block, Document, Note, Table
-from pairlab_tui.clean import clean, clean_line
+from pairlab.reports.document import Block, Document, Note, Table
+from pairlab.text.clean import clean, clean_line
 from pairlab_tui.reports.charts import chart
 from pairlab_tui.reports.tables import table, wrap
 

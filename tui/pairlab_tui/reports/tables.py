@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len, chop_cells
 from rich.text import Text
 
-from pairlab.analysis.report.document import Table
-from pairlab_tui.clean import clean
+from pairlab.reports.document import Table
+from pairlab.text.clean import clean
 
 GUTTER = 2
 NARROWEST_TEXT = 16

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from pairlab_tui.clean import squeeze
+from pairlab.text.clean import squeeze
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, hang
 from pairlab_tui.follower import Frame
 from pairlab_tui.screens.overlay import Overlay

@@ -11,7 +11,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
 from pairlab.errors import PairlabError
-from pairlab_tui.clean import clean_line, squeeze
+from pairlab.text.clean import clean_line, squeeze
 from pairlab_tui.keys import bindings
 
 LONGEST_ANSWER = 100_000

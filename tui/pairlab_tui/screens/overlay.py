@@ -10,12 +10,12 @@ from textual.screen import ModalScreen
 
 from pairlab_tui.follower import Frame
 from pairlab_tui.keys import bindings
-from pairlab_tui.screens.wishes import Wish
+from pairlab_tui.screens.results import OverlayResult
 from pairlab_tui.widgets.bars import Hint
 from pairlab_tui.widgets.sheets import MergeSheet, Sheet
 
 
-class Overlay(ModalScreen[Wish]):
+class Overlay(ModalScreen[OverlayResult]):
     DEFAULT_CSS = "Overlay { align: center middle; background: $background 70%; }"
     BINDINGS = bindings("back", "leave", "theme", "live", "merge")
 
@@ -38,7 +38,7 @@ class Overlay(ModalScreen[Wish]):
         if self.sheet.is_attached:
             self.sheet.show(frame)
 
-    def close(self, wish: Wish = None) -> None:
+    def close(self, wish: OverlayResult = None) -> None:
         if self.is_active:
             self.dismiss(wish)
 

@@ -12,7 +12,7 @@ from pairlab_tui.drawing.blocks import Prose, clickable, hang
 from pairlab_tui.follower import Frame
 from pairlab_tui.keys import bindings
 from pairlab_tui.screens.overlay import Overlay
-from pairlab_tui.screens.wishes import Wish
+from pairlab_tui.screens.results import OverlayResult
 from pairlab_tui.widgets.bars import Hint
 from pairlab_tui.widgets.pane import Tab
 from pairlab_tui.widgets.sheets import Sheet
@@ -23,7 +23,7 @@ class Choice:
     letter: str
     title: str
     consequence: str
-    wish: Wish
+    wish: OverlayResult
 
     def draw(self, width: int) -> list[Text]:
         title = Text.assemble(" ", (f" {self.letter} ", "team.chip"), " ", (self.title, "strong"))

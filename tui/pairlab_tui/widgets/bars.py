@@ -13,16 +13,16 @@ from textual.strip import Strip
 from pairlab.record.events import Imported
 from pairlab.record.state import SeatState, State
 from pairlab.record.verdict import Verdict
-from pairlab.record.wording import count
-from pairlab_tui.clean import squeeze
-from pairlab_tui.describe import ENDS, Tone, clock, conflict_place, lineage, money, protocols_of
+from pairlab.text.clean import squeeze
+from pairlab.text.events import ENDS, Tone, clock, conflict_place, lineage, money, protocols_of
+from pairlab.text.wording import count
 from pairlab_tui.drawing.blocks import clickable, cut, first_rows, flow, keep_end, spread, wrap
 from pairlab_tui.drawing.merges import current_merge
 from pairlab_tui.follower import Frame
 from pairlab_tui.outcomes import HEADLINES, explain
 from pairlab_tui.themes import seat_style
 from pairlab_tui.widgets.canvas import Canvas
-from pairlab_tui.widgets.plan import WIDE, side_width
+from pairlab_tui.widgets.pane_layout import WIDE, side_width
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from rich.text import Text
 
 from pairlab.record.state import State
 from pairlab.record.view import Viewer
-from pairlab_tui.clean import squeeze
-from pairlab_tui.describe import clock
+from pairlab.text.clean import squeeze
+from pairlab.text.events import clock
 from pairlab_tui.drawing.blocks import Block, Prose, Rule
 from pairlab_tui.drawing.boards import RowBlock, boards_for, guide_blocks, guides_in, lock_words
 from pairlab_tui.follower import Frame

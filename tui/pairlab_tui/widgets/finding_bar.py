@@ -13,7 +13,7 @@ from pairlab_tui.drawing.findings import headline, mark_of, sentence
 from pairlab_tui.widgets.canvas import Canvas
 
 if TYPE_CHECKING:
-    from pairlab.analysis.diagnosis import Finding
+    from pairlab.diagnosis import Finding
 
 ROWS_OF_TEXT = 2
 

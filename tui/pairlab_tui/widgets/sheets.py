@@ -10,8 +10,8 @@ from textual.geometry import Size
 from pairlab.record import events as ev
 from pairlab.record.state import Activity, Entry, Moment, State
 from pairlab.record.verdict import Merge
-from pairlab_tui.clean import squeeze
-from pairlab_tui.describe import clock, seat_of
+from pairlab.text.clean import squeeze
+from pairlab.text.events import clock, seat_of
 from pairlab_tui.drawing.blocks import Block, Blocks, Prose, Rule, first_holding, joined, verbatim
 from pairlab_tui.drawing.code import DiffBlocks
 from pairlab_tui.drawing.details import detail_blocks, detail_title, step_behind
@@ -21,8 +21,7 @@ from pairlab_tui.drawing.hunks import hunk_blocks
 from pairlab_tui.drawing.merges import current_merge, merge_blocks
 from pairlab_tui.drawing.saves import run_of_saves
 from pairlab_tui.drawing.verdicts import every_test, verdict_blocks
-from pairlab_tui.files import Files
-from pairlab_tui.follower import Frame
+from pairlab_tui.follower import FileCache, Frame
 from pairlab_tui.keys import bindings
 from pairlab_tui.widgets.bars import Hint
 from pairlab_tui.widgets.pane import MARGIN, Pane, Tab
@@ -109,7 +108,9 @@ class TabbedSheet(Sheet):
 class DetailSheet(TabbedSheet, LoadingPane[tuple[Entry, str, int]]):
     """With the viewer's `events`, it also has the model's input and output, and the events themselves."""
 
-    def __init__(self, files: Files, state: State, position: int, events: Sequence[ev.Event] = ()) -> None:
+    def __init__(
+        self, files: FileCache, state: State, position: int, events: Sequence[ev.Event] = ()
+    ) -> None:
         entry = state.story[position]
         super().__init__(files, seat_of(entry))
         self._position, self._event, self._events = position, entry.event, events
@@ -192,7 +193,7 @@ class MergeSheet(TabbedSheet, LoadingPane[tuple[Merge | None, str, int, int]]):
 
     part = "hunk"
 
-    def __init__(self, files: Files, *, by_hunk: bool = False) -> None:
+    def __init__(self, files: FileCache, *, by_hunk: bool = False) -> None:
         super().__init__(files)
         self.view = int(by_hunk)
         self.name_tabs(["Merge preview", "Hunk by hunk"])

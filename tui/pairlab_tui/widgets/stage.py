@@ -9,11 +9,10 @@ from textual.layout import DockArrangeResult
 from textual.message import Message
 from textual.widget import Widget
 
-from pairlab_tui.files import Files
-from pairlab_tui.follower import Frame
+from pairlab_tui.follower import FileCache, Frame
 from pairlab_tui.widgets.bars import TabBar
 from pairlab_tui.widgets.pane import Pane, Tab
-from pairlab_tui.widgets.plan import TEAM, Plan, Slot, owners, plan
+from pairlab_tui.widgets.pane_layout import TEAM, PaneLayout, Slot, owners, plan
 from pairlab_tui.widgets.story import ChatPane, EntryPane, StepsPane, StoryPane
 from pairlab_tui.widgets.timeline import Timeline
 from pairlab_tui.widgets.work import DiffPane, FilePane, LoadingPane, SpecPane
@@ -30,7 +29,7 @@ class Stage(Widget):
     class Painted(Message):
         """The panes are on the terminal, at a new size."""
 
-    def __init__(self, files: Files, frame: Frame) -> None:
+    def __init__(self, files: FileCache, frame: Frame) -> None:
         super().__init__()
         self.frame = frame
         self.is_zoomed = False
@@ -116,7 +115,7 @@ class Stage(Widget):
             if pane.viewport.held:
                 pane.follow()
 
-    def look_through(self, files: Files) -> None:
+    def look_through(self, files: FileCache) -> None:
         """Start afresh with another viewer's files."""
         self.follow()
         for pane in self._panes.values():
@@ -173,7 +172,7 @@ class Stage(Widget):
         self.screen.set_focus(None)
         self.show(self.frame)
 
-    def _plan(self, current: str) -> Plan:
+    def _plan(self, current: str) -> PaneLayout:
         return plan(
             self._room, self._seats, current, is_zoomed=self.is_zoomed, keeps_timeline=self._is_replay
         )

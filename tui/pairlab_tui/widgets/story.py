@@ -13,8 +13,8 @@ from textual.message import Message as Signal
 
 from pairlab.record import events as ev
 from pairlab.record.state import Activity, State
-from pairlab.record.wording import count
-from pairlab_tui.clean import squeeze
+from pairlab.text.clean import squeeze
+from pairlab.text.wording import count
 from pairlab_tui.drawing.blocks import Block, Lazy, cut, joined
 from pairlab_tui.drawing.entries import Caveat, ChatBlock, StepBlock, StreamBlock
 from pairlab_tui.drawing.lanes import by_order, by_time

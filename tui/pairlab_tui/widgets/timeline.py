@@ -13,7 +13,7 @@ from textual.message import Message
 from textual.strip import Strip
 
 from pairlab.record.state import State
-from pairlab_tui.describe import clock
+from pairlab.text.events import clock
 from pairlab_tui.drawing import lanes
 from pairlab_tui.drawing.findings import FAULT, mark_of
 from pairlab_tui.follower import Frame
@@ -22,7 +22,7 @@ from pairlab_tui.widgets.canvas import Canvas
 from pairlab_tui.widgets.pane import MARGIN, edge_row
 
 if TYPE_CHECKING:
-    from pairlab.analysis.diagnosis import Finding
+    from pairlab.diagnosis import Finding
 
 LABEL = 6
 PLAYHEAD, BOOKMARK = "▲", "⚑"

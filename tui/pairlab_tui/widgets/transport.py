@@ -8,22 +8,22 @@ from rich.text import Text
 from textual.strip import Strip
 
 from pairlab.record import events as ev
-from pairlab.record.notes import Note
-from pairlab_tui.clean import squeeze
+from pairlab.record.notes import Bookmark
+from pairlab.text.clean import squeeze
 from pairlab_tui.drawing.blocks import clickable, cut, marked, spread
 from pairlab_tui.narration import narrate
-from pairlab_tui.player import Player
-from pairlab_tui.searching import Match
+from pairlab_tui.screens.replay.player import Player
+from pairlab_tui.screens.session.search import Match
 from pairlab_tui.themes import seat_style
 from pairlab_tui.widgets.canvas import Canvas
-from pairlab_tui.widgets.plan import WIDE
+from pairlab_tui.widgets.pane_layout import WIDE
 from pairlab_tui.widgets.timeline import BOOKMARK
 
 
 class Transport(Canvas):
     DEFAULT_CSS = "Transport { height: 1; }"
 
-    notes: Sequence[Note] = ()
+    notes: Sequence[Bookmark] = ()
     """Those on the event at the playhead."""
 
     def __init__(self, player: Player) -> None:

@@ -12,14 +12,13 @@ from pairlab.errors import PairlabError
 from pairlab.record.events import Place
 from pairlab.record.settings import Spec
 from pairlab.record.state import SeatState
-from pairlab.record.wording import count
-from pairlab_tui.clean import clean_line, squeeze
-from pairlab_tui.describe import line_counts
+from pairlab.text.clean import clean_line, squeeze
+from pairlab.text.events import line_counts
+from pairlab.text.wording import count
 from pairlab_tui.drawing.blocks import Block, Lazy, Prose, keep_end
 from pairlab_tui.drawing.code import CodeLine, DiffBlocks, Spans, change_signs, clashes_of, is_within
 from pairlab_tui.drawing.specs import spec_blocks
-from pairlab_tui.files import Files
-from pairlab_tui.follower import Frame
+from pairlab_tui.follower import FileCache, Frame
 from pairlab_tui.themes import seat_style
 from pairlab_tui.widgets.pane import Pane
 
@@ -33,7 +32,7 @@ Subject = TypeVar("Subject")
 class LoadingPane(Pane, Generic[Subject]):
     """Fetches one subject at a time, and keeps the old one in view until the new one is ready."""
 
-    def __init__(self, files: Files, seat: str | None = None, *, id: str | None = None) -> None:
+    def __init__(self, files: FileCache, seat: str | None = None, *, id: str | None = None) -> None:
         super().__init__(seat, id=id)
         self.files = files
         self.subject: Subject | None = None
@@ -50,7 +49,7 @@ class LoadingPane(Pane, Generic[Subject]):
                 self.is_fetching = True
                 self.run_worker(self._catch_up())
 
-    def look_through(self, files: Files) -> None:
+    def look_through(self, files: FileCache) -> None:
         """Take another viewer's files, and keep nothing that came from the last one's."""
         self.workers.cancel_node(self)
         self.files, self.subject, self.is_fetching = files, None, False
@@ -121,7 +120,7 @@ class FilePane(WorkPane):
         if self._latest:
             self.want(self._latest)
 
-    def look_through(self, files: Files) -> None:
+    def look_through(self, files: FileCache) -> None:
         self._latest = self._shown = None
         super().look_through(files)
 

@@ -14,10 +14,10 @@ from pairlab.judge.runners import (
     pytest_output,
     unittest_output,
 )
-from pairlab.judge.runners.report import Report, plain_text
+from pairlab.judge.runners.report import RunnerReport, plain_text
 
 # In this order, since pytest may show another runner's summary that one of its tests printed.
-_READERS: dict[str, Callable[[str], Report | None]] = {
+_READERS: dict[str, Callable[[str], RunnerReport | None]] = {
     "pytest": pytest_output.read,
     "unittest": unittest_output.read,
     "go": go_output.read,
@@ -57,7 +57,7 @@ def runners_of(command: str, language: str) -> tuple[str, ...]:
     return runners_named(command) or _BY_LANGUAGE.get(language, tuple(_READERS))
 
 
-def read_report(output: str, runners: Collection[str] | None = None) -> Report | None:
+def read_report(output: str, runners: Collection[str] | None = None) -> RunnerReport | None:
     """The tests in a command's output, or None if no runner finished in it.
 
     The judge gives the `runners` of the task's test command. Without them, the command may be any at all.

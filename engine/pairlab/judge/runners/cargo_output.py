@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from pairlab.judge.runners.report import Report, case_of, lines_of
+from pairlab.judge.runners.report import RunnerReport, case_of, lines_of
 from pairlab.record.verdict import Case, CaseStatus, Tally
 
 # A test may print a line that starts with "Running" too, but cargo's is set flush right.
@@ -46,13 +46,13 @@ class _Binary:
         elif not self.has_started and self.source and (found := _OWN_HARNESS_SUMMARY.fullmatch(line)):
             self.tally = Tally(passed=int(found[1]), failed=int(found[2]))
 
-    def report(self) -> Report:
+    def report(self) -> RunnerReport:
         if self.tally is None:
             name = f"{self.source or 'the tests'} [ended early]"
-            return Report.of([case_of(name, "error", self.lines[-100:])])
+            return RunnerReport.of([case_of(name, "error", self.lines[-100:])])
         if not self.has_started:
             failure = [case_of(self.source, "failed", self.lines[:100])] if self.tally.failed else []
-            return Report(self.tally, tuple(failure))
+            return RunnerReport(self.tally, tuple(failure))
         prefix = f"{self.source}::" if self.source else ""
         details = self._details()
         cases = {
@@ -64,7 +64,7 @@ class _Binary:
             for name, case in cases.items()
             if self.is_inline or " - " in name
         }
-        return Report(self.tally, tuple(cases.values()), files)
+        return RunnerReport(self.tally, tuple(cases.values()), files)
 
     def _statuses(self, tally: Tally) -> dict[str, CaseStatus]:
         statuses: dict[str, CaseStatus] = {}
@@ -92,7 +92,7 @@ class _Binary:
         return details
 
 
-def read(output: str, *, is_test_command: bool = False) -> Report | None:
+def read(output: str, *, is_test_command: bool = False) -> RunnerReport | None:
     """Unless this `is_test_command`, a build that names no test target may be a plain cargo build."""
     lines = lines_of(output)
     binaries = [binary for binary in _binaries(lines) if binary.has_started or binary.tally]
@@ -100,8 +100,8 @@ def read(output: str, *, is_test_command: bool = False) -> Report | None:
         return None
     reports = [binary.report() for binary in binaries]
     if unbuilt := _build_failure(_outside_tests(lines), is_test_command):
-        reports.append(Report.of([unbuilt]))
-    return Report.joined(reports) if reports else None
+        reports.append(RunnerReport.of([unbuilt]))
+    return RunnerReport.joined(reports) if reports else None
 
 
 def _binaries(lines: list[str]) -> Iterator[_Binary]:

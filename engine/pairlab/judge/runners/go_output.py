@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 
-from pairlab.judge.runners.report import Report, case_of, count_failures, lines_of
+from pairlab.judge.runners.report import RunnerReport, case_of, count_failures, lines_of
 from pairlab.record.verdict import Case, CaseStatus
 
 _STATUSES: dict[str, CaseStatus] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
@@ -19,7 +19,7 @@ _BUILDING = re.compile(r"# (\S+)(?: \[(\S+)\])?")
 _CRASH = ("panic: ", "fatal error: ")
 
 
-def read(output: str, *, expect_names: bool = False) -> Report | None:
+def read(output: str, *, expect_names: bool = False) -> RunnerReport | None:
     """With `expect_names`, -v is known to be on, so a package that names no test ran none."""
     expect_names = expect_names or "=== RUN   " in output
     cases: list[Case] = []
@@ -42,7 +42,7 @@ def read(output: str, *, expect_names: bool = False) -> Report | None:
             cases.append(case_of(package, "passed"))
         pending, finished = [], True
     is_cut_short = any(map(_SPEAKER.fullmatch, pending))
-    return Report.of(cases) if finished and not is_cut_short else None
+    return RunnerReport.of(cases) if finished and not is_cut_short else None
 
 
 def _note_complaints(lines: list[str], complaints: defaultdict[str, list[str]]) -> None:

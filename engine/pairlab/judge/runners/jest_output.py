@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from pairlab.judge.runners.report import Report, case_of, count_failures, lines_of
+from pairlab.judge.runners.report import RunnerReport, case_of, count_failures, lines_of
 from pairlab.record.verdict import Case, CaseStatus, Tally
 
 _STATUSES: dict[str, CaseStatus] = {
@@ -25,10 +25,10 @@ _DEEPEST = 20
 _LONGEST_GROUP = 200
 
 
-def read(output: str) -> Report | None:
+def read(output: str) -> RunnerReport | None:
     summaries = _SUMMARY.findall(output)
     if not summaries:
-        return Report(Tally(), ()) if _NOTHING_FOUND.search(output) else None
+        return RunnerReport(Tally(), ()) if _NOTHING_FOUND.search(output) else None
     counts: Counter[str] = Counter()
     for count, word in re.findall(r"(\d+) (\w+)", " ".join(summaries)):
         counts[word] += int(count[:9])
@@ -40,7 +40,7 @@ def read(output: str) -> Report | None:
         failed=max(counts["failed"] + unloaded, min(count_failures(cases), 1)),
         skipped=counts["skipped"] + counts["todo"],
     )
-    return Report(tally, tuple(cases))
+    return RunnerReport(tally, tuple(cases))
 
 
 def _by_file(lines: list[str]) -> list[tuple[str, list[str]]]:

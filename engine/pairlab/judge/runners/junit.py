@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from pairlab.judge.runners.report import Report, case_of
+from pairlab.judge.runners.report import RunnerReport, case_of
 from pairlab.record.verdict import Case, CaseStatus
-from pairlab.sandbox.files import FileRefused, WorkspaceFiles
+from pairlab.sandbox.workspace_files import FileRefused, WorkspaceFiles
 
 MOST_BYTES = 16_000_000
 """For all of one run's files together."""
@@ -25,7 +25,7 @@ def clear(files: WorkspaceFiles, pattern: str) -> None:
         files.delete(path)
 
 
-def read(files: WorkspaceFiles, pattern: str) -> Report | None:
+def read(files: WorkspaceFiles, pattern: str) -> RunnerReport | None:
     """None if there is no report. One that cannot be read is a failed case, since it may hide some."""
     paths = _matches(files, pattern)
     cases: list[Case] = []
@@ -40,7 +40,7 @@ def read(files: WorkspaceFiles, pattern: str) -> Report | None:
             cases += _cases(_parse(content), path)
         except (FileRefused, expat.ExpatError, ValueError, LookupError) as error:
             cases.append(case_of(path, "error", [f"This report cannot be read: {error}"]))
-    return Report.of(cases) if paths else None
+    return RunnerReport.of(cases) if paths else None
 
 
 def _matches(files: WorkspaceFiles, pattern: str) -> list[str]:

@@ -7,7 +7,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from pairlab.judge.runners.report import Report, case_of, count_failures, lines_of
+from pairlab.judge.runners.report import RunnerReport, case_of, count_failures, lines_of
 from pairlab.record.verdict import Case, CaseStatus, Tally
 
 _SUMMARY = re.compile(
@@ -41,7 +41,7 @@ class _Result:
         return is_lone_pass and _FILE_NAME.fullmatch(self.name) is not None
 
 
-def read(output: str) -> Report | None:
+def read(output: str) -> RunnerReport | None:
     summaries = list(_SUMMARY.finditer(output))
     if not summaries:
         return None
@@ -57,7 +57,7 @@ def read(output: str) -> Report | None:
         failed=max(failed + cancelled, count_failures(cases)),
         skipped=skipped + todo,
     )
-    return Report(tally, tuple(cases))
+    return RunnerReport(tally, tuple(cases))
 
 
 def _tap_results(lines: list[str]) -> Iterator[_Result]:

@@ -6,9 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from pairlab.judge.runners.report import DETAIL_LIMIT, Report, lines_of
+from pairlab.judge.runners.report import DETAIL_LIMIT, RunnerReport, lines_of
 from pairlab.record.verdict import Case, CaseStatus, Tally
-from pairlab.sandbox.output import shorten
+from pairlab.sandbox.base import shorten
 
 _STATUSES: dict[str, CaseStatus] = {
     "PASSED": "passed",
@@ -34,7 +34,7 @@ _PERCENT = re.compile(r"\[ *\d+%\]$")
 _SHORT_SUMMARY = "short test summary info"
 
 
-def read(output: str) -> Report | None:
+def read(output: str) -> RunnerReport | None:
     counts: Counter[str] = Counter()
     found: dict[str, tuple[CaseStatus, str]] = {}
     details: dict[str, list[str]] = {}
@@ -65,13 +65,13 @@ def read(output: str) -> Report | None:
     if not finished:
         # With -qq there are no totals.
         names_passes = any(case.status == "passed" for case in cases)
-        return Report.of(cases) if section == _SHORT_SUMMARY and names_passes else None
+        return RunnerReport.of(cases) if section == _SHORT_SUMMARY and names_passes else None
     tally = Tally(
         passed=counts["passed"] + counts["xpassed"],
         failed=counts["failed"] + counts["error"],
         skipped=counts["skipped"] + counts["xfailed"],
     )
-    return Report(tally, cases)
+    return RunnerReport(tally, cases)
 
 
 def _is_summary(line: str) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pairlab.record.verdict import Case, CaseStatus, Tally
-from pairlab.sandbox.output import shorten
+from pairlab.sandbox.base import shorten
 
 DETAIL_LIMIT = 4000
 _LONGEST_LINE = 2000
@@ -18,7 +18,7 @@ _ESCAPE = re.compile(r"\x1b(?:\[[0-9;]*[A-Za-z]|\(B)")
 
 
 @dataclass(frozen=True)
-class Report:
+class RunnerReport:
     tally: Tally
     """From the runner's closing summary, so a run that was cut short counts nothing."""
     cases: tuple[Case, ...]
@@ -26,7 +26,7 @@ class Report:
     """The file that holds each case, by its name, where the runner says."""
 
     @classmethod
-    def of(cls, cases: Iterable[Case], files: Mapping[str, str] | None = None) -> Report:
+    def of(cls, cases: Iterable[Case], files: Mapping[str, str] | None = None) -> RunnerReport:
         """For a runner that names its tests and gives no totals."""
         listed = tuple(cases)
         counts = Counter(case.status for case in listed)
@@ -35,7 +35,7 @@ class Report:
         return cls(tally, listed, files or {})
 
     @classmethod
-    def joined(cls, reports: Sequence[Report]) -> Report:
+    def joined(cls, reports: Sequence[RunnerReport]) -> RunnerReport:
         totals = {name: sum(getattr(report.tally, name) for report in reports) for name in Tally.model_fields}
         cases = tuple(case for report in reports for case in report.cases)
         files = {name: file for report in reports for name, file in report.files.items()}

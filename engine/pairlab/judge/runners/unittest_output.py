@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from pairlab.judge.runners.report import DETAIL_LIMIT, Report
+from pairlab.judge.runners.report import DETAIL_LIMIT, RunnerReport
 from pairlab.record.verdict import Case, CaseStatus, Tally
-from pairlab.sandbox.output import shorten
+from pairlab.sandbox.base import shorten
 
 _SUMMARY = re.compile(
     r"^Ran (\d{1,9}) tests? in [\d.]+s\n\n(?:OK|FAILED|NO TESTS RAN)(?: \((.{0,300})\))?$", re.MULTILINE
@@ -29,7 +29,7 @@ _FIXTURES = ("setUpClass", "setUpModule", "tearDownClass", "tearDownModule")
 _RULE, _THIN_RULE = "=" * 70, "-" * 70
 
 
-def read(output: str) -> Report | None:
+def read(output: str) -> RunnerReport | None:
     total = Counter[str]()
     cases: list[Case] = []
     start = 0
@@ -41,7 +41,7 @@ def read(output: str) -> Report | None:
             word.strip(): int(count) for word, count in re.findall(r"([a-z ]+)=(\d{1,9})", summary[2] or "")
         }
         total.update(dict(_tally(int(summary[1]), counts, found)))
-    return Report(Tally(**total), tuple(cases)) if start else None
+    return RunnerReport(Tally(**total), tuple(cases)) if start else None
 
 
 def _tally(ran: int, counts: dict[str, int], cases: list[Case]) -> Tally:

@@ -7,13 +7,25 @@ from collections.abc import Iterable, Sequence
 from pydantic import JsonValue
 
 from pairlab.protocols import Protocol, Refused, Row, tool
-from pairlab.protocols._stating import one_line, together
-from pairlab.protocols.contracts.arguments import Claim, Counter, Numbered, Promised, checked
-from pairlab.protocols.contracts.book import Contract, Terms, awaited, read_book
-from pairlab.protocols.contracts.checking import MISSING, Evidence, Finding, finishes
-from pairlab.protocols.contracts.wording import TONES, row, status_text, why_not_withdraw
+from pairlab.protocols._checks import one_line, together
+from pairlab.protocols.contracts.book import (
+    TONES,
+    Claim,
+    Contract,
+    ContractTerms,
+    Counter,
+    Numbered,
+    Promised,
+    awaited,
+    checked,
+    read_book,
+    row,
+    status_text,
+    why_not_withdraw,
+)
+from pairlab.protocols.contracts.check import MISSING, ContractChecker, ContractFinding, finishes
 from pairlab.record import events as ev
-from pairlab.symbols.reading import outline_at
+from pairlab.symbols.parse import outline_at
 from pairlab.threads import in_thread
 
 MOST_OFFERED = 30
@@ -35,7 +47,8 @@ class Contracts(Protocol):
     async def claim(self, seat: str, claim: Claim) -> str:
         """Ask your teammates to leave a file, or one symbol in it, to you. It binds those who accept."""
         terms = checked(
-            self._desk(seat), Terms(kind="claim", holder=seat, path=claim.path, subject=claim.symbol)
+            self._context(seat),
+            ContractTerms(kind="claim", holder=seat, path=claim.path, subject=claim.symbol),
         )
         number = await self._offer(seat, terms)
         outline = await in_thread(outline_at, self.store, self.state.seats[seat].tree, terms.path)
@@ -46,8 +59,8 @@ class Contracts(Protocol):
     @tool
     async def promise(self, seat: str, promised: Promised) -> str:
         """Promise that your copy will define a function, method or class with this signature."""
-        terms = Terms(kind="promise", holder=seat, path=promised.path, subject=promised.signature)
-        return f"Promised as contract {await self._offer(seat, checked(self._desk(seat), terms))}."
+        terms = ContractTerms(kind="promise", holder=seat, path=promised.path, subject=promised.signature)
+        return f"Promised as contract {await self._offer(seat, checked(self._context(seat), terms))}."
 
     @tool
     async def accept_contract(self, seat: str, numbered: Numbered) -> str:
@@ -74,7 +87,7 @@ class Contracts(Protocol):
         subject = counter.instead.strip() or (old.subject if old.kind == "promise" else "")
         typed = old.model_copy(update={"path": counter.path.strip() or old.path, "subject": subject})
         replaces = contract.replaces or contract.id
-        number = await self._offer(seat, checked(self._desk(seat), typed), replaces, why)
+        number = await self._offer(seat, checked(self._context(seat), typed), replaces, why)
         return f"Offered as contract {number}. Until it is accepted, contract {replaces} stands as it was."
 
     @tool
@@ -97,7 +110,9 @@ class Contracts(Protocol):
         book = self._book()
         return [row(book, contract, seat) for contract in book.values() if not (seat and contract.closed)]
 
-    async def _offer(self, seat: str, terms: Terms, replaces: int | None = None, why: str = "") -> int:
+    async def _offer(
+        self, seat: str, terms: ContractTerms, replaces: int | None = None, why: str = ""
+    ) -> int:
         book = self._book()
         if sum(contract.author == seat for contract in book.values()) >= MOST_OFFERED:
             raise Refused(f"A seat can offer at most {MOST_OFFERED} contracts.")
@@ -122,7 +137,7 @@ class Contracts(Protocol):
         )
         return number
 
-    async def _check_able(self, seat: str, terms: Terms) -> None:
+    async def _check_able(self, seat: str, terms: ContractTerms) -> None:
         for other in self._book().values():
             if seat in other.agreed and not other.closed and terms.contests(other.terms):
                 raise Refused(
@@ -134,7 +149,7 @@ class Contracts(Protocol):
                 "You have already changed that. Undo your change, or counter with a narrower claim."
             )
 
-    def _tell(self, findings: Iterable[Finding]) -> None:
+    def _tell(self, findings: Iterable[ContractFinding]) -> None:
         book = self._book()
         for found in findings:
             contract = book[found.id]
@@ -153,7 +168,7 @@ class Contracts(Protocol):
                 )
         self._count()
 
-    def _tell_status(self, contract: Contract, found: Finding) -> None:
+    def _tell_status(self, contract: Contract, found: ContractFinding) -> None:
         before = contract.statuses.get(found.seat)
         wakes: Iterable[str] = ()
         if found.status == "broken":
@@ -201,5 +216,5 @@ class Contracts(Protocol):
     def _book(self) -> dict[int, Contract]:
         return read_book(self.records())
 
-    def _evidence(self) -> Evidence:
-        return Evidence(self.store, self.state, tuple(self._team.journal.events))
+    def _evidence(self) -> ContractChecker:
+        return ContractChecker(self.store, self.state, tuple(self._team.journal.events))

@@ -7,17 +7,17 @@ from typing import Any
 from acp import schema
 
 from pairlab.sandbox.base import Sandbox
-from pairlab.seats.acp.recorder import Recorder
+from pairlab.seats.acp.recorder import AgentRecorder
 from pairlab.seats.acp.terminals import Terminals
-from pairlab.session.desk import Desk
+from pairlab.session.seat_context import SeatContext
 
 
 class Client(Terminals):
     """It offers no files, since the agent is in the workspace itself."""
 
-    def __init__(self, desk: Desk, sandbox: Sandbox, tools: list[str]) -> None:
-        super().__init__(desk, sandbox)
-        self.recorder = Recorder(desk, tools, self.known)
+    def __init__(self, context: SeatContext, sandbox: Sandbox, tools: list[str]) -> None:
+        super().__init__(context, sandbox)
+        self.recorder = AgentRecorder(context, tools, self.known)
 
     async def session_update(self, update: object, **_: Any) -> None:
         self.recorder.hear(update)
@@ -28,7 +28,7 @@ class Client(Terminals):
         """The sandbox is the guard. Once and not always, so that a pause can hold up the next call too."""
         self.recorder.hear(tool_call)
         await self.recorder.catch_up()
-        await self._desk.pass_time(0)
+        await self._context.pass_time(0)
         for kind in ("allow_once", "allow_always"):
             if option := next((option for option in options if option.kind == kind), None):
                 allowed = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)

@@ -14,7 +14,7 @@ class AgentFailed(HarnessError):
     """Its message goes on from "the agent"."""
 
 
-class Lines:
+class LinePipe:
     """It has as much of a file's interface as the MCP SDK uses."""
 
     def __init__(self, process: Process) -> None:
@@ -22,7 +22,7 @@ class Lines:
         self._buffer = bytearray()
         self._writing = asyncio.Lock()
 
-    def __aiter__(self) -> Lines:
+    def __aiter__(self) -> LinePipe:
         return self
 
     async def __anext__(self) -> str:

@@ -15,12 +15,11 @@ from pairlab import clock
 from pairlab.judge.runners import read_report
 from pairlab.record.events import Place
 from pairlab.record.settings import Call
-from pairlab.sandbox.base import OUTPUT_LIMIT
-from pairlab.sandbox.output import shorten
-from pairlab.seats.acp.link import SERVER_NAME
+from pairlab.sandbox.base import OUTPUT_LIMIT, shorten
+from pairlab.seats.acp.connection import SERVER_NAME
 from pairlab.seats.acp.terminals import Terminal
-from pairlab.session.masking import Mask
-from pairlab.session.tools.base import Done
+from pairlab.session.tool import Done
+from pairlab.text.redaction import Mask
 
 Report = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
 """The last of these comes with a request for permission."""

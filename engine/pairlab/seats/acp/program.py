@@ -1,7 +1,9 @@
-"""Finds an agent's program on the host, and what a sandbox must show for it to run."""
+"""An outside agent's settings and presets, its program, and what a sandbox must show for it to run."""
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
 import shlex
 import shutil
@@ -10,16 +12,87 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pairlab.config import NamedSeat
+from pairlab.data import Data
 from pairlab.errors import InputError
+from pairlab.files import read_toml, typed_path
 from pairlab.record.settings import AgentSettings, SandboxKind
-from pairlab.seats.acp.exposure import refuse_to_show
-from pairlab.seats.acp.presets import presets
+from pairlab.sandbox.base import ENVIRONMENT, HOME, WORKSPACE
+from pairlab.scratch import private_folder
+from pairlab.tasks.manifest import MANIFEST
+from pairlab.text.redaction import SHORTEST_SECRET
+
+_NEVER_INSIDE = (WORKSPACE, HOME, str(Path(ENVIRONMENT).parent), "/proc", "/sys", "/dev", "/run")
+_NEVER_WHOLE = ("/tmp", "/etc", "/usr", "/var")
+_SIGNS_OF_A_TASK = (MANIFEST, "feature1/tests.patch")
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64")
 """Every sandbox has these already, or its image's own."""
 _GIVEN = ("python", "python3")
 """These mean the sandbox's Python, and never the virtual environment that pairlab runs in."""
 _MOST_LINKS = 20
+
+
+def refuse_to_show(path: Path, hidden: Sequence[Path]) -> None:
+    if reason := _objection(path.resolve(), [folder.resolve() for folder in hidden]):
+        raise InputError(
+            f"the agent would see {path}, which {reason}; install it in a folder or virtual environment"
+            " of its own, and name only that"
+        )
+
+
+def _objection(path: Path, hidden: Sequence[Path]) -> str | None:
+    if Path.home().resolve().is_relative_to(path):
+        return "holds your home folder"
+    if any(Path(folder).is_relative_to(path) for folder in (*_NEVER_INSIDE, *_NEVER_WHOLE)) or any(
+        map(path.is_relative_to, _NEVER_INSIDE)
+    ):
+        return "the sandbox keeps for itself"
+    packages = [Path(entry).resolve() for entry in sys.path if entry.endswith("-packages")]
+    if _overlaps(path, packages) or any(path.glob("lib/python*/*-packages/pairlab_tasks")):
+        return "has pairlab's own packages, and so its hidden tests"
+    # A checkout is hidden for the task that is in it, and for its history. Its other files give nothing away.
+    checkouts = [
+        folder
+        for folder in hidden
+        if (folder / ".git").exists() and any(folder in other.parents for other in hidden)
+    ]
+    secrets = [folder / ".git" if folder in checkouts else folder for folder in hidden]
+    if secret := _overlaps(path, [*secrets, private_folder().resolve()]):
+        return f"overlaps {secret}, where tasks, their history or sessions are kept"
+    if any(_is_task(folder, "") for folder in path.parents) or any(
+        _is_task(path, depth) for depth in ("", "*/", "*/*/")
+    ):
+        return "overlaps a task's folder"
+    return None
+
+
+def _overlaps(path: Path, folders: Sequence[Path]) -> Path | None:
+    return next(
+        (other for other in folders if path.is_relative_to(other) or other.is_relative_to(path)), None
+    )
+
+
+def _is_task(folder: Path, depth: str) -> bool:
+    return any(any(folder.glob(depth + sign)) for sign in _SIGNS_OF_A_TASK)
+
+
+class Preset(Data):
+    """Each needs the network, to reach its model."""
+
+    title: str
+    command: str
+    install: str
+    keys: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    tried: bool = False
+
+
+@functools.cache
+def presets() -> dict[str, Preset]:
+    tables = read_toml(Path(__file__).with_name("presets.toml"))
+    return {name: Preset.model_validate(table) for name, table in tables.items()}
 
 
 @dataclass(frozen=True)
@@ -133,3 +206,80 @@ def _installation(file: Path) -> Path | None:
 def _is_in_every_sandbox(path: Path, sandbox: SandboxKind) -> bool:
     is_own_python = sandbox != "docker" and path.resolve() == Path(sys.base_prefix).resolve()
     return is_own_python or path == Path("/") or any(map(path.is_relative_to, _SYSTEM))
+
+
+def anchored(named: NamedSeat, origin: Path) -> NamedSeat:
+    """The same entry with absolute paths, where they were relative to `origin`. It needs no key."""
+    program, *arguments = _split(named.command or "")
+    if "/" in program or (Path(program).suffix and is_host_file(_absolute(program, origin))):
+        program = _absolute(program, origin)
+    command = shlex.join([program, *(_anchor(word, origin) for word in arguments)])
+    folders = tuple(_absolute(folder, origin) for folder in named.folders)
+    return named.model_copy(update={"command": command, "model": f"acp:{command}", "folders": folders})
+
+
+def agent_settings(named: NamedSeat, origin: Path) -> AgentSettings:
+    named = anchored(named, origin)
+    command, variables, env = _split(named.command or ""), named.variables, named.env
+    if preset := presets().get(command[0].lower()):
+        command, env = [*_split(preset.command), *command[1:]], preset.env | env
+        # Whoever lists variables has chosen them, and nothing is added to that.
+        offered = (name for name in (*preset.keys, *preset.variables) if name not in env)
+        variables = variables or tuple(name for name in offered if os.environ.get(name))
+        if preset.keys and not named.variables and not {*variables, *env}.intersection(preset.keys):
+            raise InputError(
+                f"{preset.title} cannot use your login from a sandbox; set {' or '.join(preset.keys)}"
+            )
+    return AgentSettings(
+        command=tuple(command),
+        network=preset is not None if named.network is None else named.network,
+        variables=variables,
+        env=env,
+        folders=named.folders,
+        reply_timeout=named.reply_timeout,
+    )
+
+
+def variables_for(agent: AgentSettings) -> dict[str, str]:
+    passed = {name: os.environ.get(name, "") for name in agent.variables}
+    for name, value in passed.items():
+        if not value.strip():
+            raise InputError(f"the agent is to be given ${name}, which is not set; set it")
+        if len(value.strip()) < SHORTEST_SECRET:
+            raise InputError(
+                f"${name} is too short to be masked in the record; if it is no secret,"
+                " give it under env in a named seat"
+            )
+    return agent.env | passed
+
+
+def _split(command: str) -> list[str]:
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise InputError(f"the command {command!r} cannot be split ({error}); mend its quotes") from None
+    if not words or not words[0] or "\0" in command:
+        raise InputError(
+            f"acp: needs a command; write acp:COMMAND, or acp: and one of {', '.join(presets())}"
+        )
+    if (name := words[0].partition("=")[0]) != words[0] and name.isidentifier():
+        raise InputError(
+            f"no shell runs an agent's command, so it cannot set {name}; use env in a named seat"
+        )
+    return words
+
+
+def _anchor(word: str, origin: Path) -> str:
+    """An argument that names a file, alone or as `--option=FILE`, is given that file's whole path."""
+    option, equals, path = word.partition("=") if word.startswith("-") else ("", "", word)
+    could_be_one = path.startswith("~/") or (("/" in path or "." in path) and not path.startswith("~"))
+    # A prompt may be too long to be a path.
+    with contextlib.suppress(InputError):
+        if could_be_one and is_host_file(file := _absolute(path, origin)):
+            return option + equals + file
+    return word
+
+
+def _absolute(path: str, origin: Path) -> str:
+    """Links are kept, since a virtual environment's Python is one."""
+    return os.path.normpath((origin / typed_path(path)).absolute())

@@ -7,6 +7,7 @@ led to it, and a last one that holds why the turn stopped.
 from __future__ import annotations
 
 import asyncio
+import math
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
@@ -16,12 +17,9 @@ from pairlab import clock
 from pairlab.record import events as ev
 from pairlab.record.settings import Call
 from pairlab.seats.acp.own_calls import OwnCall, Report, text_of
-from pairlab.seats.acp.spending import Spending
 from pairlab.seats.acp.terminals import Terminal
 from pairlab.seats.acp.turns import STOP_REASON
-from pairlab.session.desk import Desk
-from pairlab.session.seat import LimitReached
-from pairlab.session.streaming import Channel
+from pairlab.session.seat_context import Channel, LimitReached, SeatContext
 from pairlab.threads import in_thread, to_completion
 from pairlab.vcs.diffs import patch
 
@@ -30,19 +28,51 @@ MOST_CALLS_IN_A_TURN = 1000
 _PLAN_MARKS = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
 
 
-class Recorder:
-    def __init__(self, desk: Desk, tools: list[str], terminals: Mapping[str, Terminal]) -> None:
-        self._desk = desk
+class Spending:
+    def __init__(self, context: SeatContext) -> None:
+        self._context = context
+        self._before = context.state.cost if context.state.steps else 0.0
+        """What earlier processes in this seat cost."""
+        self._reported = 0.0
+        self._logged = 0.0
+        self.is_current = False
+        """Whether the agent has reported its cost in this turn."""
+
+    def hear(self, amount: float, currency: str) -> None:
+        """The agent's running total. Agents say 0 for a model whose price they do not know."""
+        if currency.upper() == "USD" and 0 < amount < math.inf:
+            self._reported, self.is_current = max(self._reported, amount), True
+
+    def take(self) -> float | None:
+        """What has been reported since this was last asked."""
+        news, self._logged = self._reported - self._logged, self._reported
+        return news if self.is_current else None
+
+    def total_up(self) -> None:
+        """A running total also covers the steps that came with no cost."""
+        context = self._context
+        total = self._before + self._reported if self.is_current and self._before is not None else None
+        if _rounded(total) != _rounded(context.state.cost):
+            context.log(ev.Totalled(seat=context.name, cost=total))
+
+
+def _rounded(cost: float | None) -> float | None:
+    return None if cost is None else round(cost, 9)
+
+
+class AgentRecorder:
+    def __init__(self, context: SeatContext, tools: list[str], terminals: Mapping[str, Terminal]) -> None:
+        self._context = context
         self._tools = tools
         self._terminals = terminals
         self._updates: asyncio.Queue[object] = asyncio.Queue()
         self._words: dict[str, list[str]] = {}
         self._open: dict[str, OwnCall] = {}
         self._closed: set[str] = set()
-        self._searched = desk.state.tree
+        self._searched = context.state.tree
         self._number = 0
         self._began = 0.0
-        self.spending = Spending(desk)
+        self.spending = Spending(context)
         self.calls = 0
         self.is_in_turn = False
 
@@ -60,7 +90,7 @@ class Recorder:
             finally:
                 self._updates.task_done()
             # Only more work is stopped. A turn whose last report passes the limit still ends in good order.
-            if isinstance(update, Report) and self._desk.limit_reached() == "cost_limit":
+            if isinstance(update, Report) and self._context.limit_reached() == "cost_limit":
                 raise LimitReached("cost_limit")
             if self.calls > MOST_CALLS_IN_A_TURN:
                 self._warn(f"The agent made over {MOST_CALLS_IN_A_TURN:,} tool calls in one turn.")
@@ -70,7 +100,7 @@ class Recorder:
         await self._updates.join()
 
     def begin_turn(self) -> None:
-        self._number, self._began = self._desk.state.steps + 1, clock.now()
+        self._number, self._began = self._context.state.steps + 1, clock.now()
         self.calls, self.is_in_turn, self.spending.is_current = 0, True, False
         self._closed.clear()
 
@@ -78,11 +108,11 @@ class Recorder:
         """Log a call, after the words that led to it. Returns the action's seq."""
         self.calls += 1
         self._log_part(calls=(call.model_copy(update={"id": f"call{self._number}_{self.calls}"}),))
-        return self._desk.begin_action(call)
+        return self._context.begin_action(call)
 
     async def end_turn(self, response: schema.PromptResponse | None) -> None:
         """With no response, the turn was cut short."""
-        desk = self._desk
+        context = self._context
         while not self._updates.empty():
             await self._record(self._updates.get_nowait())
             self._updates.task_done()
@@ -96,7 +126,7 @@ class Recorder:
             cached_tokens=counts.cached_read_tokens if counts else None,
             latency=round(clock.now() - self._began, 3),
         )
-        is_idle = response and not self.calls and not desk.state.submitted
+        is_idle = response and not self.calls and not context.state.submitted
         self._log_part(
             usage=usage,
             malformed="it called no tool" if is_idle else None,
@@ -104,7 +134,7 @@ class Recorder:
         )
         if response and response.stop_reason != "end_turn":
             self._warn(f"The agent's turn stopped with {response.stop_reason}.")
-        await desk.snapshot()
+        await context.snapshot()
         await self._look_for_secrets()
 
     async def _record(self, update: object) -> None:
@@ -125,18 +155,18 @@ class Recorder:
 
     def _masked(self, update: object) -> object:
         """A call is masked before it is shortened, which could cut a secret in two."""
-        return self._desk.journal.mask.hide(update) if isinstance(update, Report) else update
+        return self._context.journal.mask.hide(update) if isinstance(update, Report) else update
 
     def _say(self, channel: Channel, text: str) -> None:
         self._words.setdefault(channel, []).append(text)
-        self._desk.stream.add(channel, text)
+        self._context.stream.add(channel, text)
 
     async def _follow_call(self, report: Report) -> None:
         name = report.tool_call_id
         if name in self._closed and not isinstance(report, schema.ToolCallStart):
             return
         self._closed.discard(name)
-        own = self._open.setdefault(name, OwnCall(self._desk.sandbox.inner_workspace))
+        own = self._open.setdefault(name, OwnCall(self._context.sandbox.inner_workspace))
         shown = own.output()
         own.update(report)
         if own.is_over:
@@ -145,32 +175,32 @@ class Recorder:
             if own.is_described and not own.echoes(self._tools):
                 own.action = self.begin(own.call())
         elif (output := own.output()).startswith(shown):
-            self._desk.stream.add("output", output[len(shown) :])
+            self._context.stream.add("output", output[len(shown) :])
 
     async def _conclude(self, name: str) -> None:
         own = self._open.pop(name)
         self._closed.add(name)
         if own.action or not own.echoes(self._tools):
             action = own.action or self.begin(own.call())
-            done = own.done(self._terminals, self._desk.journal.mask)
-            await self._desk.conclude(action, done, clock.now() - own.began)
+            done = own.done(self._terminals, self._context.journal.mask)
+            await self._context.conclude(action, done, clock.now() - own.began)
             await self._look_for_secrets()
 
     def _log_part(self, **fields: Any) -> None:
-        desk = self._desk
+        context = self._context
         for channel in ("reasoning", "text"):
             fields[channel] = "".join(self._words.pop(channel, ())).strip()
-        desk.log(ev.Stepped(seat=desk.name, number=self._number, cost=self.spending.take(), **fields))
+        context.log(ev.Stepped(seat=context.name, number=self._number, cost=self.spending.take(), **fields))
         self.spending.total_up()
 
     async def _look_for_secrets(self) -> None:
-        desk = self._desk
-        old, new = self._searched, desk.state.tree
+        context = self._context
+        old, new = self._searched, context.state.tree
         self._searched = new
-        if old != new and desk.settings.agent and desk.settings.agent.variables:
-            lines = (await in_thread(patch, desk.store, old, new)).decode(errors="replace").split("\n")
+        if old != new and context.settings.agent and context.settings.agent.variables:
+            lines = (await in_thread(patch, context.store, old, new)).decode(errors="replace").split("\n")
             added = "\n".join(line[1:] for line in lines if line.startswith("+"))
-            for name in sorted(desk.journal.mask.found_in(added)):
+            for name in sorted(context.journal.mask.found_in(added)):
                 self._warn(
                     f"The agent wrote the value of ${name} into a file. Files are stored as they are,"
                     " so change that key before you share this session."
@@ -178,4 +208,4 @@ class Recorder:
 
     def _warn(self, text: str) -> None:
         """For the observer alone."""
-        self._desk.journal.log(ev.Notice(seat=self._desk.name, level="warning", text=text))
+        self._context.journal.log(ev.Notice(seat=self._context.name, level="warning", text=text))

@@ -11,13 +11,11 @@ from typing import Any, TypeVar
 from pairlab.record import events as ev
 from pairlab.record.settings import AgentSettings
 from pairlab.sandbox.base import Sandbox
-from pairlab.seats.acp.briefing import Briefing
-from pairlab.seats.acp.program import find_program
-from pairlab.seats.acp.settling import variables_for
-from pairlab.seats.acp.team_tools import TeamTools, offered_tools
+from pairlab.seats.acp.program import find_program, variables_for
+from pairlab.seats.acp.team_tools import Briefing, TeamTools, offered_tools
 from pairlab.seats.acp.turns import is_finished
-from pairlab.session.seat import LimitReached, Seat
-from pairlab.session.tools.base import Done
+from pairlab.session.seat_context import LimitReached, Seat
+from pairlab.session.tool import Done
 from pairlab.threads import in_thread, to_completion
 
 MOST_IDLE_TURNS = 3
@@ -27,45 +25,47 @@ Value = TypeVar("Value")
 
 class AgentSeat(Seat):
     async def get_ready(self) -> None:
-        desk, agent = self.desk, self.desk.settings.agent
+        context, agent = self.context, self.context.settings.agent
         assert agent
-        if not desk.state.steps:
-            desk.log(ev.Totalled(seat=desk.name, cost=None))
+        if not context.state.steps:
+            context.log(ev.Totalled(seat=context.name, cost=None))
         await self._close_unfinished()
         # The two SDKs take seconds to load.
         for module in ("client", "tool_server"):
             await in_thread(importlib.import_module, f"{__package__}.{module}")
         from pairlab.seats.acp.client import Client
-        from pairlab.seats.acp.link import Link
+        from pairlab.seats.acp.connection import AgentConnection
         from pairlab.seats.acp.tool_server import ToolServer
 
         argv, sandbox = await self._open_sandbox(agent)
-        tools = offered_tools(desk)
-        self._client = Client(desk, sandbox, list(tools))
-        self._recorder, self._briefing = self._client.recorder, Briefing(desk)
-        self._tools = TeamTools(desk, self._recorder, self._briefing)
+        tools = offered_tools(context)
+        self._client = Client(context, sandbox, list(tools))
+        self._recorder, self._briefing = self._client.recorder, Briefing(context)
+        self._tools = TeamTools(context, self._recorder, self._briefing)
         self._following = asyncio.create_task(self._recorder.follow())
-        desk.held.push_async_callback(self._finish_record)
-        connect = await ToolServer(tools, self._tools.use).open(sandbox, desk.held)
+        context.held.push_async_callback(self._finish_record)
+        connect = await ToolServer(tools, self._tools.use).open(sandbox, context.held)
         process = await sandbox.spawn(argv, variables=variables_for(agent))
-        desk.held.push_async_callback(process.close)
-        self._link = Link(process, self._client, desk.journal.mask, agent.reply_timeout, self._is_held_up)
-        desk.held.push_async_callback(self._link.close)
+        context.held.push_async_callback(process.close)
+        self._link = AgentConnection(
+            process, self._client, context.journal.mask, agent.reply_timeout, self._is_held_up
+        )
+        context.held.push_async_callback(self._link.close)
         if name := await self._link.open(sandbox.inner_workspace, connect, has_keys=bool(agent.variables)):
             self._note(f"The agent is {name[:200]}.")
 
     async def work(self) -> None:
-        desk, idle_turns, is_first = self.desk, 0, True
+        context, idle_turns, is_first = self.context, 0, True
         while True:
-            is_called_back = is_finished(desk)
-            if is_called_back and not await desk.stay_on_call():
+            is_called_back = is_finished(context)
+            if is_called_back and not await context.stay_on_call():
                 return
-            await desk.begin_step()
+            await context.begin_step()
             await self._take_turn(self._briefing.prompt(is_called_back=is_called_back))
             if is_first and not self._recorder.spending.is_current:
                 self._note("The agent has reported no cost, so the cost limit cannot hold.")
             is_first = False
-            idle_turns = 0 if self._recorder.calls or is_finished(desk) else idle_turns + 1
+            idle_turns = 0 if self._recorder.calls or is_finished(context) else idle_turns + 1
             if idle_turns == MOST_IDLE_TURNS:
                 self._note(f"The agent called no tool in {idle_turns} turns in a row, so its seat ends.")
                 raise LimitReached("step_limit")
@@ -77,7 +77,7 @@ class AgentSeat(Seat):
         await self._tools.cancel()
         await to_completion(self._recorder.end_turn(response))
         self._client.forget_released()
-        await self.desk.team.catch_up()
+        await self.context.team.catch_up()
 
     async def _unless_stopped(self, work: Awaitable[Value]) -> Value:
         """A limit or a fault met while recording, or in a tool, ends the turn at once."""
@@ -94,18 +94,18 @@ class AgentSeat(Seat):
 
     async def _open_sandbox(self, agent: AgentSettings) -> tuple[tuple[str, ...], Sandbox]:
         """A twin of the seat's sandbox, so that nothing else that runs there gets the agent's network."""
-        desk, layout = self.desk, self.desk.sandbox.layout
-        assert desk.brief.terms.sandbox
-        program = await in_thread(find_program, agent, desk.brief.terms.sandbox, layout.hidden)
-        twin = type(desk.sandbox)(
+        context, layout = self.context, self.context.sandbox.layout
+        assert context.brief.terms.sandbox
+        program = await in_thread(find_program, agent, context.brief.terms.sandbox, layout.hidden)
+        twin = type(context.sandbox)(
             replace(layout, network=layout.network or agent.network, shown=program.shown)
         )
-        desk.held.push_async_callback(twin.close)
+        context.held.push_async_callback(twin.close)
         await twin.start()
         return program.argv, twin
 
     def _is_held_up(self) -> bool:
-        return bool(self._tools.running) or self._client.is_busy or self.desk.journal.state.paused
+        return bool(self._tools.running) or self._client.is_busy or self.context.journal.state.paused
 
     async def _finish_record(self) -> None:
         """The agent has gone by now, however its seat ended."""
@@ -118,12 +118,12 @@ class AgentSeat(Seat):
 
     async def _close_unfinished(self) -> None:
         """What an earlier process was doing cannot be repeated, and whatever it changed is kept."""
-        desk = self.desk
-        for action in [event.seq for event in desk.history if isinstance(event, ev.Acted)]:
-            if (activity := desk.journal.state.activity(action)) and activity.result is None:
-                await desk.conclude(action, Done("Cut short: the agent was started afresh.", ok=False))
-        await desk.snapshot()
+        context = self.context
+        for action in [event.seq for event in context.history if isinstance(event, ev.Acted)]:
+            if (activity := context.journal.state.activity(action)) and activity.result is None:
+                await context.conclude(action, Done("Cut short: the agent was started afresh.", ok=False))
+        await context.snapshot()
 
     def _note(self, text: str) -> None:
         """For the observer alone."""
-        self.desk.journal.log(ev.Notice(seat=self.desk.name, text=text))
+        self.context.journal.log(ev.Notice(seat=self.context.name, text=text))

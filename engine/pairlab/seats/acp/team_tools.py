@@ -1,34 +1,97 @@
-"""pairlab's tools as an outside agent has them. Their results carry the news."""
+"""What an outside agent is told, and pairlab's tools as it has them."""
 
 from __future__ import annotations
 
 import asyncio
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pairlab import clock
+from pairlab.record import events as ev
 from pairlab.record.settings import Call
-from pairlab.seats.acp.briefing import Briefing
 from pairlab.seats.acp.turns import submitted_in_last_turn
-from pairlab.session.desk import Desk
-from pairlab.session.tools.base import Done, Tool, use_tool
+from pairlab.seats.context import describe_boards, gather_news, handover_note
+from pairlab.seats.prompt_templates import render
+from pairlab.session.seat_context import SeatContext, SeatTool
+from pairlab.session.tool import Done, use_tool
 from pairlab.session.tools.workspace import BASH, EDIT, VIEW, WRITE
 from pairlab.threads import to_completion
 
 if TYPE_CHECKING:
-    from pairlab.seats.acp.recorder import Recorder
+    from pairlab.seats.acp.recorder import AgentRecorder
+
+
+_WARN_AT_STEPS_LEFT = (10, 3)
 
 LONGEST_WAIT = 50
 """Many MCP clients give up on a call after 60 seconds."""
 
 
-def offered_tools(desk: Desk) -> dict[str, Tool[Any]]:
+class Briefing:
+    def __init__(self, context: SeatContext) -> None:
+        self._context = context
+        self._is_new = True
+        self._told = 0
+        self._warned = context.journal.state.seq
+
+    def prompt(self, *, is_called_back: bool) -> str:
+        """The text that starts the next turn."""
+        context = self._context
+        if self._is_new:
+            self._is_new = False
+            return self._opening()
+        reminders = [] if is_called_back else [self._render("no_call")]
+        if (
+            steps_left := (context.brief.allowance.max_steps or 0) - context.state.steps
+        ) in _WARN_AT_STEPS_LEFT:
+            reminders.append(f"[You have {steps_left} steps left.]")
+        return self.news(*reminders) or self.tell(self._render("no_call"))
+
+    def news(self, *reminders: str, known: str = "") -> str:
+        """Reads the unread messages. Whatever `known` says is not said again."""
+        context = self._context
+        context.chat.read()
+        news = gather_news(context.name, context.history, self._told)
+        self._told = context.journal.state.seq
+        news = [item for item in news if item.strip("[]") not in known]
+        return self.tell(*news, *self.notices(known), *reminders)
+
+    def notices(self, known: str) -> list[str]:
+        """What was undone, left out or set aside, which the result of the agent's own tool could not say."""
+        context = self._context
+        new = [
+            event for event in context.history if isinstance(event, ev.Notice) and event.seq > self._warned
+        ]
+        self._warned = context.journal.state.seq
+        return list(dict.fromkeys(f"[{notice.text}]" for notice in new if notice.text not in known))
+
+    def tell(self, *parts: str) -> str:
+        if text := "\n\n".join(filter(None, parts)):
+            self._context.log(ev.Prompted(seat=self._context.name, role="user", text=text))
+        return text
+
+    def _opening(self) -> str:
+        """A new process remembers nothing, so it takes over even from an earlier one of its own."""
+        context, history = self._context, self._context.history
+        takeover = ev.Briefed(seat=context.name, brief=context.brief, takeover="workspace")
+        handover = handover_note(context.name, [*history, takeover])
+        has_past = any(isinstance(event, ev.Prompted | ev.Acted) for event in history)
+        boards = describe_boards(history) if has_past else []
+        system = context.log(ev.Prompted(seat=context.name, role="system", text=self._render("system"))).text
+        task = self.tell(self._render("task"), handover, *boards)
+        return "\n\n".join(filter(None, [system, task, self.news(known=handover)]))
+
+    def _render(self, name: str) -> str:
+        return render(name, self._context.settings, self._context.brief)
+
+
+def offered_tools(context: SeatContext) -> dict[str, SeatTool]:
     """The agent has its own tools for files and commands."""
-    return {name: tool for name, tool in desk.tools.items() if tool not in (VIEW, EDIT, WRITE, BASH)}
+    return {name: tool for name, tool in context.tools.items() if tool not in (VIEW, EDIT, WRITE, BASH)}
 
 
 class TeamTools:
-    def __init__(self, desk: Desk, recorder: Recorder, briefing: Briefing) -> None:
-        self._desk = desk
+    def __init__(self, context: SeatContext, recorder: AgentRecorder, briefing: Briefing) -> None:
+        self._context = context
         self._recorder = recorder
         self._briefing = briefing
         self.running: set[asyncio.Task[Done]] = set()
@@ -54,24 +117,24 @@ class TeamTools:
             self.fault.set_exception(error)
 
     async def _use(self, call: Call) -> Done:
-        desk, recorder = self._desk, self._recorder
+        context, recorder = self._context, self._recorder
         await recorder.catch_up()
-        await desk.pass_time(0)
+        await context.pass_time(0)
         if not recorder.is_in_turn:
             return Done("The call was not made: your turn is over.", ok=False)
-        if not desk.rules.on_call and submitted_in_last_turn(desk):
+        if not context.rules.on_call and submitted_in_last_turn(context):
             return Done("The call was not made: submitting is final. End your turn.", ok=False)
         # A protocol must see the files as they are, even if the agent did not report a change.
-        await desk.snapshot()
-        await desk.team.catch_up()
+        await context.snapshot()
+        await context.team.catch_up()
         action, began = recorder.begin(call), clock.now()
         done = Done("Cut short: the agent did not wait for the result.", ok=False)
         try:
-            done = await use_tool(offered_tools(desk), _within_patience(call), desk, action)
+            done = await use_tool(offered_tools(context), _within_patience(call), context, action)
         finally:
-            if desk.state.status == "waiting":
-                desk.set_status("working")
-            result = await to_completion(desk.conclude(action, done, clock.now() - began))
+            if context.state.status == "waiting":
+                context.set_status("working")
+            result = await to_completion(context.conclude(action, done, clock.now() - began))
         if call.tool == "submit" and result.ok:
             # A message stays unread, so that it calls the agent back.
             news = self._briefing.tell(*self._briefing.notices(result.output), "End your turn now.")

@@ -10,18 +10,18 @@ from typing import Any
 from acp import RequestError, schema
 
 from pairlab.sandbox.base import Completed, Sandbox
-from pairlab.session.desk import Desk
+from pairlab.session.seat_context import SeatContext
 
 _MOST_KEPT = 1_000_000
 
 
 class Terminal:
-    def __init__(self, desk: Desk, sandbox: Sandbox, line: str, limit: int) -> None:
-        self._desk = desk
+    def __init__(self, context: SeatContext, sandbox: Sandbox, line: str, limit: int) -> None:
+        self._context = context
         self._limit = limit
         self.output = b""
         self.is_cut = False
-        timeout = desk.brief.terms.command_timeout
+        timeout = context.brief.terms.command_timeout
         self.task = asyncio.create_task(sandbox.run(line, timeout=timeout, on_output=self._add))
 
     @property
@@ -42,7 +42,7 @@ class Terminal:
         await asyncio.wait([self.task])
 
     def _add(self, text: str) -> None:
-        self._desk.stream.add("output", text)
+        self._context.stream.add("output", text)
         self.output += text.encode()
         if (excess := len(self.output) - self._limit) > 0:
             self.output, self.is_cut = self.output[excess:], True
@@ -51,8 +51,8 @@ class Terminal:
 class Terminals:
     """The `terminal/*` methods of an ACP client. Commands run in the agent's sandbox, without its keys."""
 
-    def __init__(self, desk: Desk, sandbox: Sandbox) -> None:
-        self._desk = desk
+    def __init__(self, context: SeatContext, sandbox: Sandbox) -> None:
+        self._context = context
         self._sandbox = sandbox
         self._names = map(str, itertools.count(1))
         self.known: dict[str, Terminal] = {}
@@ -72,14 +72,14 @@ class Terminals:
         output_byte_limit: int | None = None,
         **_: Any,
     ) -> schema.CreateTerminalResponse:
-        await self._desk.pass_time(0)
+        await self._context.pass_time(0)
         # Set inside the sandbox: as variables of bwrap's, which starts on the host, they could steer it.
         lines = [f"export {shlex.quote(f'{item.name}={item.value}')}" for item in env or ()]
         lines += [f"cd {shlex.quote(cwd)} || exit"] if cwd else []
         lines.append(shlex.join([command, *args]) if args else command)
         name = next(self._names)
         limit = _MOST_KEPT if output_byte_limit is None else min(output_byte_limit, _MOST_KEPT)
-        self.known[name] = Terminal(self._desk, self._sandbox, "\n".join(lines), limit)
+        self.known[name] = Terminal(self._context, self._sandbox, "\n".join(lines), limit)
         return schema.CreateTerminalResponse(terminal_id=name)
 
     async def terminal_output(self, terminal_id: str, **_: Any) -> schema.TerminalOutputResponse:

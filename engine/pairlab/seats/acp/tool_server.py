@@ -20,8 +20,9 @@ from mcp.server.stdio import stdio_server
 from pairlab.errors import HarnessError
 from pairlab.record.settings import Call
 from pairlab.sandbox.base import Process, Sandbox
-from pairlab.seats.acp.lines import Lines
-from pairlab.session.tools.base import Done, Tool
+from pairlab.seats.acp.lines import LinePipe
+from pairlab.session.seat_context import SeatTool
+from pairlab.session.tool import Done
 from pairlab.threads import to_completion
 
 _CONNECT = """cd "${0%/*}" || exit
@@ -38,7 +39,7 @@ _MOST_CONNECTIONS = 32
 
 
 class ToolServer:
-    def __init__(self, tools: Mapping[str, Tool[Any]], use: Callable[[Call], Awaitable[Done]]) -> None:
+    def __init__(self, tools: Mapping[str, SeatTool], use: Callable[[Call], Awaitable[Done]]) -> None:
         self._tools = tools
         self._use = use
         self._server = Server("pairlab", on_list_tools=self._list, on_call_tool=self._call)
@@ -47,7 +48,7 @@ class ToolServer:
     async def open(self, sandbox: Sandbox, held: contextlib.AsyncExitStack) -> list[str]:
         """Returns the command with which an agent connects."""
         bell = await _spawn(sandbox, held, _BELL, secrets.token_hex(4), _CONNECT)
-        rings = Lines(bell)
+        rings = LinePipe(bell)
         if not (folder := await anext(rings, None)):
             raise HarnessError(f"the agent's tools could not be set up in its sandbox: {bell.errors}".strip())
         answering = asyncio.create_task(self._answer(rings, sandbox, folder))
@@ -60,7 +61,7 @@ class ToolServer:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _answer(self, rings: Lines, sandbox: Sandbox, folder: str) -> None:
+    async def _answer(self, rings: LinePipe, sandbox: Sandbox, folder: str) -> None:
         async for name in rings:
             if name.isdigit() and len(self._connections) < _MOST_CONNECTIONS:
                 connection = asyncio.create_task(self._serve(sandbox, f"{folder}/{name}"))
@@ -71,7 +72,7 @@ class ToolServer:
         # A broken connection is the agent's to report, or to make again.
         with contextlib.suppress(Exception):
             async with contextlib.AsyncExitStack() as held:
-                file = cast(Any, Lines(await _spawn(sandbox, held, _RELAY, pipes)))
+                file = cast(Any, LinePipe(await _spawn(sandbox, held, _RELAY, pipes)))
                 async with stdio_server(file, file) as (reader, writer):
                     await self._server.run(reader, writer, self._server.create_initialization_options())
 

@@ -5,29 +5,29 @@ from __future__ import annotations
 from pairlab.record import events as ev
 from pairlab.record.settings import Call
 from pairlab.record.view import tenure
-from pairlab.session.desk import Desk
-from pairlab.session.tools.base import problem_with
+from pairlab.session.seat_context import SeatContext
+from pairlab.session.tool import problem_with
 
 STOP_REASON = "stop_reason"
 """A key in the `extra` of the last part of a turn that the agent itself ended."""
 
 
-def submitted_in_last_turn(desk: Desk) -> bool:
-    return any(call.tool == "submit" and not problem_with(desk.tools, call) for call in _calls(desk))
+def submitted_in_last_turn(context: SeatContext) -> bool:
+    return any(call.tool == "submit" and not problem_with(context.tools, call) for call in _calls(context))
 
 
-def is_finished(desk: Desk) -> bool:
+def is_finished(context: SeatContext) -> bool:
     """Whether the agent has submitted, and has been given nothing to do since."""
-    step, since = desk.last_step()
+    step, since = context.last_step()
     if step is None or any(
-        isinstance(event, ev.Read | ev.Noted) and event.seat == desk.name for event in since
+        isinstance(event, ev.Read | ev.Noted) and event.seat == context.name for event in since
     ):
         return False
     # Called back by a message that needs nothing, an agent often just says so.
-    is_content = desk.state.submitted and STOP_REASON in step.extra and not _calls(desk)
-    return is_content or submitted_in_last_turn(desk)
+    is_content = context.state.submitted and STOP_REASON in step.extra and not _calls(context)
+    return is_content or submitted_in_last_turn(context)
 
 
-def _calls(desk: Desk) -> list[Call]:
-    steps = (event for event in tenure(desk.history) if isinstance(event, ev.Stepped))
-    return [call for step in steps if step.number == desk.state.steps for call in step.calls]
+def _calls(context: SeatContext) -> list[Call]:
+    steps = (event for event in tenure(context.history) if isinstance(event, ev.Stepped))
+    return [call for step in steps if step.number == context.state.steps for call in step.calls]

@@ -1,30 +1,148 @@
-"""A bot at work: its next edit, unless a question is waiting."""
+"""A bot at work: it builds the solution one small edit at a time, unless a question is waiting."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import base64
+import math
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator, Sequence
 
+from pairlab.judge.set_aside import is_test_file
 from pairlab.record import events as ev
 from pairlab.record.settings import Call, ScriptLine
 from pairlab.record.view import tenure
-from pairlab.seats.bot.chances import read_bot
-from pairlab.seats.bot.misses import unfinished
-from pairlab.seats.bot.personas import PERSONAS
-from pairlab.seats.bot.steps import steps_to_build
-from pairlab.seats.bot.talk import is_question
+from pairlab.seats.bot.personas import PERSONAS, is_question, read_bot
 from pairlab.seats.script import take_scripted_step
-from pairlab.session.desk import Desk
-from pairlab.session.seat import Seat
+from pairlab.session.seat_context import Seat, SeatContext
+from pairlab.session.tools.shown_text import EditRefused, replace_once
 from pairlab.threads import in_thread
-from pairlab.vcs.diffs import FileDiff, differences, hunks
+from pairlab.vcs.diffs import Difference, FileDiff, Hunk, differences, hunks
+from pairlab.vcs.store import Entry, Store
+
+_BYTES_A_COMMAND = 45_000
+
+_PROSE = re.compile(r"(?i)(^|/)(docs?|examples?)/|\.(md|rst|txt)$")
+_COMMENTS = {
+    **dict.fromkeys((".py", ".rb", ".sh"), b"#"),
+    **dict.fromkeys((".go", ".rs", ".js", ".jsx", ".ts", ".tsx", ".java", ".c", ".cpp", ".h"), b"//"),
+}
+
+
+def steps_to_build(store: Store, base: str, solution: str) -> Iterator[ScriptLine]:
+    # Removals go first, since a new folder may take a removed file's name.
+    for difference in sorted(differences(store, base, solution), key=lambda found: found.new is not None):
+        for call in _calls_for(store, difference):
+            yield ScriptLine(call=call)
+
+
+def _calls_for(store: Store, difference: Difference) -> Iterator[Call]:
+    path, old, new = difference.change.path, difference.old, difference.new
+    quoted = shlex.quote(f"./{path}")
+    if new is None:
+        yield _bash(f"rm -r {quoted}")
+        return
+    content = store.blob(new.object)
+    if new.mode == "120000":
+        yield _bash(f'mkdir -p "$(dirname {quoted})" && ln -sfn -- {shlex.quote(content.decode())} {quoted}')
+        return
+    if old and old.mode == "120000":
+        yield _bash(f"rm {quoted}")
+        old = None
+    edits = _edits(store, difference, store.blob(old.object), content) if old else None
+    if old and edits is None:
+        # `write` would keep the old file's line endings.
+        yield Call(tool="write", args={"path": path, "content": ""})
+    yield from edits if edits is not None else _whole_file(path, quoted, content)
+    if new.mode != (old.mode if old else "100644"):
+        yield _bash(f"chmod {new.mode[-3:]} {quoted}")
+
+
+def _edits(store: Store, difference: Difference, content: bytes, goal: bytes) -> list[Call] | None:
+    """A view and then an edit for each hunk, or None if edits cannot give exactly these bytes."""
+    path, goal_lines = difference.change.path, goal.splitlines(keepends=True)
+    calls: list[Call] = []
+    for hunk in hunks(store, difference, 1):
+        lines = content.splitlines(keepends=True)
+        # The hunks before this one are in place, so it starts at its line in the finished file.
+        start = max(0, hunk.new_start - 1)
+        for context in range(len(lines) + 1):
+            first = max(0, start - context)
+            after = lines[start + hunk.old_count : start + hunk.old_count + context]
+            old = b"".join([*lines[first : start + hunk.old_count], *after])
+            new = b"".join([*goal_lines[first : start + hunk.new_count], *after])
+            try:
+                call = Call(tool="edit", args={"path": path, "old": old.decode(), "new": new.decode()})
+                content, _ = replace_once(content, old, new)
+            except UnicodeDecodeError:
+                return None
+            except EditRefused:
+                continue
+            calls += [call] if calls else [Call(tool="view", args={"path": path, "line": start + 1}), call]
+            break
+    return calls if content == goal else None
+
+
+def _whole_file(path: str, quoted: str, content: bytes) -> Iterator[Call]:
+    try:
+        yield Call(tool="write", args={"path": path, "content": content.decode()})
+    except UnicodeDecodeError:
+        yield Call(tool="write", args={"path": path, "content": ""})
+        for start in range(0, len(content), _BYTES_A_COMMAND):
+            encoded = base64.b64encode(content[start : start + _BYTES_A_COMMAND]).decode()
+            yield _bash(f"echo {encoded} | base64 -d >> {quoted}")
+
+
+def _bash(command: str) -> Call:
+    return Call(tool="bash", args={"command": command})
+
+
+def unfinished(store: Store, base: str, solution: str) -> str:
+    """Prose and tests are kept, since no hidden test would notice that they were missing."""
+    code = [
+        (found, hunks(store, found, 0))
+        for found in differences(store, base, solution)
+        if found.new and not _PROSE.search(found.change.path) and not is_test_file(found.change.path)
+    ]
+    sizes = [(-len(hunk.lines), found.change.path, hunk.new_start) for found, own in code for hunk in own]
+    if not sizes:
+        return base
+    left_out = {(path, start) for _, path, start in sorted(sizes)[: math.ceil(len(sizes) / 2)]}
+    entries = {
+        found.change.path: _without(store, found, skipped)
+        for found, own in code
+        if (skipped := [hunk for hunk in own if (found.change.path, hunk.new_start) in left_out])
+    }
+    return store.with_entries(solution, entries)
+
+
+def _without(store: Store, found: Difference, skipped: Sequence[Hunk]) -> Entry | None:
+    assert found.new
+    if not all(entry.mode.startswith("100") for entry in (found.old, found.new) if entry):
+        return found.old
+    old = _lines(store.blob(found.old.object)) if found.old else []
+    new = _lines(store.blob(found.new.object))
+    mark = _COMMENTS.get(posixpath.splitext(found.change.path)[1])
+    note = [mark + b" TODO: finish this\n"] if mark else []
+    for hunk in reversed(skipped):
+        # A side with no lines starts at the line before it.
+        old_start, new_start = hunk.old_start - bool(hunk.old_count), hunk.new_start - bool(hunk.new_count)
+        new[new_start : new_start + hunk.new_count] = [*note, *old[old_start : old_start + hunk.old_count]]
+    return Entry(mode=found.new.mode, object=store.add_blob(b"".join(new)))
+
+
+def _lines(content: bytes) -> list[bytes]:
+    """As git counts them, which a lone carriage return does not end."""
+    return re.findall(rb"[^\n]*\n|[^\n]+", content)
 
 
 class BotSeat(Seat):
     """Each call has an id, so the history says which are done."""
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
-        self._bot = read_bot(desk.settings.persona or "")
+    def __init__(self, context: SeatContext) -> None:
+        super().__init__(context)
+        self._bot = read_bot(context.settings.persona or "")
         self._persona = PERSONAS[self._bot.persona]
         self._changes: list[FileDiff] = []
         self._plan: list[Call] = []
@@ -34,59 +152,63 @@ class BotSeat(Seat):
         self._plan = [call.model_copy(update={"id": f"plan-{number}"}) for number, call in enumerate(plan)]
 
     async def work(self) -> None:
-        desk = self.desk
-        await desk.finish_step()
+        context = self.context
+        await context.finish_step()
         while True:
             if self._persona.reads:
-                desk.chat.read()
+                context.chat.read()
             done = {
                 call.id
-                for event in tenure(desk.history)
+                for event in tenure(context.history)
                 if isinstance(event, ev.Stepped)
                 for call in event.calls
             }
             call = next((call for call in (*self._answers(done), *self._plan) if call.id not in done), None)
             if call:
-                await take_scripted_step(desk, ScriptLine(call=call))
-            elif not self._persona.reads or not await desk.stay_on_call():
+                await take_scripted_step(context, ScriptLine(call=call))
+            elif not self._persona.reads or not await context.stay_on_call():
                 return
 
     def _calls(self) -> Iterator[Call]:
-        desk, persona = self.desk, self._persona
-        base, solution = desk.brief.terms.base, desk.settings.solution
+        context, persona = self.context, self._persona
+        base, solution = context.brief.terms.base, context.settings.solution
         assert solution
-        features = [spec.feature for spec in desk.brief.specs]
-        if not self._bot.succeeds(desk.brief.terms, desk.name, features, desk.journal.settings.seed):
-            solution = unfinished(desk.store, base, solution)
+        features = [spec.feature for spec in context.brief.specs]
+        if not self._bot.succeeds(context.brief.terms, context.name, features, context.journal.settings.seed):
+            solution = unfinished(context.store, base, solution)
         self._changes = [
-            FileDiff(**dict(found.change), hunks=hunks(desk.store, found, 0))
-            for found in differences(desk.store, base, solution)
+            FileDiff(**dict(found.change), hunks=hunks(context.store, found, 0))
+            for found in differences(context.store, base, solution)
         ]
-        can_talk = "send_message" in desk.tools and self._changes
+        can_talk = "send_message" in context.tools and self._changes
         if can_talk and persona.opening:
             yield Call(tool="send_message", args={"text": persona.opening(self._changes)})
-        yield from (line.call for line in steps_to_build(desk.store, self._tree_at_start(), solution))
+        yield from (line.call for line in steps_to_build(context.store, self._tree_at_start(), solution))
         if can_talk and persona.closing:
             yield Call(tool="send_message", args={"text": persona.closing(self._changes)})
         yield Call(tool="submit")
 
     def _tree_at_start(self) -> str:
         """In a fork the bot replaces whatever its predecessor left."""
-        desk = self.desk
-        before = desk.history[: -len(tenure(desk.history))]
-        trees = [event.tree for event in before if isinstance(event, ev.Snapshot) and event.seat == desk.name]
-        return trees[-1] if trees else desk.brief.terms.base
+        context = self.context
+        before = context.history[: -len(tenure(context.history))]
+        trees = [
+            event.tree for event in before if isinstance(event, ev.Snapshot) and event.seat == context.name
+        ]
+        return trees[-1] if trees else context.brief.terms.base
 
     def _answers(self, done: set[str]) -> Iterator[Call]:
-        desk, answer = self.desk, self._persona.answer
+        context, answer = self.context, self._persona.answer
         if answer is None or not self._changes:
             return
         # Bots ask nothing, though the code that they quote may look as if they did.
-        askers = {member.name for member in desk.brief.team if member.kind != "bot"}
+        askers = {member.name for member in context.brief.team if member.kind != "bot"}
         reads = (
-            read for read in tenure(desk.history) if isinstance(read, ev.Read) and read.seat == desk.name
+            read
+            for read in tenure(context.history)
+            if isinstance(read, ev.Read) and read.seat == context.name
         )
-        for message in filter(None, (desk.journal.state.message(read.message) for read in reads)):
+        for message in filter(None, (context.journal.state.message(read.message) for read in reads)):
             event = message.event
             if (event.seat in askers or event.inserted) and is_question(event.text):
                 call_id = f"answer-{event.seq}"

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from pairlab.record.settings import Brief
-from pairlab.session.tools.base import Tool
+from pairlab.session.seat_context import SeatTool
 from pairlab.session.tools.team import PARTNER_DIFF, SEND_MESSAGE, SUBMIT, WAIT
 from pairlab.session.tools.workspace import BASH, EDIT, VIEW, WRITE
 
-ALL_TOOLS: dict[str, Tool[Any]] = {
+ALL_TOOLS: dict[str, SeatTool] = {
     tool.name: tool for tool in (VIEW, EDIT, WRITE, BASH, SEND_MESSAGE, WAIT, PARTNER_DIFF, SUBMIT)
 }
 
 
-def tools_for(brief: Brief) -> dict[str, Tool[Any]]:
+def tools_for(brief: Brief) -> dict[str, SeatTool]:
     """Without the tools that protocols add."""
     terms = brief.terms
     withheld = {name for guide in terms.guides for name in guide.withholds}

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from pairlab.data import Typed
+from pairlab.data import UserInput
 from pairlab.judge.runners import read_report
 from pairlab.record.events import Place
-from pairlab.sandbox.base import OUTPUT_LIMIT
-from pairlab.sandbox.files import FileRefused, WorkspaceFiles
-from pairlab.sandbox.output import shorten
-from pairlab.session.tools.base import Done, Tool
+from pairlab.sandbox.base import OUTPUT_LIMIT, shorten
+from pairlab.sandbox.workspace_files import FileRefused, WorkspaceFiles
+from pairlab.session.tool import Done, Tool
 from pairlab.session.tools.shown_text import (
     EditRefused,
     clipped,
@@ -25,7 +24,7 @@ from pairlab.session.tools.shown_text import (
 from pairlab.threads import in_thread
 
 if TYPE_CHECKING:
-    from pairlab.session.desk import Desk
+    from pairlab.session.seat_context import SeatContext
 
 VIEW_LINES = 200
 _LINES_BEFORE = 10
@@ -33,28 +32,28 @@ _KEPT = " It keeps what view does not show, such as its line endings; use bash t
 _PATH = "A path, relative to the repository's root."
 
 
-class ViewArguments(Typed):
+class ViewArguments(UserInput):
     path: str = Field(description=_PATH)
     line: int | None = Field(default=None, description="The line to show. By default, the first.")
 
 
-class EditArguments(Typed):
+class EditArguments(UserInput):
     path: str = Field(description=_PATH)
     old: str = Field(description="Text that occurs exactly once in the file, with its indentation.")
     new: str = Field(description="Its replacement.")
 
 
-class WriteArguments(Typed):
+class WriteArguments(UserInput):
     path: str = Field(description=_PATH)
     content: str = Field(description="The whole of the file.")
 
 
-class BashArguments(Typed):
+class BashArguments(UserInput):
     command: str = Field(description="The command line.")
 
 
-async def _view(desk: Desk, arguments: ViewArguments, action: int) -> Done:
-    return await in_thread(_look, desk.files, arguments)
+async def _view(context: SeatContext, arguments: ViewArguments, action: int) -> Done:
+    return await in_thread(_look, context.files, arguments)
 
 
 def _look(files: WorkspaceFiles, arguments: ViewArguments) -> Done:
@@ -71,48 +70,52 @@ def _look(files: WorkspaceFiles, arguments: ViewArguments) -> Done:
     return Done(f"{heading}\n{_numbered(lines, first, last)}", place=Place(path=path, line=line))
 
 
-async def _edit(desk: Desk, arguments: EditArguments, action: int) -> Done:
-    path, content = desk.files.resolve(arguments.path), desk.files.read(arguments.path)
+async def _edit(context: SeatContext, arguments: EditArguments, action: int) -> Done:
+    path, content = context.files.resolve(arguments.path), context.files.read(arguments.path)
     try:
         changed, line = replace_once(content, _encode(arguments.old), _encode(arguments.new))
     except EditRefused as error:
         return Done(str(error), ok=False)
-    desk.files.write(arguments.path, changed)
+    context.files.write(arguments.path, changed)
     lines = shown_lines(changed)
     last = min(len(lines), line + min(arguments.new.count("\n"), 40) + 3)
     return Done(f"Edited {path}.\n{_numbered(lines, max(1, line - 3), last)}")
 
 
-async def _write(desk: Desk, arguments: WriteArguments, action: int) -> Done:
+async def _write(context: SeatContext, arguments: WriteArguments, action: int) -> Done:
     sent = _encode(arguments.content)
     try:
-        content = await in_thread(rewritten, desk.files.read(arguments.path), sent)
+        content = await in_thread(rewritten, context.files.read(arguments.path), sent)
     except FileRefused:
         content = sent
     except EditRefused as error:
         return Done(str(error), ok=False)
-    desk.files.write(arguments.path, content)
+    context.files.write(arguments.path, content)
     kept = "" if content == sent else _KEPT
-    return Done(f"Wrote {desk.files.resolve(arguments.path)}.{kept}")
+    return Done(f"Wrote {context.files.resolve(arguments.path)}.{kept}")
 
 
-async def _bash(desk: Desk, arguments: BashArguments, action: int) -> Done:
-    return await run_command(desk, arguments.command)
+async def _bash(context: SeatContext, arguments: BashArguments, action: int) -> Done:
+    return await run_command(context, arguments.command)
 
 
 async def run_command(
-    desk: Desk, command: str, *, limit: int = OUTPUT_LIMIT, on_output: Callable[[str], None] | None = None
+    context: SeatContext,
+    command: str,
+    *,
+    limit: int = OUTPUT_LIMIT,
+    on_output: Callable[[str], None] | None = None,
 ) -> Done:
     def stream(text: str) -> None:
-        desk.stream.add("output", text)
+        context.stream.add("output", text)
         if on_output:
             on_output(text)
 
-    timeout = desk.brief.terms.command_timeout
-    done = await desk.sandbox.run(command, timeout=timeout, limit=limit, on_output=stream)
+    timeout = context.brief.terms.command_timeout
+    done = await context.sandbox.run(command, timeout=timeout, limit=limit, on_output=stream)
     report = read_report(done.output)
     output = done.output.removesuffix("\n")
-    if limit_met := desk.sandbox.limit_met(done):
+    if limit_met := context.sandbox.limit_met(done):
         output += f"\n[{limit_met}]"
     if done.timed_out:
         output += f"\n[stopped at the time limit of {timeout:g} seconds]"

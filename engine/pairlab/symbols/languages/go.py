@@ -7,8 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pairlab.symbols.languages.grammar import Grammar, code, define, field, line, parts, text, type_name, walk
-from pairlab.symbols.outline import Definition, Import, Use
-from pairlab.symbols.signatures import Call, Parameter, Signature
+from pairlab.symbols.outline import CallSite, Definition, Import, Parameter, Signature, Use
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -53,7 +52,7 @@ class Go(Grammar):
             alias = field(spec, "name") or (words or [module])[-1]
             yield Import(alias, module, "*" if alias == "." else "", line(spec))
 
-    def call(self, node: Node) -> Call:
+    def call(self, node: Node) -> CallSite:
         arguments = parts(node.child_by_field_name("arguments"))
         # In f(g()), g may return several values.
         may_spread = [found.type for found in arguments] == ["call_expression"]

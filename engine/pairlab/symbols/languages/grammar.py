@@ -9,8 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from pairlab.symbols.outline import Definition, Import, Kind, Language, Use
-from pairlab.symbols.signatures import Call, Signature, tidy
+from pairlab.symbols.outline import CallSite, Definition, Import, Kind, Language, Signature, Use, tidy
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -41,10 +40,10 @@ class Grammar(ABC):
     def imports(self, node: Node) -> Iterator[Import]:
         """What a node of one of the `skipped` kinds imports."""
 
-    def call(self, node: Node) -> Call:
+    def call(self, node: Node) -> CallSite:
         arguments = parts(node.child_by_field_name("arguments"))
         plain = [argument for argument in arguments if argument.type not in self.spreads]
-        return Call(len(plain), (), len(plain) < len(arguments), uses_result(node))
+        return CallSite(len(plain), (), len(plain) < len(arguments), uses_result(node))
 
     def hidden_uses(self, node: Node) -> Iterable[Use]:
         """Uses that are not spelled as a name or a member, such as the fields of a struct literal."""

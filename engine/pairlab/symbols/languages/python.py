@@ -20,8 +20,7 @@ from pairlab.symbols.languages.grammar import (
     uses_result,
     walk,
 )
-from pairlab.symbols.outline import Definition, Import, Kind
-from pairlab.symbols.signatures import Call, Parameter, Passing, Signature
+from pairlab.symbols.outline import CallSite, Definition, Import, Kind, Parameter, Passing, Signature
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -105,10 +104,10 @@ class Python(Grammar):
             elif node.type == "import_statement":
                 yield Import(alias or name, name, "", line(item))
 
-    def call(self, node: Node) -> Call:
+    def call(self, node: Node) -> CallSite:
         listed = node.child_by_field_name("arguments")
         if listed and listed.type == "generator_expression":
-            return Call(1, uses_result=uses_result(node))
+            return CallSite(1, uses_result=uses_result(node))
         keywords = tuple(field(found, "name") for found in parts(listed) if found.type == "keyword_argument")
         call = super().call(node)
         return replace(call, positional=call.positional - len(keywords), keywords=keywords)

@@ -18,8 +18,7 @@ from pairlab.symbols.languages.grammar import (
     text,
     type_name,
 )
-from pairlab.symbols.outline import Definition, Import, Kind, Use
-from pairlab.symbols.signatures import Call, Parameter, Signature
+from pairlab.symbols.outline import CallSite, Definition, Import, Kind, Parameter, Signature, Use
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -87,12 +86,12 @@ class Rust(Grammar):
         if argument:
             yield from _imported(argument, [])
 
-    def call(self, node: Node) -> Call:
+    def call(self, node: Node) -> CallSite:
         if node.type != "struct_expression":
             return super().call(node)
         given = parts(node.child_by_field_name("body"))
         named = [found for found in given if found.type != "base_field_initializer"]
-        return Call(0, tuple(field(found, "field") or text(found) for found in named), named != given)
+        return CallSite(0, tuple(field(found, "field") or text(found) for found in named), named != given)
 
     def hidden_uses(self, node: Node) -> Iterable[Use]:
         reader = {"token_tree": _in_macro, "match_expression": _matched, "impl_item": _implemented}.get(
@@ -120,7 +119,7 @@ def _matched(match: Node) -> Iterator[Use]:
             return
     arms = parts(match.child_by_field_name("body"))
     if len(enums) == 1 and not any(re.search(r"(^|\|)\s*_\s*($|\|)", field(arm, "pattern")) for arm in arms):
-        yield Use(enums.pop(), line(match), call=Call(0, tuple(sorted(variants))))
+        yield Use(enums.pop(), line(match), call=CallSite(0, tuple(sorted(variants))))
 
 
 def _implemented(impl: Node) -> Iterator[Use]:
@@ -129,7 +128,7 @@ def _implemented(impl: Node) -> Iterator[Use]:
             found for found in parts(impl.child_by_field_name("body")) if found.type == "function_item"
         ]
         yield Use(
-            type_name(trait), line(impl), call=Call(0, tuple(field(found, "name") for found in methods))
+            type_name(trait), line(impl), call=CallSite(0, tuple(field(found, "name") for found in methods))
         )
 
 
@@ -148,11 +147,11 @@ def _in_macro(node: Node) -> Iterator[Use]:
         yield Use(text(token), line(token), receiver, call=call)
 
 
-def _call_in_macro(group: Node) -> Call | None:
+def _call_in_macro(group: Node) -> CallSite | None:
     words = [text(token) for token in group.children[1:-1]]
     if {"|", "<"} & set(words):
         return None
-    return Call(words[:-1].count(",") + 1 if words else 0)
+    return CallSite(words[:-1].count(",") + 1 if words else 0)
 
 
 def _holds_methods(body: Node) -> bool:

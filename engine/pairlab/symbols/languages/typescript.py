@@ -18,8 +18,7 @@ from pairlab.symbols.languages.grammar import (
     type_name,
     walk,
 )
-from pairlab.symbols.outline import Definition, Import, Kind
-from pairlab.symbols.signatures import Parameter, Signature
+from pairlab.symbols.outline import Definition, Import, Kind, Parameter, Signature
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -11,7 +11,7 @@ from textual.geometry import Size
 
 from pairlab.experiments.progress import ConditionProgress, Progress
 from pairlab.stats.rates import Rate, clustered_rate
-from pairlab_tui.clean import squeeze
+from pairlab.text.clean import squeeze
 from pairlab_tui.drawing.blocks import cut, spread
 from pairlab_tui.screens.dashboard.header import dollars
 from pairlab_tui.screens.dashboard.table import Table, Widths, across, spare, styled

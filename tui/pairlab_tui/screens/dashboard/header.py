@@ -9,9 +9,9 @@ from textual.geometry import Size
 from textual.strip import Strip
 
 from pairlab.experiments.progress import Progress
-from pairlab.record.wording import count
-from pairlab_tui.clean import squeeze
-from pairlab_tui.describe import Tone
+from pairlab.text.clean import squeeze
+from pairlab.text.events import Tone
+from pairlab.text.wording import count
 from pairlab_tui.drawing.blocks import first_rows, spread, wrap
 from pairlab_tui.screens.home.bar import Banner
 from pairlab_tui.widgets.canvas import Canvas

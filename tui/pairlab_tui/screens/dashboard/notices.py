@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 
 from pairlab.experiments.progress import Progress, TrialProgress
-from pairlab.launch.plan import seat_name
-from pairlab.record.wording import count
-from pairlab_tui.clean import squeeze
+from pairlab.launch.options import seat_name
+from pairlab.text.clean import squeeze
+from pairlab.text.wording import count
 from pairlab_tui.drawing.blocks import Block, Prose, Rule
 from pairlab_tui.screens.dashboard.trials import feature_words, is_on_a_worker, kind_of, standing_words
 from pairlab_tui.screens.home.menu import Row

@@ -15,7 +15,6 @@ from textual.screen import Screen
 
 from pairlab.errors import PairlabError
 from pairlab.experiments.progress import Progress, Run, TrialProgress
-from pairlab_tui.errands import ForkHere
 from pairlab_tui.keys import bindings
 from pairlab_tui.screens.dashboard.conditions import Conditions
 from pairlab_tui.screens.dashboard.header import DashboardHeader
@@ -26,9 +25,9 @@ from pairlab_tui.screens.home.bar import Banner
 from pairlab_tui.screens.home.menu import Menu, Panel
 from pairlab_tui.screens.line_prompt import LinePrompt
 from pairlab_tui.screens.question import Question
-from pairlab_tui.screens.wishes import Wish
+from pairlab_tui.screens.results import ForkHere, OverlayResult
 from pairlab_tui.widgets.bars import Hint, KeyBar
-from pairlab_tui.widgets.plan import WIDE
+from pairlab_tui.widgets.pane_layout import WIDE
 
 Opener = Callable[[TrialProgress], AbstractAsyncContextManager[Screen[ForkHere | None]]]
 """Gives the screen for a session, whose connection lasts as long as the block."""
@@ -156,7 +155,7 @@ class DashboardScreen(Screen[None], inherit_bindings=False):
             await self._ask(is_leaving=True)
 
     async def _ask(self, *, is_leaving: bool) -> None:
-        def obey(wish: Wish) -> None:
+        def obey(wish: OverlayResult) -> None:
             if wish in ("stop", "abandon"):
                 self._leaves_at_the_end = is_leaving
                 self._is_interrupted = self._is_interrupted or wish == "abandon"

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from pairlab.experiments.progress import Progress, TrialProgress
-from pairlab.record.wording import count
-from pairlab_tui.clean import squeeze
+from pairlab.text.clean import squeeze
+from pairlab.text.wording import count
 from pairlab_tui.drawing.blocks import Lazy, keep_end
-from pairlab_tui.listings import STANDINGS
+from pairlab_tui.listing_text import STANDINGS
 from pairlab_tui.screens.dashboard.conditions import labelled
 from pairlab_tui.screens.dashboard.header import dollars
 from pairlab_tui.screens.dashboard.table import Table, Widths, across, spare, styled

@@ -5,11 +5,11 @@ from __future__ import annotations
 import shlex
 from pathlib import Path
 
-from pairlab_tui.errands import ForkHere
 from pairlab_tui.screens.key_sheet import key_help
 from pairlab_tui.screens.overlay import Overlay
 from pairlab_tui.screens.question import Choice, Question
-from pairlab_tui.screens.watch import WatchScreen
+from pairlab_tui.screens.results import ForkHere
+from pairlab_tui.screens.watch.screen import WatchScreen
 
 _KEYS = {
     "details": "watch a running session, or replay a finished one",

@@ -9,8 +9,8 @@ from rich.text import Text
 from textual.geometry import Size
 from textual.strip import Strip
 
-from pairlab_tui.clean import squeeze
-from pairlab_tui.describe import Tone
+from pairlab.text.clean import squeeze
+from pairlab.text.events import Tone
 from pairlab_tui.drawing.blocks import clickable, first_rows, keep_end, spread, wrap
 from pairlab_tui.widgets.canvas import Canvas
 

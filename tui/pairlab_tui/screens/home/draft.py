@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from pairlab.errors import InputError
-from pairlab.launch.plan import Plan
+from pairlab.launch.options import SessionPlan
 from pairlab.launch.seating import is_trusted
 from pairlab.protocols.registry import DEFAULT, choose_protocols
 from pairlab.record.settings import Spec
-from pairlab.tasks.finding import find_task
+from pairlab.tasks.find import find_task
 from pairlab.tasks.model import Task
 
 PERSON = "human"
@@ -36,7 +36,7 @@ def _readable(typed: str) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Draft:
+class RunDraft:
     task: Task
     pool: tuple[Spec, ...]
     features: tuple[int, ...]
@@ -51,7 +51,7 @@ class Draft:
     max_minutes: float | None = None
 
     @classmethod
-    def of(cls, source: str) -> Draft:
+    def of(cls, source: str) -> RunDraft:
         with _readable(source):
             task = find_task(source)
             pool = tuple(feature.spec() for feature in task.features.values())
@@ -83,13 +83,13 @@ class Draft:
         owner = self.owner(feature)
         return self.has_person and owner is not None and self.seats[owner] != PERSON
 
-    def with_task(self, source: str) -> Draft:
-        fresh = Draft.of(source)
+    def with_task(self, source: str) -> RunDraft:
+        fresh = RunDraft.of(source)
         if fresh.task.source == self.task.source and set(self.features) <= set(fresh.task.features):
             return replace(self, task=fresh.task, pool=fresh.pool)
         return replace(self, task=fresh.task, pool=fresh.pool, features=fresh.features)
 
-    def toggle(self, feature: int) -> Draft:
+    def toggle(self, feature: int) -> RunDraft:
         if feature in self.features:
             return replace(self, features=tuple(other for other in self.features if other != feature))
         if len(self.features) == MOST_SEATS:
@@ -101,10 +101,10 @@ class Draft:
         """Besides the free chat."""
         return tuple(name for name in self.protocols if name != DEFAULT and len(self.seats) > 1)
 
-    def toggle_protocol(self, name: str) -> Draft:
+    def toggle_protocol(self, name: str) -> RunDraft:
         return replace(self, protocols=choose_protocols(sorted(({*self.protocols} - {DEFAULT}) ^ {name})))
 
-    def with_seat(self, position: int, spec: str) -> Draft:
+    def with_seat(self, position: int, spec: str) -> RunDraft:
         """One terminal seats one person, so a person who takes another seat swaps places."""
         spec = PERSON if spec.strip().lower() == PERSON else spec.strip()
         if not spec:
@@ -117,11 +117,11 @@ class Draft:
         chosen[position] = spec
         return replace(self, chosen=tuple(chosen))
 
-    def plan(self) -> Plan:
+    def plan(self) -> SessionPlan:
         if not self.features:
             raise InputError("no feature is ticked; pick at least one")
         is_too_quick = not self.has_person and any(map(is_scripted, self.seats))
-        return Plan(
+        return SessionPlan(
             task=self.task.source,
             seats=self.seats,
             features=self.features,
@@ -133,7 +133,7 @@ class Draft:
         )
 
 
-def command_line(plan: Plan) -> str:
+def command_line(plan: SessionPlan) -> str:
     is_play = len(plan.seats) > 1 and plan.seats[0] == PERSON
     words = ["pairlab", "play" if is_play else "run", plan.task]
     for spec in plan.seats[is_play:]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from pairlab.launch.plan import DEFAULT_MAX_COST, DEFAULT_MAX_STEPS, seat_name
-from pairlab_tui.clean import squeeze
-from pairlab_tui.describe import money
+from pairlab.launch.options import DEFAULT_MAX_COST, DEFAULT_MAX_STEPS, seat_name
+from pairlab.text.clean import squeeze
+from pairlab.text.events import money
 from pairlab_tui.drawing.blocks import Block, Prose, Rule
-from pairlab_tui.screens.home.draft import PERSON, Draft, is_scripted
+from pairlab_tui.screens.home.draft import PERSON, RunDraft, is_scripted
 from pairlab_tui.screens.home.menu import Pieces, Row
 from pairlab_tui.themes import seat_style
 
@@ -61,11 +61,11 @@ def seat_words(spec: str, style: str = "strong") -> Pieces:
     return [("You" if spec == PERSON else squeeze(spec), style), ("  scripted" * is_scripted(spec), "muted")]
 
 
-def share_words(draft: Draft, position: int) -> str:
+def share_words(draft: RunDraft, position: int) -> str:
     return "; ".join(squeeze(draft.title(feature)) for feature in draft.share(position))
 
 
-def form_blocks(draft: Draft, *, is_roomy: bool) -> tuple[list[Block], dict[str, int]]:
+def form_blocks(draft: RunDraft, *, is_roomy: bool) -> tuple[list[Block], dict[str, int]]:
     """The blocks, and where among them each field is."""
     blocks: list[Block] = []
     places: dict[str, int] = {}

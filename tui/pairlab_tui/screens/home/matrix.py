@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pairlab.authoring.conflicts import PairMerge
-from pairlab.launch.plan import seat_name
+from pairlab.launch.options import seat_name
 from pairlab.record.settings import Spec
-from pairlab_tui.clean import squeeze
+from pairlab.text.clean import squeeze
 from pairlab_tui.drawing.blocks import Block, Prose
 from pairlab_tui.screens.home.menu import Row
-from pairlab_tui.task_facts import MARKS, conflict_count
+from pairlab_tui.task_text import MARKS, conflict_count
 from pairlab_tui.themes import seat_style
 
 FIRST_ROW = 1

@@ -5,27 +5,27 @@ from __future__ import annotations
 import functools
 from dataclasses import dataclass, field
 
-from pairlab.analysis.digests import Digests
-from pairlab.launch.library import Library
-from pairlab.launch.library_query import Order
-from pairlab.launch.listing import Listing
-from pairlab.launch.plan import Plan
+from pairlab.catalog.library import Library
+from pairlab.catalog.listing import Listing
+from pairlab.catalog.query import SortOrder
+from pairlab.diagnosis.cache import Digests
+from pairlab.launch.options import SessionPlan
 from pairlab_tui.screens.home.bar import Banner
-from pairlab_tui.screens.home.draft import Draft
+from pairlab_tui.screens.home.draft import RunDraft
 
 
 @dataclass
 class Memory:
-    demo: Plan
+    demo: SessionPlan
     library: Library
     tab: str = "new"
     banner: Banner = field(default_factory=Banner)
-    draft: Draft | None = None
+    draft: RunDraft | None = None
     form_row: str = "start"
     browsed: str | None = None
     """The task under the cursor in the browser."""
     filter: str = ""
-    order: Order = field(default_factory=Order)
+    order: SortOrder = field(default_factory=SortOrder)
     listings: dict[str, Listing] = field(default_factory=dict)
     selected: str | None = None
     """The folder of the session that the user picked."""

@@ -12,25 +12,25 @@ from textual.worker import Worker
 
 from pairlab.config import Config
 from pairlab.errors import PairlabError
-from pairlab.launch.isolation import NoSandbox
-from pairlab.launch.offers import offered_seats, offered_tasks
-from pairlab.launch.plan import Plan
+from pairlab.launch.choices import offered_seats, offered_tasks
+from pairlab.launch.options import SessionPlan
+from pairlab.launch.sandbox_choice import NoSandbox
 from pairlab.launch.start import create_session
 from pairlab.record.settings import Spec
 from pairlab_tui.drawing.blocks import Prose
 from pairlab_tui.drawing.specs import spec_blocks
-from pairlab_tui.errands import OpenSession
 from pairlab_tui.screens.home import pages
 from pairlab_tui.screens.home.bar import Banner
-from pairlab_tui.screens.home.draft import PRACTICE_TASK, Draft, command_line
+from pairlab_tui.screens.home.draft import PRACTICE_TASK, RunDraft, command_line
 from pairlab_tui.screens.home.form import LIMITS, form_blocks
 from pairlab_tui.screens.home.memory import Memory
 from pairlab_tui.screens.home.menu import Menu
-from pairlab_tui.screens.home.outlook import Outlook
+from pairlab_tui.screens.home.outlook import RunPreview
 from pairlab_tui.screens.home.pages import Page
 from pairlab_tui.screens.home.prompt import Ask
 from pairlab_tui.screens.home.tab import HomeTab, tab_hint
 from pairlab_tui.screens.home.welcome import Welcome
+from pairlab_tui.screens.results import OpenSession
 from pairlab_tui.widgets.bars import Hint
 
 ROOMY_HEIGHT = 38
@@ -53,9 +53,9 @@ class NewRunTab(HomeTab):
 
     def __init__(self, memory: Memory, config: Config) -> None:
         super().__init__(memory, config)
-        self.draft = memory.draft or Draft.of(memory.demo.task)
+        self.draft = memory.draft or RunDraft.of(memory.demo.task)
         self._tasks, self._seats = offered_tasks(), offered_seats(config)
-        self._outlook = Outlook(config)
+        self._outlook = RunPreview(config)
         self.main.wraps = self.side.wraps = True
         self._fields: list[str] = []
         self._page = Page("")
@@ -189,7 +189,7 @@ class NewRunTab(HomeTab):
         self._start(self.memory.demo)
 
     def action_practice(self) -> None:
-        self._start(Draft.of(PRACTICE_TASK).plan())
+        self._start(RunDraft.of(PRACTICE_TASK).plan())
 
     def action_start(self) -> None:
         if plan := self._plan_of(self.draft):
@@ -232,9 +232,9 @@ class NewRunTab(HomeTab):
             self.say(Banner.failure(error))
 
     def _adopt(self, draft: object) -> None:
-        if isinstance(draft, Draft):
+        if isinstance(draft, RunDraft):
             self.draft = self.memory.draft = draft
-        self.is_aside = self._is_ticking and isinstance(draft, Draft)
+        self.is_aside = self._is_ticking and isinstance(draft, RunDraft)
 
     def _turn_to(self, page: Page) -> None:
         self._detour, self.is_aside = page, True
@@ -245,20 +245,20 @@ class NewRunTab(HomeTab):
     def _read(self, spec: Spec) -> None:
         self._turn_to(Page("Spec", [Prose(), *spec_blocks([spec], "strong")]))
 
-    def _plan_of(self, draft: Draft) -> Plan | None:
+    def _plan_of(self, draft: RunDraft) -> SessionPlan | None:
         try:
             return draft.plan()
         except PairlabError as error:
             self.say(Banner.failure(error))
             return None
 
-    def _start(self, plan: Plan) -> None:
+    def _start(self, plan: SessionPlan) -> None:
         self._detour, self.is_aside = None, False
         self.say(Banner("Preparing the session…"))
         if not self._is_starting:
             self._starting = self.run_worker(self._create(plan), group="start")
 
-    async def _create(self, plan: Plan) -> None:
+    async def _create(self, plan: SessionPlan) -> None:
         loop = asyncio.get_running_loop()
         worker = self._starting
 
@@ -281,7 +281,7 @@ class NewRunTab(HomeTab):
         self._starting = None
         self.settle()
 
-    def _ask_consent(self, plan: Plan, error: NoSandbox) -> None:
+    def _ask_consent(self, plan: SessionPlan, error: NoSandbox) -> None:
         risk = "Commands can read and change all of your files, and the hidden tests."
         answers: list[pages.Answer] = [
             ("Retry", "Once you have started Docker.", partial(self._start, plan)),

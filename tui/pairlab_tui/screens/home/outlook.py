@@ -7,32 +7,32 @@ from functools import partial
 
 from pairlab.config import Config
 from pairlab.errors import PairlabError
-from pairlab.launch.isolation import NoSandbox, choose_sandbox
-from pairlab.launch.offers import foresee_seats
-from pairlab.launch.plan import Plan
+from pairlab.launch.choices import foresee_seats
+from pairlab.launch.options import SessionPlan
+from pairlab.launch.sandbox_choice import NoSandbox, choose_sandbox
 from pairlab.launch.seating import is_trusted
-from pairlab.record.wording import count
 from pairlab.tasks.model import Task
+from pairlab.text.clean import clean_line, squeeze
+from pairlab.text.events import money
+from pairlab.text.wording import count
 from pairlab.threads import in_thread
-from pairlab_tui.clean import clean_line, squeeze
-from pairlab_tui.describe import money
-from pairlab_tui.screens.home.draft import Draft, command_line
+from pairlab_tui.screens.home.draft import RunDraft, command_line
 from pairlab_tui.screens.home.form import LABEL_WIDTH
 from pairlab_tui.screens.home.menu import Panel, Pieces, Row
 
 CHECKING: Pieces = [("checking…", "muted")]
 
 
-class Outlook(Panel, can_focus=False):
+class RunPreview(Panel, can_focus=False):
     """Both facts are slow to find, so each is found once, in the background."""
 
     def __init__(self, config: Config) -> None:
         super().__init__(id="outlook")
         self._config = config
-        self._draft: Draft | None = None
+        self._draft: RunDraft | None = None
         self._found: dict[Hashable, Pieces] = {}
 
-    def consider(self, draft: Draft) -> None:
+    def consider(self, draft: RunDraft) -> None:
         if draft is not self._draft:
             self._draft = draft
             self._show()
@@ -81,7 +81,7 @@ async def foresee_sandbox(task: Task, *, trusted: bool) -> Pieces:
     return [(f"✓ {kind}", "good"), (f"  isolated, {network}", "muted")]
 
 
-async def foresee_cost(plan: Plan, config: Config) -> Pieces:
+async def foresee_cost(plan: SessionPlan, config: Config) -> Pieces:
     try:
         seats = await in_thread(foresee_seats, plan, config)
     except (PairlabError, OSError) as error:

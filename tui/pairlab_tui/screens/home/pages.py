@@ -11,19 +11,19 @@ from functools import partial
 from typing import Any
 
 from pairlab.errors import InputError
-from pairlab.launch.offers import Offer
-from pairlab.launch.plan import seat_name
-from pairlab.llm.keys import PROVIDERS, found_providers
+from pairlab.launch.choices import FormChoice
+from pairlab.launch.options import seat_name
+from pairlab.llm.providers import PROVIDERS, found_providers
 from pairlab.protocols.registry import DEFAULT, find_protocol, protocol_names
-from pairlab_tui.clean import squeeze
+from pairlab.text.clean import squeeze
 from pairlab_tui.drawing.blocks import Block, Prose, Rule
-from pairlab_tui.screens.home.draft import Draft
+from pairlab_tui.screens.home.draft import RunDraft
 from pairlab_tui.screens.home.form import LIMITS, limit_words, seat_words, share_words
 from pairlab_tui.screens.home.menu import Pieces, Row
 from pairlab_tui.screens.home.prompt import Ask
 from pairlab_tui.themes import seat_style
 
-Effect = Callable[[], Draft | None] | Ask
+Effect = Callable[[], RunDraft | None] | Ask
 """What choosing does: it gives the new draft, if there is one, or first asks for some text."""
 Answer = tuple[str, str, Effect]
 """Its words, its consequence and its effect."""
@@ -56,7 +56,7 @@ class Page:
         self.blocks += [Prose(text, style), Prose()]
 
 
-def task_page(draft: Draft, offers: Sequence[Offer]) -> Page:
+def task_page(draft: RunDraft, offers: Sequence[FormChoice]) -> Page:
     page = Page("Task")
     for group, members in itertools.groupby(offers, lambda offer: offer.group):
         page.heading(group)
@@ -76,7 +76,7 @@ def task_page(draft: Draft, offers: Sequence[Offer]) -> Page:
     return page
 
 
-def features_page(draft: Draft) -> Page:
+def features_page(draft: RunDraft) -> Page:
     page = Page("Features")
     page.explain("Seats take the features in the order that you tick them.")
     for spec in draft.pool:
@@ -91,7 +91,7 @@ def features_page(draft: Draft) -> Page:
     return page
 
 
-def team_page(draft: Draft) -> Page:
+def team_page(draft: RunDraft) -> Page:
     page = Page("Team")
     for is_solo, title, detail in (
         (
@@ -106,7 +106,7 @@ def team_page(draft: Draft) -> Page:
     return page
 
 
-def protocols_page(draft: Draft) -> Page:
+def protocols_page(draft: RunDraft) -> Page:
     page = Page("Protocols")
     solo = "" if len(draft.seats) > 1 else " None applies to one seat alone."
     page.explain(f"Ways to coordinate, which combine. The free chat stays unless you tick no-chat.{solo}")
@@ -132,7 +132,7 @@ def _protocol_summaries() -> dict[str, str]:
     return {name: summary for name, summary in summaries.items() if name != DEFAULT}
 
 
-def seat_page(draft: Draft, position: int, offers: Sequence[Offer]) -> Page:
+def seat_page(draft: RunDraft, position: int, offers: Sequence[FormChoice]) -> Page:
     page, current = Page(f"Seat {seat_name(position)}"), draft.seats[position]
     take = partial(draft.with_seat, position)
     for group, members in itertools.groupby(offers, lambda offer: offer.group):
@@ -154,14 +154,14 @@ def seat_page(draft: Draft, position: int, offers: Sequence[Offer]) -> Page:
     return page
 
 
-def limit_page(draft: Draft, name: str) -> Page:
+def limit_page(draft: RunDraft, name: str) -> Page:
     limit, current = LIMITS[name], getattr(draft, name)
 
-    def with_limit(value: float | None) -> Draft:
+    def with_limit(value: float | None) -> RunDraft:
         change: dict[str, Any] = {name: value}
         return replace(draft, **change)
 
-    def with_typed(text: str) -> Draft:
+    def with_typed(text: str) -> RunDraft:
         return with_limit(_number(text, is_whole=name == "max_steps") if text else None)
 
     page = Page(limit.question)
@@ -184,7 +184,7 @@ def _number(text: str, *, is_whole: bool) -> float:
     return number
 
 
-def guide_page(draft: Draft) -> Page:
+def guide_page(draft: RunDraft) -> Page:
     page = Page("What will happen")
     for position, spec in enumerate(draft.seats):
         name = seat_name(position)
@@ -208,7 +208,7 @@ def guide_page(draft: Draft) -> Page:
     return page
 
 
-def _talk(draft: Draft) -> str:
+def _talk(draft: RunDraft) -> str:
     others = ", ".join(name for name in draft.protocols_in_force if name != "no-chat")
     chat = "They have no chat" if "no-chat" in draft.protocols else "They share a chat"
     return f"{chat}, and use {squeeze(others)}." if others else f"{chat}, and nothing else."

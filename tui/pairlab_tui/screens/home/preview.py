@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from pairlab.launch.listing import Listing
+from pairlab.catalog.listing import Listing
 from pairlab.record.state import Message, SeatState, State
-from pairlab.record.wording import count
-from pairlab_tui.clean import clean_line, squeeze
-from pairlab_tui.describe import ENDS, clock, money, suite_result
+from pairlab.text.clean import clean_line, squeeze
+from pairlab.text.events import ENDS, clock, money, suite_result
+from pairlab.text.wording import count
 from pairlab_tui.drawing.blocks import Block, Blocks, Lazy, Prose, Rule, joined
 from pairlab_tui.drawing.entries import ChatBlock
 from pairlab_tui.drawing.findings import FindingBlock
-from pairlab_tui.listings import STANDINGS, cost_words, date_words
+from pairlab_tui.listing_text import STANDINGS, cost_words, date_words
 from pairlab_tui.outcomes import explain
-from pairlab_tui.review import Review
 from pairlab_tui.screens.home.menu import Row
+from pairlab_tui.screens.session.review import Review
 from pairlab_tui.themes import seat_style
 
 MOST_FINDINGS = 3

@@ -15,7 +15,7 @@ from textual.suggester import Suggester
 from textual.widgets import Input, Label
 
 from pairlab.errors import PairlabError
-from pairlab_tui.clean import clean_line, squeeze
+from pairlab.text.clean import clean_line, squeeze
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from textual.binding import Binding
 from textual.screen import Screen
 
 from pairlab.config import Config
-from pairlab_tui.errands import OpenSession
 from pairlab_tui.keys import bindings
 from pairlab_tui.screens.home.bar import Banner, HomeBar
 from pairlab_tui.screens.home.help import home_help
@@ -19,6 +18,7 @@ from pairlab_tui.screens.home.sessions import SessionsTab
 from pairlab_tui.screens.home.tab import Chosen, HomeTab
 from pairlab_tui.screens.home.tasks import TasksTab
 from pairlab_tui.screens.overlay import Overlay
+from pairlab_tui.screens.results import OpenSession
 from pairlab_tui.widgets.bars import Hint, KeyBar
 from pairlab_tui.widgets.editor.ordering import caught_up
 

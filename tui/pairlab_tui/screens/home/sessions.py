@@ -13,16 +13,14 @@ from pathlib import Path
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
+from pairlab.catalog.library import BATCH_SECONDS
+from pairlab.catalog.listing import Listing, read_state
+from pairlab.catalog.query import SORTS, SortOrder, is_still_played, parse_filter, to_diagnose
 from pairlab.config import Config
 from pairlab.errors import PairlabError
-from pairlab.launch.library import BATCH_SECONDS
-from pairlab.launch.library_query import SORTS, Order, is_still_played, parse_filter, to_diagnose
-from pairlab.launch.listing import Listing, read_state
 from pairlab.record.state import State
+from pairlab.text.clean import squeeze
 from pairlab.threads import in_thread
-from pairlab_tui.clean import squeeze
-from pairlab_tui.errands import OpenSession
-from pairlab_tui.review import Review, review_of
 from pairlab_tui.screens.home.bar import Banner
 from pairlab_tui.screens.home.memory import Memory
 from pairlab_tui.screens.home.menu import Menu
@@ -30,6 +28,8 @@ from pairlab_tui.screens.home.preview import preview_blocks
 from pairlab_tui.screens.home.prompt import Ask
 from pairlab_tui.screens.home.tab import HomeTab, tab_hint
 from pairlab_tui.screens.home.table import Table
+from pairlab_tui.screens.results import OpenSession
+from pairlab_tui.screens.session.review import Review, review_of
 from pairlab_tui.widgets.bars import Hint
 
 REST_SECONDS = 1.0
@@ -186,7 +186,7 @@ class SessionsTab(HomeTab):
 
     def action_sort_by(self, name: str) -> None:
         order = self.memory.order
-        self.memory.order = Order(name, is_reversed=name == order.by and not order.is_reversed)
+        self.memory.order = SortOrder(name, is_reversed=name == order.by and not order.is_reversed)
         self._from_the_top()
 
     def _filter_by(self, text: str) -> None:

@@ -13,13 +13,13 @@ from rich.cells import cell_len
 from rich.text import Text
 from textual.strip import Strip
 
-from pairlab.launch.library_query import Order
-from pairlab.launch.listing import Listing
+from pairlab.catalog.listing import Listing
+from pairlab.catalog.query import SortOrder
 from pairlab.record.settings import Member
-from pairlab.record.wording import count
-from pairlab_tui.clean import squeeze
+from pairlab.text.clean import squeeze
+from pairlab.text.wording import count
 from pairlab_tui.drawing.blocks import Lazy, clickable, cut, spread
-from pairlab_tui.listings import STANDINGS, cost_words, origin_words
+from pairlab_tui.listing_text import STANDINGS, cost_words, origin_words
 from pairlab_tui.screens.home.menu import Menu
 from pairlab_tui.themes import seat_style
 from pairlab_tui.widgets.pane import MARGIN
@@ -144,7 +144,7 @@ class Table(Menu):
 
     HEAD_ROWS = 2
 
-    order = Order()
+    order = SortOrder()
     total = 0
     _task_needs = _Needs()
     is_reading = False

@@ -12,21 +12,21 @@ from pairlab.authoring.conflicts import local_reference_merges
 from pairlab.config import Config
 from pairlab.errors import PairlabError
 from pairlab.record.settings import Spec
-from pairlab.record.wording import count
-from pairlab.tasks.catalog import Catalog, named_tasks
-from pairlab.tasks.dataset import FETCH
+from pairlab.tasks.cooperbench.dataset import FETCH
+from pairlab.tasks.find import Catalog, named_tasks
 from pairlab.tasks.model import Task
+from pairlab.text.clean import squeeze
+from pairlab.text.wording import count
 from pairlab.threads import in_thread
-from pairlab_tui.clean import squeeze
 from pairlab_tui.drawing.blocks import Block, Prose
 from pairlab_tui.drawing.specs import spec_blocks
 from pairlab_tui.screens.home.bar import Banner
-from pairlab_tui.screens.home.draft import Draft
+from pairlab_tui.screens.home.draft import RunDraft
 from pairlab_tui.screens.home.matrix import FIRST_ROW, Merges, matrix_blocks
 from pairlab_tui.screens.home.memory import Memory
 from pairlab_tui.screens.home.menu import Menu, Panel, Row
 from pairlab_tui.screens.home.tab import HomeTab, tab_hint
-from pairlab_tui.task_facts import task_facts
+from pairlab_tui.task_text import task_facts
 from pairlab_tui.widgets.bars import Hint
 
 
@@ -121,7 +121,7 @@ class TasksTab(HomeTab):
             return
         try:
             source, draft = self.selected.source, self.memory.draft
-            draft = draft.with_task(source) if draft else Draft.of(source)
+            draft = draft.with_task(source) if draft else RunDraft.of(source)
         except PairlabError as error:
             self.say(Banner.failure(error))
             return

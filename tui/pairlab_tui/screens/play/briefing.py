@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from rich.text import Text
 from textual.widget import Widget
 
-from pairlab.record.rulebook import describe_rescue, rules_in
-from pairlab_tui.clean import squeeze
+from pairlab.record.rules import describe_rescue, rules_in
+from pairlab.text.clean import squeeze
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, flow, spread
 from pairlab_tui.drawing.boards import guide_blocks
 from pairlab_tui.drawing.specs import spec_blocks
 from pairlab_tui.screens.play.actions import key_of
-from pairlab_tui.screens.play.outlook import Outlook, nature_of
+from pairlab_tui.screens.play.seat_client import SeatStatus, nature_of
 from pairlab_tui.themes import seat_style
 
 SIDE_BY_SIDE_FROM = 116
@@ -65,7 +65,7 @@ class _Beside:
         return [Text.assemble(spread(first, Text(), column + GAP), second) for first, second in pairs]
 
 
-def briefing_blocks(outlook: Outlook, widget: Widget) -> list[Block]:
+def briefing_blocks(outlook: SeatStatus, widget: Widget) -> list[Block]:
     offered = [(name, outlook.title_of(name, words)) for name, words in _MAIN_KEYS if outlook.has(name)]
     keys = KeyTable(tuple((key_of(name, widget), words) for name, words in offered))
     legend = Prose("^ is Ctrl. Files save themselves as you type.", "muted")
@@ -73,7 +73,7 @@ def briefing_blocks(outlook: Outlook, widget: Widget) -> list[Block]:
     return [Prose(), _Beside(spec_blocks(outlook.me.specs, seat_style(outlook.seat, "bold")), rules)]
 
 
-def rule_blocks(outlook: Outlook, widget: Widget) -> list[Block]:
+def rule_blocks(outlook: SeatStatus, widget: Widget) -> list[Block]:
     terms = outlook.state.terms
     if terms is None:
         return []
@@ -99,7 +99,7 @@ def rule_blocks(outlook: Outlook, widget: Widget) -> list[Block]:
     return blocks
 
 
-def _team_rules(outlook: Outlook) -> list[str]:
+def _team_rules(outlook: SeatStatus) -> list[str]:
     team = " and ".join(
         f"{seat.name} ({'scripted: ' * seat.member.scripted}"
         f"{squeeze(seat.member.label) if seat.member.scripted else nature_of(seat.member)})"

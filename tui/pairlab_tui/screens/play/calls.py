@@ -15,17 +15,17 @@ from pairlab.record import events as ev
 from pairlab.record.boards import Offer, Row
 from pairlab.record.state import Activity
 from pairlab.session.commands import UseTool
-from pairlab_tui.clean import clean_line, squeeze
+from pairlab.text.clean import clean_line, squeeze
 from pairlab_tui.drawing.blocks import Block, Prose
 from pairlab_tui.drawing.boards import Passage, RowBlock
 from pairlab_tui.screens.play.dialogs import Choice, Deed, Dialog
 from pairlab_tui.screens.play.documents import Documents
-from pairlab_tui.screens.play.draft import Draft
+from pairlab_tui.screens.play.draft import TextDraft
 from pairlab_tui.screens.play.fields import TeamTool
-from pairlab_tui.screens.play.filing import Show
+from pairlab_tui.screens.play.file_actions import Show
 from pairlab_tui.screens.play.form import Form
 from pairlab_tui.screens.play.picker import Item
-from pairlab_tui.screens.play.post import FAILURES, Post
+from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient
 from pairlab_tui.screens.play.workbench import Workbench
 from pairlab_tui.widgets.editor.encoding import Line, without_stray_bytes
 
@@ -39,7 +39,7 @@ class _Unsent:
 
     call: str
     start: Mapping[str, str]
-    drafts: Mapping[str, Draft]
+    drafts: Mapping[str, TextDraft]
 
     @property
     def is_touched(self) -> bool:
@@ -49,7 +49,7 @@ class _Unsent:
 class Calls:
     def __init__(
         self,
-        post: Post,
+        post: SeatClient,
         documents: Documents,
         bench: Workbench,
         *,
@@ -112,7 +112,7 @@ class Calls:
         for unsent in reversed(self._unsent):
             if unsent.call == call and (unsent.start == start or not (start.get("old") or start.get("new"))):
                 return unsent
-        self._unsent.append(_Unsent(call, start, {name: Draft(text) for name, text in start.items()}))
+        self._unsent.append(_Unsent(call, start, {name: TextDraft(text) for name, text in start.items()}))
         return self._unsent[-1]
 
     def _from_the_editor(self) -> dict[str, str]:

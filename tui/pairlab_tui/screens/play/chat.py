@@ -10,14 +10,14 @@ from rich.text import Text
 from pairlab.record import events as ev
 from pairlab.record.state import Entry, Message
 from pairlab.session.commands import MarkRead, SendMessage
-from pairlab_tui.clean import clean
-from pairlab_tui.describe import clock, receipts
+from pairlab.text.clean import clean
+from pairlab.text.events import clock, receipts
 from pairlab_tui.drawing.blocks import Block, Lazy, spread, with_code, wrap
 from pairlab_tui.drawing.boards import NewsBlock
 from pairlab_tui.drawing.entries import ChatBlock
 from pairlab_tui.screens.play.actions import hint
 from pairlab_tui.screens.play.panes import PromptPane, key_notes
-from pairlab_tui.screens.play.post import FAILURES, Post
+from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient
 from pairlab_tui.themes import seat_style
 from pairlab_tui.widgets.pane import Tab
 from pairlab_tui.widgets.viewport import Position
@@ -54,7 +54,7 @@ def _rows_of(line: str, width: int) -> list[Text]:
 
 
 class ChatPane(PromptPane):
-    def __init__(self, post: Post) -> None:
+    def __init__(self, post: SeatClient) -> None:
         super().__init__(post, "Chat")
         self.placeholder = "No messages yet"
         self.new: set[int] = set()

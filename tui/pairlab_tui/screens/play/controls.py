@@ -12,14 +12,14 @@ from pairlab_tui.screens.play.calls import Calls
 from pairlab_tui.screens.play.chat import ChatPane
 from pairlab_tui.screens.play.dialogs import Dialog, Popup
 from pairlab_tui.screens.play.documents import Document, Documents
-from pairlab_tui.screens.play.ending import Ending
-from pairlab_tui.screens.play.filing import Filing
-from pairlab_tui.screens.play.finding import Finding
-from pairlab_tui.screens.play.own_tools import OwnTools
+from pairlab_tui.screens.play.end_actions import EndActions
+from pairlab_tui.screens.play.external_tools import ExternalTools
+from pairlab_tui.screens.play.file_actions import FileActions
+from pairlab_tui.screens.play.navigation import Navigation
 from pairlab_tui.screens.play.picker import Picker, among
-from pairlab_tui.screens.play.post import Post
 from pairlab_tui.screens.play.presence import Presence
-from pairlab_tui.screens.play.reading import ChangesPane, Cover, SpecPane
+from pairlab_tui.screens.play.read_only_panes import ChangesPane, Cover, SpecPane
+from pairlab_tui.screens.play.seat_client import SeatClient
 from pairlab_tui.screens.play.shell import ShellPane
 from pairlab_tui.screens.play.stage import Stage
 from pairlab_tui.screens.play.team import TeamPane
@@ -35,13 +35,13 @@ _CHANGING_FILES = ("new", "rename", "delete", "own_editor")
 
 class Controls:
     def __init__(
-        self, post: Post, redraw: Callable[[], None], editor: str | None, *, hosted: bool, remote: bool
+        self, post: SeatClient, redraw: Callable[[], None], editor: str | None, *, hosted: bool, remote: bool
     ) -> None:
         self._post, self._redraw = post, redraw
         self.presence = Presence(post)
         self.documents = documents = Documents(post, redraw)
         self.bench = bench = Workbench(post, documents)
-        self.filing = filing = Filing(
+        self.filing = filing = FileActions(
             post,
             documents,
             bench,
@@ -49,7 +49,7 @@ class Controls:
             go_to_code=lambda: self.stage.go("code"),
             edit_outside=lambda path: self._tools.edit(path),
         )
-        self.ending = Ending(
+        self.ending = EndActions(
             post,
             documents,
             filing,
@@ -58,8 +58,8 @@ class Controls:
             leave=post.screen.dismiss,
             hosted=hosted,
         )
-        self._finding = Finding(post, filing, bench)
-        self._tools = OwnTools(
+        self._finding = Navigation(post, filing, bench)
+        self._tools = ExternalTools(
             post,
             self.presence,
             editor,

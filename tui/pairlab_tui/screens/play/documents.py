@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from pairlab.session.commands import OpenFile, SaveFile, digest
 from pairlab.session.connection import ReadFile
-from pairlab_tui.screens.play.post import FAILURES, Post
+from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient
 from pairlab_tui.widgets.editor import CodeEditor, EditorPane, why_not_editable
 from pairlab_tui.widgets.editor.changes import combined
 
@@ -46,7 +46,7 @@ class Document:
 
 
 class Documents:
-    def __init__(self, post: Post, on_change: Callable[[], None]) -> None:
+    def __init__(self, post: SeatClient, on_change: Callable[[], None]) -> None:
         self.open: list[Document] = []
         self.turn = asyncio.Lock()
         """Held while a file is read, written or moved, so that each sees what the last one left."""

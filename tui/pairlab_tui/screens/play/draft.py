@@ -31,7 +31,7 @@ _DELETIONS = {
 }
 
 
-class Draft:
+class TextDraft:
     def __init__(self, text: str = "") -> None:
         self.text, self.cursor = text, len(text)
         self._before_cut = ""

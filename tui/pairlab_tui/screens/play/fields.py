@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from pairlab.errors import InputError
-from pairlab_tui.clean import squeeze
+from pairlab.text.clean import squeeze
 
 _CODE_NAMES = ("old", "new", "code", "content", "patch", "diff")
 _TRUTHS = {"yes": True, "no": False}

@@ -13,11 +13,11 @@ from textual.geometry import Size
 from textual.strip import Strip
 
 from pairlab.errors import InputError
-from pairlab_tui.clean import squeeze
+from pairlab.text.clean import squeeze
 from pairlab_tui.drawing.blocks import Block, Prose, clickable, first_rows, flow, spread, with_code, wrap
 from pairlab_tui.screens.play.actions import button, key_of
 from pairlab_tui.screens.play.dialogs import Deed, Dialog
-from pairlab_tui.screens.play.draft import Draft
+from pairlab_tui.screens.play.draft import TextDraft
 from pairlab_tui.screens.play.fields import Field, TeamTool
 from pairlab_tui.screens.play.panes import key_notes
 from pairlab_tui.widgets.pane import MARGIN, edge_row
@@ -53,7 +53,7 @@ class _FieldBlock:
         return [*label, *rows, Text()]
 
     def _typed(self, width: int) -> list[Text]:
-        draft = Draft(self.text)
+        draft = TextDraft(self.text)
         draft.cursor = self.cursor or 0
         rows = draft.draw(max(2, width - _LEAD), self.most_rows, "" if self.cursor is None else "team.chip")
         lines = self.text.count("\n") + 1
@@ -78,7 +78,7 @@ class Form(Dialog):
     closing = "later"
 
     def __init__(
-        self, tool: TeamTool, about: Sequence[Block], drafts: Mapping[str, Draft], indent: str, send: Send
+        self, tool: TeamTool, about: Sequence[Block], drafts: Mapping[str, TextDraft], indent: str, send: Send
     ) -> None:
         super().__init__(tool.title.capitalize())
         self._tool, self._drafts, self._indent, self._send = tool, drafts, indent, send
@@ -150,7 +150,7 @@ class Form(Dialog):
         return self._fields[self._at]
 
     @property
-    def _draft(self) -> Draft:
+    def _draft(self) -> TextDraft:
         return self._drafts[self._field.name]
 
     @property

@@ -10,15 +10,14 @@ from functools import partial
 from rich.text import Text
 
 from pairlab.record import events as ev
-from pairlab_tui.clean import squeeze
-from pairlab_tui.describe import when
+from pairlab.text.clean import squeeze
+from pairlab.text.events import when
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, clickable, spread
 from pairlab_tui.screens.play.actions import ACTIONS, GROUPS, Action, key_of
 from pairlab_tui.screens.play.briefing import KeyTable, rule_blocks
 from pairlab_tui.screens.play.dialogs import Choice, Dialog
-from pairlab_tui.screens.play.outlook import Outlook
 from pairlab_tui.screens.play.picker import Item, Picker, among
-from pairlab_tui.screens.play.post import Post
+from pairlab_tui.screens.play.seat_client import SeatClient, SeatStatus
 from pairlab_tui.widgets.editor import PALETTE_ACTIONS
 
 Perform = Callable[[str], Awaitable[None]]
@@ -62,12 +61,12 @@ class _Letters(Dialog):
         return []
 
 
-def _among(actions: Iterable[Action], test: Callable[[str], bool], outlook: Outlook) -> tuple[Action, ...]:
+def _among(actions: Iterable[Action], test: Callable[[str], bool], outlook: SeatStatus) -> tuple[Action, ...]:
     kept = (action for action in actions if test(action.name))
     return tuple(action._replace(title=outlook.title_of(action.name, action.title)) for action in kept)
 
 
-def letters(post: Post, perform: Perform) -> Dialog:
+def letters(post: SeatClient, perform: Perform) -> Dialog:
     groups = tuple(
         (title, offered)
         for title, group in GROUPS.items()
@@ -78,7 +77,7 @@ def letters(post: Post, perform: Perform) -> Dialog:
     return _Letters(f"{key_of('go', post.screen)}, then", [_Columns(groups), Prose()], choices)
 
 
-def palette(post: Post, perform: Perform, tools: Sequence[Item]) -> Picker:
+def palette(post: SeatClient, perform: Perform, tools: Sequence[Item]) -> Picker:
     outlook = post.outlook
     entries = [(action.name, outlook.title_of(action.name, action.title)) for action in ACTIONS.values()]
     entries += [(action.name, f"edit: {action.title}") for action in PALETTE_ACTIONS]
@@ -90,7 +89,7 @@ def palette(post: Post, perform: Perform, tools: Sequence[Item]) -> Picker:
     return Picker("Commands", among([*tools, *items]))
 
 
-def help_sheet(post: Post) -> Dialog:
+def help_sheet(post: SeatClient) -> Dialog:
     screen, outlook = post.screen, post.outlook
     go = key_of("go", screen)
     blocks: list[Block] = [
@@ -113,7 +112,7 @@ def help_sheet(post: Post) -> Dialog:
     return Dialog("Help", [*blocks, Prose(), Rule("The rules"), *rule_blocks(outlook, screen), Prose()])
 
 
-def clippings(post: Post, output: str) -> Picker:
+def clippings(post: SeatClient, output: str) -> Picker:
     """Text that cannot be selected in its pane, for the clipboard."""
     state = post.outlook.state
     events = (state.story[position].event for position in reversed(state.chat))

@@ -6,8 +6,8 @@ from rich.text import Text
 from textual import events
 from textual.strip import Strip
 
-from pairlab_tui.screens.play.draft import Draft
-from pairlab_tui.screens.play.post import Post
+from pairlab_tui.screens.play.draft import TextDraft
+from pairlab_tui.screens.play.seat_client import SeatClient
 from pairlab_tui.themes import seat_style
 from pairlab_tui.widgets.pane import MARGIN, Pane, Tab, edge_row
 
@@ -15,7 +15,7 @@ LEAD = 2
 
 
 class PlayPane(Pane):
-    def __init__(self, post: Post, title: str) -> None:
+    def __init__(self, post: SeatClient, title: str) -> None:
         super().__init__()
         self.post = post
         self.tabs = [Tab(title)]
@@ -46,9 +46,9 @@ class PromptPane(PlayPane):
 
     lead = "› "
 
-    def __init__(self, post: Post, title: str) -> None:
+    def __init__(self, post: SeatClient, title: str) -> None:
         super().__init__(post, title)
-        self.draft = Draft()
+        self.draft = TextDraft()
         self.viewport.home = None
 
     async def press(self, key: str) -> bool:

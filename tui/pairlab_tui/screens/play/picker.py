@@ -14,7 +14,7 @@ from textual.strip import Strip
 
 from pairlab_tui.drawing.blocks import cut, spread
 from pairlab_tui.screens.play.dialogs import Deed, Dialog
-from pairlab_tui.screens.play.draft import Draft
+from pairlab_tui.screens.play.draft import TextDraft
 from pairlab_tui.widgets.pane import MARGIN, edge_row
 
 MOST_SHOWN = 200
@@ -71,7 +71,7 @@ class Picker(Dialog):
         self, title: str, source: Callable[[str], Awaitable[Sequence[Item]]], query: str = "", empty: str = ""
     ) -> None:
         super().__init__(title)
-        self.draft = Draft(query)
+        self.draft = TextDraft(query)
         self.viewport.blocks = self.items = list[Item]()
         self._source = source
         self._invitation = empty
@@ -139,7 +139,7 @@ class Picker(Dialog):
 
     def _paste(self, text: str) -> None:
         if self._is_offered:
-            self.draft, self._is_offered = Draft(), False
+            self.draft, self._is_offered = TextDraft(), False
         self.draft.insert(text.strip().replace("\r", "\n").partition("\n")[0])
         self._query_changed()
 

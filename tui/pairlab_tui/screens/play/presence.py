@@ -11,8 +11,8 @@ from typing import Any
 
 from textual.app import App
 
-from pairlab.record.wording import count
-from pairlab_tui.screens.play.post import Post
+from pairlab.text.wording import count
+from pairlab_tui.screens.play.seat_client import SeatClient
 
 WARNINGS = (300, 60, 15)
 """The seconds left at which the person is warned."""
@@ -21,7 +21,7 @@ _KEEP_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
 
 
 class Presence:
-    def __init__(self, post: Post) -> None:
+    def __init__(self, post: SeatClient) -> None:
         self.is_suspended = False
         self._post = post
         self._title = ""

@@ -14,8 +14,7 @@ from pairlab_tui.follower import Follower, Frame
 from pairlab_tui.screens.play.actions import bindings
 from pairlab_tui.screens.play.bars import Bars
 from pairlab_tui.screens.play.controls import Controls
-from pairlab_tui.screens.play.outlook import Mode, Outlook
-from pairlab_tui.screens.play.post import Post
+from pairlab_tui.screens.play.seat_client import Mode, SeatClient, SeatStatus
 from pairlab_tui.widgets.editor import caught_up
 
 
@@ -46,7 +45,7 @@ class PlayScreen(Screen[None], inherit_bindings=False):
         self._hosted = hosted
         self._is_leaving = False
         self.follower = Follower(connection, self._on_frame)
-        self.post = Post(connection, self, self.follower)
+        self.post = SeatClient(connection, self, self.follower)
         self.controls = controls = Controls(
             self.post, self._draw, config.editor, hosted=hosted, remote=remote
         )
@@ -129,7 +128,7 @@ class PlayScreen(Screen[None], inherit_bindings=False):
         ):
             return
         controls = self.controls
-        self.post.outlook = outlook = Outlook(self.follower.frame, self.post.seat)
+        self.post.outlook = outlook = SeatStatus(self.follower.frame, self.post.seat)
         self.set_class(outlook.has("team"), "-team")
         controls.stage.update()
         for pane in controls.panes.values():
@@ -140,7 +139,7 @@ class PlayScreen(Screen[None], inherit_bindings=False):
         controls.presence.update()
         self._follow(outlook)
 
-    def _has_nothing_more(self, outlook: Outlook) -> bool:
+    def _has_nothing_more(self, outlook: SeatStatus) -> bool:
         state = outlook.state
         if self._hosted or state.verdict:
             return False
@@ -151,7 +150,7 @@ class PlayScreen(Screen[None], inherit_bindings=False):
         await self.controls.close_dialog()
         self.dismiss()
 
-    def _follow(self, outlook: Outlook) -> None:
+    def _follow(self, outlook: SeatStatus) -> None:
         """Whatever opens or closes something waits its turn among the keys."""
         controls, me = self.controls, outlook.me
         if outlook.mode != self._mode:

@@ -10,12 +10,12 @@ from rich.text import Text
 
 from pairlab.record.state import Activity
 from pairlab.session.commands import CancelCommand, RunCommand
-from pairlab_tui.clean import squeeze
-from pairlab_tui.describe import clock, describe
+from pairlab.text.clean import squeeze
+from pairlab.text.events import clock, describe
 from pairlab_tui.drawing.blocks import Block, Prose, hang, joined, spread, verbatim
 from pairlab_tui.screens.play.actions import hint
 from pairlab_tui.screens.play.panes import PromptPane, key_notes
-from pairlab_tui.screens.play.post import Post
+from pairlab_tui.screens.play.seat_client import SeatClient
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class _Outcome:
 class ShellPane(PromptPane):
     lead = "$ "
 
-    def __init__(self, post: Post, save: Callable[[], Awaitable[bool]]) -> None:
+    def __init__(self, post: SeatClient, save: Callable[[], Awaitable[bool]]) -> None:
         super().__init__(post, "Shell")
         self.placeholder = (
             "Each command starts afresh at the repository's root, and gets no input.\n"

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 
-from pairlab_tui.screens.play.post import Post
+from pairlab_tui.screens.play.seat_client import SeatClient
 from pairlab_tui.screens.play.workbench import Workbench
 
 ROOMY = (120, 30)
@@ -38,7 +38,7 @@ class Stage(Horizontal):
     }
     """
 
-    def __init__(self, post: Post, panes: Mapping[str, Widget]) -> None:
+    def __init__(self, post: SeatClient, panes: Mapping[str, Widget]) -> None:
         super().__init__()
         self.current = "cover"
         self.is_zoomed = False

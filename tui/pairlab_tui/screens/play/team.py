@@ -11,14 +11,14 @@ from textual import events
 from textual.binding import Binding
 
 from pairlab.record.boards import Board, Row
-from pairlab_tui.clean import squeeze
+from pairlab.text.clean import squeeze
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, clickable, cut, first_rows, flow
 from pairlab_tui.drawing.boards import RowBlock, lock_words
 from pairlab_tui.screens.play.actions import hint
 from pairlab_tui.screens.play.calls import MOST_OFFERS, Calls
 from pairlab_tui.screens.play.fields import TeamTool
 from pairlab_tui.screens.play.panes import PlayPane, key_notes
-from pairlab_tui.screens.play.post import Post
+from pairlab_tui.screens.play.seat_client import SeatClient
 from pairlab_tui.widgets.editor import caught_up
 from pairlab_tui.widgets.editor.ordering import run_own_binding
 
@@ -69,7 +69,7 @@ class TeamPane(PlayPane):
         *(Binding(str(number), f"answer({number})", priority=True) for number in range(1, MOST_OFFERS + 1)),
     ]
 
-    def __init__(self, post: Post, calls: Calls) -> None:
+    def __init__(self, post: SeatClient, calls: Calls) -> None:
         super().__init__(post, "Team")
         self._calls = calls
         self._blocks: list[Block] = []

@@ -9,11 +9,11 @@ from rich.text import Text
 from textual import events
 from textual.binding import Binding
 
-from pairlab_tui.clean import clean_line
+from pairlab.text.clean import clean_line
 from pairlab_tui.drawing.blocks import Rule, cut, flow, keep_end
 from pairlab_tui.screens.play.actions import button, hint
 from pairlab_tui.screens.play.panes import PlayPane
-from pairlab_tui.screens.play.post import FAILURES, Post
+from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient
 from pairlab_tui.widgets.editor import caught_up
 from pairlab_tui.widgets.editor.ordering import run_own_binding
 
@@ -46,7 +46,7 @@ class TreePane(PlayPane):
     # Opening moves the focus, which has to happen before the next key is routed.
     BINDINGS = [Binding("enter", "enter", priority=True), Binding("left", "fold"), Binding("right", "unfold")]
 
-    def __init__(self, post: Post, open_file: Callable[[str], Awaitable[object]]) -> None:
+    def __init__(self, post: SeatClient, open_file: Callable[[str], Awaitable[object]]) -> None:
         super().__init__(post, "Files")
         self.changes: Mapping[str, str] = {}
         self._open_file = open_file

@@ -12,12 +12,12 @@ from textual.containers import Vertical
 from textual.strip import Strip
 from textual.widget import Widget
 
-from pairlab_tui.clean import clean_line
+from pairlab.text.clean import clean_line
 from pairlab_tui.drawing.blocks import clickable, keep_end
 from pairlab_tui.drawing.code import clashes_of
 from pairlab_tui.screens.play.actions import button, hint
 from pairlab_tui.screens.play.documents import Document, Documents
-from pairlab_tui.screens.play.post import Post
+from pairlab_tui.screens.play.seat_client import SeatClient
 from pairlab_tui.themes import console_for, seat_style
 from pairlab_tui.widgets.canvas import Canvas
 from pairlab_tui.widgets.editor import EditorPane
@@ -54,7 +54,7 @@ class _Blank(Canvas, can_focus=True):
 class Workbench(Vertical):
     DEFAULT_CSS = "Workbench > Vertical { height: 1fr; border-left: round; border-right: round; }"
 
-    def __init__(self, post: Post, documents: Documents) -> None:
+    def __init__(self, post: SeatClient, documents: Documents) -> None:
         super().__init__()
         self.recent: list[Document] = []
         """The open files, with the one in view first."""

@@ -9,22 +9,21 @@ from dataclasses import replace
 from pairlab.config import Config
 from pairlab.errors import PairlabError
 from pairlab.session.connection import Connection
+from pairlab.study.file import Question
 from pairlab.study.participation import Dismissed, Participation
-from pairlab.study.questions import Question
 from pairlab.study.stages import Asking, Consenting, Debriefing, Working
 from pairlab_tui.screens.play import PlayScreen
-from pairlab_tui.screens.study import wording
-from pairlab_tui.screens.study.debrief import debrief_page
-from pairlab_tui.screens.study.leaf import Leaf
-from pairlab_tui.screens.study.page import Back, Page, Reply
+from pairlab_tui.screens.study import pages
+from pairlab_tui.screens.study.page_view import PageView
+from pairlab_tui.screens.study.pages import Back, Page, Reply, debrief_page
 
 
 class _Leaving(Exception):
     """The participant has chosen to go. The message is the last thing that they read."""
 
 
-class Guide:
-    def __init__(self, person: Participation, leaf: Leaf, config: Config) -> None:
+class StudyFlow:
+    def __init__(self, person: Participation, leaf: PageView, config: Config) -> None:
         self.has_consented = person.course().record is not None
         self._person, self._leaf, self._config = person, leaf, config
         self._connection: Connection | None = None
@@ -43,7 +42,7 @@ class Guide:
                     case Debriefing():
                         results = self._person.debrief()
                         await self._leaf.ask(debrief_page(stage, results, self._person.code))
-                        return wording.finished(self._person.code)
+                        return pages.finished(self._person.code)
         except _Leaving as leaving:
             return str(leaving)
 
@@ -54,9 +53,9 @@ class Guide:
         self._connection = None
 
     async def _consent(self, stage: Consenting) -> None:
-        if await self._leaf.ask(wording.consent(stage.form)) != 0:
-            raise _Leaving(wording.DECLINED)
-        reply = await self._leaf.ask(wording.publishing(stage.form))
+        if await self._leaf.ask(pages.consent(stage.form)) != 0:
+            raise _Leaving(pages.DECLINED)
+        reply = await self._leaf.ask(pages.publishing(stage.form))
         if not isinstance(reply, Back):
             self._person.consent(stage, publish=reply == 0)
             self.has_consented = True
@@ -72,7 +71,7 @@ class Guide:
         )
         while True:
             if index == len(questions):
-                if not isinstance(await self._leaf.ask(wording.handing_in(stage)), Back):
+                if not isinstance(await self._leaf.ask(pages.handing_in(stage)), Back):
                     self._person.finish_questionnaire(stage)
                     return
                 index -= 1
@@ -92,7 +91,7 @@ class Guide:
 
     async def _question(self, stage: Asking, index: int) -> Reply | None:
         question: Question = stage.questions[index]
-        page = wording.question(stage, index)
+        page = pages.question(stage, index)
         if page.typed is None:
             reply = await self._leaf.ask(page)
             if isinstance(reply, int):
@@ -117,30 +116,30 @@ class Guide:
         def has_passed() -> bool:
             return self._person.stage() != stage
 
-        reply = await self._leaf.ask(wording.task(stage), has_passed)
+        reply = await self._leaf.ask(pages.task(stage), has_passed)
         if stage.standing == "waiting" and reply is None:
             now = self._person.stage()
             if isinstance(now, Working) and now.standing in ("new", "begun"):
                 self._leaf.app.bell()
                 await self._play(now)
         elif isinstance(reply, int) and not has_passed():
-            await self._carry_out(wording.deeds(stage.standing)[reply], stage)
+            await self._carry_out(pages.deeds(stage.standing)[reply], stage)
 
-    async def _carry_out(self, deed: wording.Deed, stage: Working, *, after_fault: bool = False) -> None:
+    async def _carry_out(self, deed: pages.Deed, stage: Working, *, after_fault: bool = False) -> None:
         if deed == "open":
             await self._play(stage)
         elif deed == "leave":
-            raise _Leaving(wording.LEFT)
-        elif deed == "pass" or (deed == "skip" and await self._leaf.ask(wording.skipping(stage)) == 1):
+            raise _Leaving(pages.LEFT)
+        elif deed == "pass" or (deed == "skip" and await self._leaf.ask(pages.skipping(stage)) == 1):
             now = self._person.stage()
             if isinstance(now, Working) and now.assignment == stage.assignment:
-                await self._leaf.show(wording.busy(stage, "One moment."))
+                await self._leaf.show(pages.busy(stage, "One moment."))
                 await self._person.skip_task(after_fault=after_fault)
                 self._leaf.forget_keys()
 
     async def _play(self, stage: Working) -> None:
         person, leaf = self._person, self._leaf
-        await leaf.show(wording.busy(stage, "Setting up your workspace. The clock has not started."))
+        await leaf.show(pages.busy(stage, "Setting up your workspace. The clock has not started."))
         try:
             self._connection = await person.open_task()
         except Dismissed:
@@ -151,9 +150,9 @@ class Guide:
             if isinstance(now, Working) and now.assignment == stage.assignment and now.standing != "lost":
                 # The cause may name a path on this machine, or the partner.
                 cause = "" if person.remote or stage.setting.hide_partner else str(error)
-                reply = await leaf.ask(wording.failed_to_open(stage, cause))
+                reply = await leaf.ask(pages.failed_to_open(stage, cause))
                 if isinstance(reply, int):
-                    await self._carry_out(wording.deeds("error")[reply], stage, after_fault=True)
+                    await self._carry_out(pages.deeds("error")[reply], stage, after_fault=True)
             return
         if self._connection is None:
             return
@@ -164,14 +163,14 @@ class Guide:
         await self.close()
         me = screen.follower.frame.state.seats.get(seat)
         if person.course().ending(stage.assignment) == "partner_withdrew":
-            await self._interrupt(wording.task(replace(stage, standing="lost")))
+            await self._interrupt(pages.task(replace(stage, standing="lost")))
         elif me and me.end == "time_limit":
-            await self._interrupt(wording.time_is_up(stage))
+            await self._interrupt(pages.time_is_up(stage))
         leaf.forget_keys()
 
     async def _interrupt(self, page: Page) -> None:
         """They may be in mid-line, and what they type must not answer a question."""
         await self._leaf.show(replace(page, options=(), chosen=None))
-        await asyncio.sleep(wording.SECONDS_TO_LOOK_UP)
+        await asyncio.sleep(pages.SECONDS_TO_LOOK_UP)
         self._leaf.forget_keys()
         await self._leaf.ask(replace(page, chosen=None))

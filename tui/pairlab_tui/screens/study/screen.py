@@ -13,11 +13,11 @@ from textual.widgets import Static
 from pairlab.config import Config
 from pairlab.errors import PairlabError
 from pairlab.study.participation import Dismissed, Participation
-from pairlab_tui.clean import squeeze
+from pairlab.text.clean import squeeze
 from pairlab_tui.keys import spell
-from pairlab_tui.screens.study import wording
-from pairlab_tui.screens.study.guide import Guide
-from pairlab_tui.screens.study.leaf import Leaf
+from pairlab_tui.screens.study import pages
+from pairlab_tui.screens.study.guide import StudyFlow
+from pairlab_tui.screens.study.page_view import PageView
 
 
 class StudyScreen(Screen[None], inherit_bindings=False):
@@ -29,8 +29,8 @@ class StudyScreen(Screen[None], inherit_bindings=False):
         #keys { width: 1fr; }
         #leave { width: auto; }
         #code { width: auto; margin-left: 2; color: $text-muted; }
-        #desk { height: 1fr; align-horizontal: center; padding-top: 1; }
-        &.-tall #desk { padding-top: 6; }
+        #sheet { height: 1fr; align-horizontal: center; padding-top: 1; }
+        &.-tall #sheet { padding-top: 6; }
     }
     """
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
@@ -41,18 +41,18 @@ class StudyScreen(Screen[None], inherit_bindings=False):
         self._person, self._farewell = person, ""
         self._title = squeeze(person.course().file.title)
         self._keys = Static(id="keys")
-        self._leaf = Leaf(self._show_keys, config.keys)
-        self.guide = Guide(person, self._leaf, config)
+        self._leaf = PageView(self._show_keys, config.keys)
+        self.guide = StudyFlow(person, self._leaf, config)
 
     @property
     def farewell(self) -> str:
         """What to print once the screen has closed."""
-        return self._farewell or (wording.LEFT if self.guide.has_consented else wording.DECLINED)
+        return self._farewell or (pages.LEFT if self.guide.has_consented else pages.DECLINED)
 
     def compose(self) -> ComposeResult:
         code = Static(f"Participant code: {self._person.code}", id="code", markup=False)
         yield Horizontal(Static(Content(self._title), id="title"), code, id="bar")
-        yield Vertical(self._leaf, id="desk")
+        yield Vertical(self._leaf, id="sheet")
         yield Horizontal(self._keys, Static(_hint(spell("ctrl+q"), "leave for now"), id="leave"), id="foot")
 
     def on_mount(self) -> None:
@@ -73,7 +73,7 @@ class StudyScreen(Screen[None], inherit_bindings=False):
         except Dismissed as dismissal:
             self._end(str(dismissal))
         except (PairlabError, OSError) as error:
-            self._end(wording.fault("" if self._person.remote else str(error)))
+            self._end(pages.fault("" if self._person.remote else str(error)))
 
     def _check_welcome(self) -> None:
         try:

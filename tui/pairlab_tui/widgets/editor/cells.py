@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from pairlab_tui.clean import clean
+from pairlab.text.clean import clean
 
 TAB_WIDTH = 4
 

@@ -10,7 +10,7 @@ from textual.containers import Horizontal, Vertical, VerticalGroup
 from textual.content import Content
 from textual.widgets import Input, Label
 
-from pairlab_tui.clean import clean
+from pairlab.text.clean import clean
 from pairlab_tui.keys import spell
 from pairlab_tui.widgets.editor import actions
 from pairlab_tui.widgets.editor.ordering import caught_up, run_own_binding

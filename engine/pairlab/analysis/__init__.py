@@ -1,1 +1,0 @@
-"""Readings of saved sessions: metrics, diagnosis and reports."""

@@ -1,1 +1,0 @@
-"""Reports on many sessions: sections make data, and writers draw it."""

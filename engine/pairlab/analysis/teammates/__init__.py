@@ -1,1 +1,0 @@
-"""What a pool's log, a finished experiment or a simulation says about choosing teammates."""

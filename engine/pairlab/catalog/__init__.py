@@ -1,0 +1,1 @@
+"""Finds, indexes and queries saved sessions."""

@@ -1,0 +1,187 @@
+"""Filters and sorts the library's listings, in one language for the screen and the command."""
+
+from __future__ import annotations
+
+import math
+import re
+import shlex
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any, Protocol, get_args
+
+from pairlab.catalog.listing import Listing
+from pairlab.errors import InputError, suggest
+from pairlab.record.verdict import Outcome
+
+Test = Callable[[Listing], bool]
+
+STANDINGS = ("running", "interrupted", *get_args(Outcome), "unreadable")
+_FAILURES = ("conflict", "tests_failed", "patch_rejected")
+_UNITS = {"h": "hours", "d": "days", "w": "weeks"}
+
+SORTS: dict[str, Callable[[Listing], Any]] = {
+    "date": lambda listing: listing.date,
+    "outcome": lambda listing: STANDINGS.index(listing.standing),
+    "task": lambda listing: (listing.task.lower(), listing.features) if listing.task else None,
+    "seats": lambda listing: [member.label.lower() for member in listing.team] or None,
+    "cost": lambda listing: listing.cost,
+}
+
+
+class Causes(Protocol):
+    """What the analysis has found, which lies above this layer and is passed in."""
+
+    @property
+    def names(self) -> Sequence[str]: ...
+
+    def causes_of(self, folder: str) -> Sequence[str] | None: ...
+
+
+@dataclass(frozen=True)
+class SortOrder:
+    by: str = "date"
+    is_reversed: bool = False
+
+    def __post_init__(self) -> None:
+        if self.by not in SORTS:
+            raise InputError(f"sessions cannot be sorted by {self.by!r}; {suggest(self.by, SORTS)}")
+
+    @property
+    def is_descending(self) -> bool:
+        """The newest and the dearest come first, unless reversed."""
+        return (self.by in ("date", "cost")) != self.is_reversed
+
+    def sort(self, listings: Iterable[Listing]) -> list[Listing]:
+        """What is unknown goes last either way, and equals go from the newest."""
+        undated = datetime.min.replace(tzinfo=UTC)
+        newest = sorted(listings, key=lambda listing: (listing.date or undated, listing.folder), reverse=True)
+        keyed = [(SORTS[self.by](listing), listing) for listing in newest]
+        known = [pair for pair in keyed if pair[0] is not None]
+        known.sort(key=lambda pair: pair[0], reverse=self.is_descending)
+        return [listing for _, listing in known] + [listing for key, listing in keyed if key is None]
+
+
+def parse_filter(text: str, causes: Causes | None = None) -> Test:
+    """Terms such as `task:ledger since:7d`, and plain words, all of which must hold.
+
+    A `cause:` term holds only for sessions whose causes are known. With no `causes` it is passed over.
+    """
+    tests = [_term(term, causes) for term in _terms(text)]
+    return lambda listing: all(test(listing) for test in tests)
+
+
+def asks_for_causes(text: str) -> bool:
+    return any(term.startswith("cause:") and term != "cause:" for term in _terms(text))
+
+
+def to_diagnose(text: str, listings: Iterable[Listing]) -> list[Listing]:
+    """Those whose causes the filter needs, from the newest. The other terms are quicker, so they go first."""
+    if not asks_for_causes(text):
+        return []
+    teams = (listing for listing in listings if len(listing.team) > 1 and not is_still_played(listing))
+    return SortOrder().sort(filter(parse_filter(text), teams))
+
+
+def is_still_played(listing: Listing) -> bool:
+    """Whether a person has a seat in it yet, and so may be the one who is looking."""
+    is_open = listing.status == "running" or listing.is_resumable
+    return is_open and any(member.kind == "human" for member in listing.team)
+
+
+def _terms(text: str) -> list[str]:
+    try:
+        return shlex.split(text.lower())
+    except ValueError:
+        raise InputError("the filter has an unclosed quote or ends in a backslash") from None
+
+
+def _term(term: str, causes: Causes | None) -> Test:
+    name, colon, value = term.partition(":")
+    if not colon or name == "bot":
+        return lambda listing: term in _words(listing)
+    if name == "cause":
+        return _cause(value, causes) if value and causes else lambda _: True
+    if name not in FILTERS:
+        raise InputError(f"there is no filter named {name!r}; {suggest(name, [*FILTERS, 'cause'])}")
+    return FILTERS[name](value) if value else lambda _: True
+
+
+def _seats(listing: Listing) -> str:
+    return "\n".join(
+        f"{member.label} {member.kind}{' scripted' * member.scripted}{' you' * (member.kind == 'human')}"
+        for member in listing.team
+    ).lower()
+
+
+def _words(listing: Listing) -> str:
+    marks = ["imported"] * listing.imported + ([f"fork {listing.parent}"] if listing.parent else [])
+    return "\n".join([listing.id, listing.task, listing.standing, _seats(listing), *marks]).lower()
+
+
+def _outcome(value: str) -> Test:
+    wanted: set[str] = set()
+    for name in filter(None, value.split(",")):
+        if name not in (*STANDINGS, "failed"):
+            raise InputError(f"there is no outcome {name!r}; {suggest(name, [*STANDINGS, 'failed'])}")
+        wanted.update(_FAILURES if name == "failed" else [name])
+    return lambda listing: listing.standing in wanted or listing.outcome in wanted
+
+
+def _cause(value: str, causes: Causes) -> Test:
+    wanted, known = set(filter(None, map(str.strip, value.split(",")))), [*causes.names, "any", "none"]
+    for name in sorted(wanted.difference(known)):
+        raise InputError(f"there is no cause {name!r}; {suggest(name, known)}")
+
+    def holds(listing: Listing) -> bool:
+        found = causes.causes_of(listing.folder)
+        if found is None or is_still_played(listing):
+            return False
+        return not wanted.isdisjoint([*found, "any" if found else "none"])
+
+    return holds
+
+
+def _dollars(value: str) -> float:
+    try:
+        dollars = float(value.removeprefix("$"))
+    except ValueError:
+        dollars = math.nan
+    if not 0 <= dollars < math.inf:
+        raise InputError(f"{value!r} is not a cost; give dollars, such as 0.50")
+    return dollars
+
+
+def _cost_between(least: float, most: float) -> Test:
+    return lambda listing: listing.cost is not None and least <= listing.cost <= most
+
+
+def _moment(value: str, time_of_day: time) -> datetime:
+    try:
+        if ago := re.fullmatch(r"([0-9]+)([hdw])", value):
+            return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
+        day = date.today() if value == "today" else date.fromisoformat(value)
+        return datetime.combine(day, time_of_day).astimezone()
+    except (ValueError, OverflowError, OSError):
+        raise InputError(f"{value!r} is not a date; give one such as 2026-01-31, today, 12h or 7d") from None
+
+
+def _since(value: str) -> Test:
+    first = _moment(value, time.min)
+    return lambda listing: listing.date is not None and listing.date >= first
+
+
+def _until(value: str) -> Test:
+    last = _moment(value, time.max)
+    return lambda listing: listing.date is not None and listing.date <= last
+
+
+FILTERS: dict[str, Callable[[str], Test]] = {
+    "task": lambda value: lambda listing: value in listing.task.lower(),
+    "seat": lambda value: lambda listing: value in _seats(listing),
+    "outcome": _outcome,
+    "min-cost": lambda value: _cost_between(_dollars(value), math.inf),
+    "max-cost": lambda value: _cost_between(0, _dollars(value)),
+    "since": _since,
+    "until": _until,
+}

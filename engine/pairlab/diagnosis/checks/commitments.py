@@ -1,0 +1,145 @@
+"""Promises that were broken, and work that was reported and is not there."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from pairlab.diagnosis.chat.mentions import FILE, mentions_in, sentences_in
+from pairlab.diagnosis.chat.statements import MessageStatement
+from pairlab.diagnosis.edit_places import definitions_changed
+from pairlab.diagnosis.evidence import Evidence
+from pairlab.diagnosis.findings import Finding, found, listed, located
+from pairlab.diagnosis.history import History
+from pairlab.diagnosis.work import Work, work_between, work_of
+from pairlab.judge.set_aside import is_test_file
+from pairlab.symbols.changes import changed_definitions
+
+_CREATING = re.compile(r"(added|implemented|created|wrote|written)$")
+_CHANGING = re.compile(r"(changed|edited|modified|updated|rewrote|rewritten|fixed|refactored|implemented)$")
+_BEFORE_THE_NAME = re.compile(
+    r"((an?|the|new|my|optional|public|private|helper|function|method|class|field|param(eter)?)\s+)*",
+    re.IGNORECASE,
+)
+_INTO = re.compile(r"\b(in|to|into)\s+`?$")
+_DONE = re.compile(
+    r"(^|\b(is|are|I'm|I am|all|I've|I have|I) )(done|finished|complete|implemented)\b(?! (with )?\w+ing\b)",
+    re.IGNORECASE,
+)
+_NOT_YET = re.compile(r"\?|\b(when|once|if|until|after|before|soon|you|your)\b", re.IGNORECASE)
+_HANDED_IN = ("patch.txt",)
+
+
+def broken_promise(evidence: Evidence) -> Iterator[Finding]:
+    for promise in evidence.talk.promises:
+        if edit := promise.breach:
+            seat, place = promise.message.seat, promise.places[0]
+            where = located(promise.path, definitions_changed(evidence.history, edit, promise.path))
+            if promise.within:
+                text = f"{seat} said it would change only {listed(promise.places)}, and then edited {where}."
+            else:
+                there = "it" if where == str(place) else where
+                text = f"{seat} said it would leave {place} alone, and then edited {there}."
+            proof = (promise.message.seq, edit.began)
+            is_decisive = promise.path in evidence.contested
+            yield found(
+                "broken_promise", seat, text, edit.seq, *proof, paths=(promise.path,), decisive=is_decisive
+            )
+
+
+def missing_work(evidence: Evidence) -> Iterator[Finding]:
+    history = evidence.history
+    failed = {result.seat for result in history.verdict.features if False in (result.alone, result.merged)}
+    reported: set[tuple[str, str]] = set()
+    for said in evidence.talk.said:
+        if said.statement.act != "done" or said.statement.hedged or not history.has_finished(said.seat):
+            continue
+        work = _all_work(history, said.seat)
+        missing = _missing(history, said, work) if work is not None else None
+        if missing and (said.seat, missing) not in reported and not _is_corrected(history, said):
+            reported.add((said.seat, missing))
+            text = f"{said.seat} said it had {missing}, and its diff has no such change."
+            ended = history.endings[said.seat]
+            is_decisive = said.seat in failed or history.verdict.outcome == "tests_failed"
+            yield found("missing_work", said.seat, text, said.message.seq, ended, decisive=is_decisive)
+    for seat in history.state.seats:
+        # Where a team passes, one seat may have been asked to write it all.
+        is_idle = (
+            history.has_finished(seat)
+            and history.verdict.outcome != "pass"
+            and _all_work(history, seat) == {}
+        )
+        boasts = [sent for sent in history.messages if sent.seat == seat and _says_done(sent.text)]
+        if is_idle and boasts and not any(who == seat for who, _ in reported):
+            text = f"{seat} said that it was done, and it changed nothing."
+            yield found("missing_work", seat, text, boasts[-1].seq, history.endings[seat], decisive=True)
+
+
+def _says_done(text: str) -> bool:
+    return any(_DONE.search(sentence) and not _NOT_YET.search(sentence) for sentence in sentences_in(text))
+
+
+def _all_work(history: History, seat: str) -> Work | None:
+    """With what has since become part of the base."""
+    if history.store and history.state.base != history.first_base:
+        trees = (history.state.base, history.state.seats[seat].tree)
+        landed, own = (work_between(history.store, history.first_base, tree) for tree in trees)
+        return {path: (*landed.get(path, ()), *own.get(path, ())) for path in landed | own}
+    return work_of(history, seat)
+
+
+def _missing(history: History, said: MessageStatement, work: Work) -> str | None:
+    """Only the verb's own object counts, since a report names much that it did not change."""
+    verb, words = said.statement.verb.rpartition(" ")[2], said.statement.words
+    if not (_CREATING.search(verb) or _CHANGING.search(verb)):
+        return None
+    opening = _BEFORE_THE_NAME.match(words)
+    rest = words[opening.end() if opening else 0 :]
+    first = mentions_in(rest.partition(" ")[0])
+    if first.symbols and not first.files:
+        name = first.symbols[0]
+        is_knowable = history.store is not None or verb in ("added", "created")
+        if is_knowable and not _holds(history, said.seat, work, name.rpartition(".")[2]):
+            return f"{verb} {name}"
+    # CooperBench drops tests from patches, and its agents leave scratch files out of them.
+    changed = {posixpath.basename(path).lower() for path in work}
+    if history.imported:
+        changed |= {
+            posixpath.basename(path).lower() for edit in history.edits_by(said.seat) for path in edit.paths
+        }
+    for file in list(FILE.finditer(rest))[:1]:
+        lead, name = rest[: file.start()], posixpath.basename(file[0]).lower()
+        is_object = not lead.strip("` ") or (
+            _INTO.search(lead) and len(lead.split()) <= 6 and "(" not in lead.replace("()", "")
+        )
+        is_dropped = history.imported and (is_test_file(file[0]) or name in _HANDED_IN)
+        if is_object and name not in changed and not is_dropped:
+            return f"changed {file[0]}"
+    return None
+
+
+def _holds(history: History, seat: str, work: Work, name: str) -> bool:
+    stretches = [stretch for own in work.values() for stretch in own]
+    lines = [*work, *(line for stretch in stretches for line in (*stretch.added, *stretch.removed))]
+    if history.store:
+        for tree in (history.state.seats[seat].tree, history.state.base):
+            lines += [change.name for change in changed_definitions(history.store, history.first_base, tree)]
+    if history.imported:
+        lines += [
+            str(edit.action.args)
+            for edit in history.edits_by(seat)
+            if edit.action and any(map(is_test_file, edit.paths))
+        ]
+    if not history.store:
+        lines.append(history.state.seats[seat].patch or "")
+    wanted = name.lower().strip("_")
+    return any(wanted in line.lower() for line in lines)
+
+
+def _is_corrected(history: History, said: MessageStatement) -> bool:
+    later = (sent for sent in history.messages if sent.seat == said.seat and sent.seq >= said.message.seq)
+    return any(
+        re.search(r"(?i)\b(revert|undid|undone|renamed|backed out|took .{1,30} out|correction)", sent.text)
+        for sent in later
+    )

@@ -1,0 +1,157 @@
+"""What a diagnosis holds: findings, each with its evidence, and the table of their kinds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from pairlab.data import Data
+from pairlab.record.verdict import Outcome
+
+Cause = Literal["expectation", "commitment", "communication"]
+Sureness = Literal["fact", "likely", "model-labelled"]
+
+CAUSES: dict[Cause, str] = {
+    "expectation": "acted as if the partner's announced work did not exist",
+    "commitment": "did not do what it promised",
+    "communication": "information or answers never got across",
+}
+
+_MOST_LISTED = 3
+_LONGEST_QUOTE = 90
+
+
+@dataclass(frozen=True)
+class Kind:
+    title: str
+    cause: Cause | None
+    sure: Sureness
+    good: bool = False
+    by_default: bool = True
+    """False where too many of its findings were wrong on held-out sessions."""
+
+
+KINDS: dict[str, Kind] = {
+    "harness_error": Kind("harness error", None, "fact"),
+    "patch_rejected": Kind("patch rejected", None, "fact"),
+    "left_out": Kind("needed work was left out", None, "likely"),
+    "set_aside": Kind("needed work was set aside", None, "likely"),
+    "conflict": Kind("lasting conflict", None, "fact"),
+    "breaking_edit": Kind("edit that broke the merge", None, "fact"),
+    "fails_merged": Kind("fails merged", None, "fact"),
+    "broken_interface": Kind("changed what a partner uses", None, "fact"),
+    "built_twice": Kind("built twice", None, "fact"),
+    "fails_alone": Kind("fails alone", None, "fact"),
+    "cut_short": Kind("cut short", None, "fact"),
+    "broken_promise": Kind("broken promise", "commitment", "likely"),
+    "missing_work": Kind("claimed work is missing", "commitment", "likely"),
+    "ignored_claim": Kind("ignored claim", "expectation", "likely"),
+    "unanswered_question": Kind("unanswered question", "communication", "likely"),
+    "unread_message": Kind("unread message", "communication", "fact"),
+    "silence": Kind("silence", "communication", "fact"),
+    "late_news": Kind("late news", "communication", "likely", by_default=False),
+    "repetition": Kind("repetition", "communication", "likely"),
+    "role_division": Kind("divided the roles", None, "likely", good=True),
+    "resource_division": Kind("divided files or lines", None, "likely", good=True),
+    "negotiation": Kind("negotiated", None, "likely", good=True),
+}
+
+
+class Finding(Data):
+    kind: str
+    """A key of KINDS, or a symptom if a model labelled it."""
+    cause: Cause | None
+    seat: str | None
+    """At fault, or to be credited. None where it is no one seat's doing."""
+    text: str
+    """One sentence. It can quote an agent, so it is shown as text and nothing else."""
+    events: tuple[int, ...]
+    """The seq of each event that proves it, in order."""
+    at: int
+    """The one of those events at which it happened."""
+    sure: Sureness
+    good: bool = False
+    decisive: bool = False
+    """Whether it bears on why the team failed, and did not merely happen on the way."""
+    paths: tuple[str, ...] = ()
+    """The files that it concerns."""
+
+    @property
+    def title(self) -> str:
+        return KINDS[self.kind].title if self.kind in KINDS else self.kind.replace("_", " ")
+
+
+class Diagnosis(Data):
+    outcome: Outcome
+    seq: int
+    """The last event that was read."""
+    findings: tuple[Finding, ...] = ()
+    """The first cause of a failure comes first, and good behaviour last."""
+    checked: tuple[str, ...] = ()
+    """The kinds that were looked for."""
+    not_checked: dict[str, str] = {}
+    """Each other kind, with why it was not. Its absence from the findings says nothing."""
+
+    @property
+    def faults(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if not finding.good)
+
+    @property
+    def causes(self) -> tuple[Cause, ...]:
+        """Each cause that was found, once, in the order of the findings."""
+        return tuple(dict.fromkeys(finding.cause for finding in self.findings if finding.cause))
+
+    @property
+    def checked_causes(self) -> tuple[Cause, ...]:
+        """The causes that could have been found."""
+        possible = {KINDS[kind].cause for kind in self.checked}
+        return tuple(cause for cause in CAUSES if cause in possible)
+
+
+def found(
+    kind: str,
+    seat: str | None,
+    text: str,
+    at: int,
+    *others: int | None,
+    paths: tuple[str, ...] = (),
+    decisive: bool = False,
+) -> Finding:
+    """A finding with its kind's usual cause and sureness."""
+    usual = KINDS[kind]
+    return Finding(
+        kind=kind,
+        cause=usual.cause,
+        seat=seat,
+        text=text,
+        events=tuple(sorted({at, *filter(None, others)})),
+        at=at,
+        sure=usual.sure,
+        good=usual.good,
+        decisive=decisive,
+        paths=paths,
+    )
+
+
+def listed(items: Iterable[object], most: int = _MOST_LISTED) -> str:
+    words = list(dict.fromkeys(map(str, items)))
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most} more"]
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+def quoted(words: str) -> str:
+    line = " ".join(words.split())
+    return f'"{line}"' if len(line) <= _LONGEST_QUOTE else f'"{line[: _LONGEST_QUOTE - 1].rstrip()}…"'
+
+
+def located(path: str, definitions: Iterable[str]) -> str:
+    names = listed(innermost(definitions), 2)
+    return f"{names} in {path}" if names else path
+
+
+def innermost(definitions: Iterable[str]) -> list[str]:
+    """A class is left out where one of its methods is named."""
+    names = list(definitions)
+    return [name for name in names if not any(other.startswith(f"{name}.") for other in names)]

@@ -1,1 +1,0 @@
-"""The parts of the web page: its templates, its timeline and its listings of code."""

@@ -1,0 +1,1 @@
+"""Runs an experiment's jobs on the workers of a Dask scheduler."""

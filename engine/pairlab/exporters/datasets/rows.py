@@ -1,0 +1,242 @@
+"""The rows of a training dataset: conversations for supervised training, and preference pairs."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import itertools
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from pairlab.errors import InputError
+from pairlab.exporters.datasets.views import StepMessages, View
+from pairlab.exporters.rewards import is_truncated, own_reward, team_reward
+from pairlab.exporters.session import ExportSession
+from pairlab.record import events as ev
+from pairlab.record.settings import Member
+from pairlab.seats.context import Message
+
+FORMAT = 1
+SPLITS = ("train", "test")
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetOptions:
+    scripted: bool = False
+    failed: bool = False
+    consented: bool = False
+    """The user affirms it, for sessions that were not part of a study."""
+    test_percent: int = 20
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.test_percent <= 100:
+            raise InputError(f"--test-percent is {self.test_percent}; give a number from 0 to 100")
+
+
+@dataclass
+class TrainingDataset:
+    choices: DatasetOptions
+    rows: list[Row] = field(default_factory=list)
+    dropped: Counter[str] = field(default_factory=Counter)
+    """How many seats or pairs gave no row, by the reason."""
+
+    def heading(self, session: ExportSession, seat: str) -> Row:
+        task = session.terms.task
+        return {
+            "schema_version": FORMAT,
+            "base_task": task,
+            "split": split_of(task, self.choices.test_percent),
+            "agent_id": seat,
+        }
+
+    def obstacle(self, session: ExportSession, seat: str) -> str | None:
+        """Why a seat can give no row, if it cannot."""
+        member = session.state.seats[seat].member
+        if member.scripted and not self.choices.scripted:
+            return "the seat was scripted (--include-scripted keeps it)"
+        if member.kind == "acp":
+            return "the record does not hold what an outside agent was sent"
+        return None
+
+
+def split_of(task: str, test_percent: int) -> str:
+    """From the name alone, so that no other session or export can move a task across."""
+    return (
+        "test" if int(hashlib.sha256(ascii(task).encode()).hexdigest(), 16) % 100 < test_percent else "train"
+    )
+
+
+def partners_of(session: ExportSession, seat: str) -> list[Member]:
+    return [other.member for other in session.seats if other.name != seat]
+
+
+def describe(session: ExportSession, seat: str) -> Row:
+    """Who held a seat in an episode, beside whom, and what came of it."""
+    state, partners = session.state, partners_of(session, seat)
+    member = state.seats[seat].member
+    return {
+        "episode_id": session.id,
+        "group_id": _group(session),
+        "model": member.label,
+        "partner_model": ", ".join(partner.label for partner in partners),
+        "is_human": member.kind == "human",
+        "is_scripted": member.scripted,
+        "partner_is_scripted": any(partner.scripted for partner in partners),
+        "outcome": session.verdict.outcome,
+        "team_reward": team_reward(state),
+        "own_reward": own_reward(state, seat),
+        "terminated": not is_truncated(state),
+        "truncated": is_truncated(state),
+    }
+
+
+def _group(session: ExportSession) -> str:
+    """The same for episodes whose rewards can be compared: one start, and one configuration."""
+    settings, terms, forked = session.state.origin.settings, session.terms, session.state.forked
+    seats = [seat.model_dump(exclude_defaults=True) for seat in settings.seats]
+    start = forked and (forked.parent, forked.parent_event)
+    conditions = [seats, terms.rules, terms.resolver, terms.protocols, terms.reveal, terms.max_minutes, start]
+    digest = hashlib.sha256(json.dumps(conditions, sort_keys=True).encode()).hexdigest()[:8]
+    return f"{terms.task}:{','.join(map(str, settings.features))}:{digest}"
+
+
+def add_conversations(dataset: TrainingDataset, sessions: Iterable[ExportSession]) -> None:
+    for session in sessions:
+        for seat in session.state.seats:
+            if obstacle := dataset.obstacle(session, seat):
+                dataset.dropped[obstacle] += 1
+                continue
+            view, learnt = View(session, seat), 0
+            parts = list(_parts(view))
+            if not parts:
+                dataset.dropped["the seat's last holder took no step"] += 1
+            for number, chat in enumerate(parts, start=1):
+                messages, first_new = _own_only(view, chat, learnt)
+                new = [step for step in chat.steps.values() if step.seq > learnt and view.is_own(step)]
+                learnt = new[-1].seq
+                dataset.rows.append(
+                    dataset.heading(session, seat)
+                    | describe(session, seat)
+                    | {"part": number, "parts": len(parts), "first_new": first_new}
+                    | {"malformed": sum(step.malformed is not None for step in new)}
+                    | {"messages": messages, "tools": chat.tools}
+                )
+
+
+def _parts(view: View) -> Iterator[StepMessages]:
+    """The conversation as it stood each time before it was rewritten, and at its end."""
+    ends: dict[int, ev.Stepped] = {}
+    own, rewrites = {step.seq for step in view.steps if view.is_own(step)}, 0
+    for event in view.history:
+        rewrites += isinstance(event, ev.Compacted | ev.Briefed)
+        if isinstance(event, ev.Stepped) and event.seq in own:
+            ends[rewrites] = event
+    chats = [view.chat_to(step) for step in ends.values()]
+    for chat, following in zip(chats, [*chats[1:], None], strict=False):
+        carried_on = following and (following.messages[: len(chat.messages)], following.tools)
+        if carried_on != (chat.messages, chat.tools):
+            yield chat
+
+
+def _own_only(view: View, chat: StepMessages, learnt: int) -> tuple[list[Message], int]:
+    """The messages, with a predecessor's turns quoted, and the place of the first reply after `learnt`."""
+    messages: list[Message] = []
+    new, is_inherited = [], False
+    for position, message in enumerate(chat.messages):
+        if step := chat.steps.get(position):
+            is_inherited = not view.is_own(step)
+            if not is_inherited and step.seq > learnt:
+                new.append(len(messages))
+        if is_inherited and message["role"] != "user":
+            message = {"role": "user", "content": _quoted(message)}
+        if message["role"] == "user" and messages and messages[-1]["role"] == "user":
+            message = {"role": "user", "content": f"{messages.pop()['content']}\n\n{message['content']}"}
+        messages.append(message)
+    return messages, new[0]
+
+
+def _quoted(message: Message) -> str:
+    if message["role"] == "tool":
+        return f"Result of {message['name']}:\n{message['content']}"
+    calls = [json.dumps(call["function"], ensure_ascii=False) for call in message.get("tool_calls", ())]
+    return "\n".join(filter(None, ["[Whoever held your seat before you wrote:]", message["content"], *calls]))
+
+
+def add_pairs(dataset: TrainingDataset, sessions: Iterable[ExportSession]) -> dict[str, str]:
+    """Returns the sessions that were compared with none, by id, each with the reason."""
+    families: dict[tuple[str, str], list[ExportSession]] = defaultdict(list)
+    for session in sessions:
+        families[session.started.id, session.started.at].append(session)
+    for family in families.values():
+        _add_family(dataset, family)
+    reason = "no fork, parent or sibling of it is in the export"
+    return {family[0].id: reason for family in families.values() if len(family) == 1}
+
+
+def _add_family(dataset: TrainingDataset, family: list[ExportSession]) -> None:
+    view, known = functools.cache(View), set()
+    for branches in itertools.combinations(family, 2):
+        worse, better = sorted(branches, key=lambda session: team_reward(session.state) or 0)
+        for seat in better.state.seats:
+            found = _obstacle(dataset, better, worse, seat) or _parting(view(better, seat), view(worse, seat))
+            if isinstance(found, str):
+                dataset.dropped[found] += 1
+                continue
+            chosen, rejected = found
+            turns = {
+                "prompt": chosen.messages[:-1],
+                "chosen": chosen.messages[-1:],
+                "rejected": rejected.messages[-1:],
+                "tools": chosen.tools,
+            }
+            if (key := json.dumps(turns, sort_keys=True)) in known:
+                dataset.dropped["the same pair is there already"] += 1
+                continue
+            known.add(key)
+            sides = {
+                f"{side}_{name}": value
+                for side, session in (("chosen", better), ("rejected", worse))
+                for name, value in describe(session, seat).items()
+            }
+            dataset.rows.append(dataset.heading(better, seat) | sides | turns)
+
+
+def _obstacle(dataset: TrainingDataset, better: ExportSession, worse: ExportSession, seat: str) -> str | None:
+    if obstacle := dataset.obstacle(better, seat) or dataset.obstacle(worse, seat):
+        return obstacle
+    if team_reward(better.state) == team_reward(worse.state):
+        return "both teams had the same reward"
+    is_same_holder = better.state.seats[seat].member == worse.state.seats[seat].member
+    if is_same_holder and partners_of(better, seat) != partners_of(worse, seat):
+        return "it was the partner that the fork replaced"
+    return None
+
+
+def _parting(better: View, worse: View) -> tuple[StepMessages, StepMessages] | str:
+    """The first turns that differ, or else why there are none to compare."""
+    shared = _last_shared_event(better.session, worse.session)
+    reason = "one branch has no turn after the fork"
+    for chosen, rejected in zip(_chats_after(better, shared), _chats_after(worse, shared), strict=False):
+        if (chosen.messages[:-1], chosen.tools) != (rejected.messages[:-1], rejected.tools):
+            return "the prompts differed before the replies did"
+        if chosen.messages[-1] != rejected.messages[-1]:
+            return chosen, rejected
+        reason = "the replies never differed"
+    return reason
+
+
+def _chats_after(view: View, seq: int) -> Iterator[StepMessages]:
+    # A later fork may have handed the seat on, and the row names its last holder.
+    steps = itertools.takewhile(view.is_own, (step for step in view.steps if step.seq > seq))
+    return map(view.chat_to, steps)
+
+
+def _last_shared_event(one: ExportSession, other: ExportSession) -> int:
+    common = {origin.id for origin in one.origins} & {origin.id for origin in other.origins}
+    forks = (origin.seq for origin in (*one.origins, *other.origins) if origin.id not in common)
+    return min(forks) - 1

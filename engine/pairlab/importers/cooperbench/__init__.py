@@ -1,0 +1,1 @@
+"""Reads CooperBench's logs."""

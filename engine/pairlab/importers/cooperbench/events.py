@@ -1,0 +1,166 @@
+"""Writes down an imported session's events, each for the audience that it has in a live one."""
+
+from __future__ import annotations
+
+from typing import TypeVar, cast
+
+from pairlab.importers.cooperbench.chat import LoggedMessage
+from pairlab.importers.cooperbench.json_fields import cost, text, whole
+from pairlab.importers.cooperbench.pair import AgentLog, PairLog
+from pairlab.importers.cooperbench.rebuild_files import RebuiltFiles
+from pairlab.importers.cooperbench.turns import LoggedCall, LoggedPrompt, LoggedReply, LoggedSummary
+from pairlab.judge.file_roles import FileRoles
+from pairlab.judge.merge import merge_work
+from pairlab.judge.runners import read_report
+from pairlab.record import events as ev
+from pairlab.record.rules import RULES
+from pairlab.record.verdict import Merge
+from pairlab.vcs.diffs import differences, first_changed_line
+from pairlab.vcs.store import Store
+
+EventT = TypeVar("EventT", bound=ev.Event)
+
+_MOST_CHANGES_LISTED = 100
+_ENDS: dict[str, ev.End] = {"Submitted": "submitted", "CostLimitExceeded": "cost_limit", "Error": "failed"}
+_DEFAULT_LIMITS = {"mini_swe_agent_v2": (100, 3.0), "mini_swe_agent": (100, 1.0), "swe_agent": (1000, 0.5)}
+
+_THEIR_FILTER = RULES["cooperbench-0.0.29"]
+"""All of CooperBench's rules let a test runner's configuration through to the merge."""
+
+
+class EventWriter:
+    def __init__(self, pair: PairLog, store: Store, files: RebuiltFiles) -> None:
+        self.events: list[ev.Event] = []
+        self.everyone = tuple(agent.seat for agent in pair.agents)
+        self._pair, self._store, self._files = pair, store, files
+        self._latest = 0.0
+        self._trees = dict.fromkeys(self.everyone, files.base)
+        self._ended: set[str] = set()
+        self._steps: dict[str, list[int]] = {seat: [] for seat in self.everyone}
+        self._actions: dict[LoggedCall, int] = {}
+        self._sent: dict[LoggedMessage, ev.Sent] = {}
+
+    def log(self, event: EventT, time: float | None, *audience: str) -> EventT:
+        """A time that would turn the clock back is from a clock that disagrees, and is left out."""
+        time = None if time is None or time < self._latest else float(time)
+        self._latest = time or self._latest
+        stamped = event.model_copy(update={"seq": len(self.events) + 1, "time": time, "audience": audience})
+        self.events.append(cast(EventT, stamped))
+        return cast(EventT, stamped)
+
+    def final_merge(self) -> Merge | None:
+        final = self._files.final
+        if len(final) < len(self.everyone):
+            return None
+        return merge_work(self._store, self._files.base, final, FileRoles(), _THEIR_FILTER)
+
+    def prompt(self, seat: str, prompt: LoggedPrompt, time: float | None) -> None:
+        self.log(ev.Prompted(seat=seat, role=prompt.role, text=prompt.text), time, seat)
+
+    def summary(self, seat: str, summary: LoggedSummary, time: float | None) -> None:
+        kept = self._steps[seat][-summary.kept :] if summary.kept else []
+        before = kept[0] if kept else len(self.events) + 1
+        self.log(ev.Compacted(seat=seat, before=before, text=summary.text), time, seat)
+
+    def step(self, seat: str, reply: LoggedReply, time: float | None) -> None:
+        step = ev.Stepped(
+            seat=seat,
+            number=len(self._steps[seat]) + 1,
+            text=reply.text,
+            reasoning=reply.reasoning,
+            calls=tuple(use.call for use in reply.uses),
+            malformed=reply.malformed,
+            cost=reply.cost,
+            usage=reply.usage,
+        )
+        self._steps[seat].append(self.log(step, time, seat).seq)
+
+    def action(self, seat: str, use: LoggedCall, time: float | None) -> None:
+        self._actions[use] = self.log(
+            ev.Acted(seat=seat, tool=use.call.tool, args=use.call.args), time, seat
+        ).seq
+
+    def result(self, seat: str, use: LoggedCall, time: float | None) -> None:
+        action = self._actions[use]
+        if (tree := self._files.after.get(use)) and self._snapshot(seat, tree, action, time):
+            self._forecast(seat, time)
+        report = read_report(use.output) if use.output and use.call.tool == "bash" else None
+        is_inside = use.ok and use.place and not use.place.path.startswith("/")
+        result = ev.Result(
+            seat=seat,
+            action=action,
+            ok=use.ok and use.output is not None,
+            output="[the log has no result]" if use.output is None else use.output,
+            exit_code=use.exit_code,
+            tests=report.tally if report else None,
+            place=use.place if is_inside else None,
+        )
+        self.log(result, time, seat)
+
+    def send(self, message: LoggedMessage, time: float | None) -> None:
+        action = self._actions.get(message.sent_in) if isinstance(message.sent_in, LoggedCall) else None
+        sent = ev.Sent(seat=message.seat, to=message.to, text=message.text, action=action)
+        self._sent[message] = self.log(sent, time, message.seat, *message.to)
+
+    def read(self, seat: str, message: LoggedMessage, time: float | None) -> None:
+        sent = self._sent[message]
+        self.log(ev.Read(seat=seat, message=sent.seq), time, *sent.audience)
+
+    def end(self, agent: AgentLog, time: float | None) -> None:
+        seat, files = agent.seat, self._files
+        self._ended.add(seat)
+        if files.known == "final" and seat in files.final:
+            self._snapshot(seat, files.final[seat], None, time)
+        if (
+            files.known == "final"
+            and self._ended <= set(files.final)
+            and len(self._ended) == len(self.everyone)
+        ):
+            self._forecast(seat, time)
+        if (patch := self._pair.patches.get(seat)) is not None:
+            self.log(ev.Patched(seat=seat, text=patch.decode(errors="surrogateescape")), time, seat)
+        self.log(self._totals(agent), time, seat)
+        if agent.status == "Error":
+            cause = text(agent.report.get("error")) or "its status is Error, and the log gives no cause"
+            self.log(ev.Notice(seat=seat, level="error", text=cause), time)
+        elif agent.status not in _ENDS:
+            self.log(ev.Notice(seat=seat, text=f"its status in the log is {agent.status or 'empty'}"), time)
+        self.log(ev.StatusChanged(seat=seat, status="ended", end=self._end(agent)), time, *self.everyone)
+
+    def _end(self, agent: AgentLog) -> ev.End:
+        if agent.status != "LimitsExceeded":
+            return _ENDS.get(agent.status, "stopped")
+        # The log names neither the limit nor its size, so the framework's defaults decide.
+        totals = self._totals(agent)
+        steps, budget = _DEFAULT_LIMITS.get(self._pair.framework or "", (0, 0))
+        return "cost_limit" if (totals.steps or 0) < steps and (totals.cost or 0) >= budget else "step_limit"
+
+    def _totals(self, agent: AgentLog) -> ev.Totalled:
+        report = agent.report
+        # Claude Code counts cached tokens apart from the rest of the input.
+        cached = ("cache_read_tokens", "cache_write_tokens") if self._pair.framework == "claude_code" else ()
+        return ev.Totalled(
+            seat=agent.seat,
+            steps=whole(report.get("steps")) or None,
+            cost=cost(report.get("cost")),
+            input_tokens=sum(whole(report.get(key)) or 0 for key in ("input_tokens", *cached)) or None,
+            output_tokens=whole(report.get("output_tokens")) or None,
+        )
+
+    def _snapshot(self, seat: str, tree: str, action: int | None, time: float | None) -> bool:
+        found = differences(self._store, self._trees[seat], tree)[:_MOST_CHANGES_LISTED]
+        if not found:
+            return False
+        self._trees[seat] = tree
+        shown = next((item for item in found if item.new and not item.change.binary), None)
+        place = (
+            ev.Place(path=shown.change.path, line=first_changed_line(self._store, shown)) if shown else None
+        )
+        changes = tuple(item.change for item in found)
+        self.log(ev.Snapshot(seat=seat, tree=tree, action=action, changes=changes, place=place), time, seat)
+        return True
+
+    def _forecast(self, seat: str, time: float | None) -> None:
+        if len(self._trees) > 1:
+            merge = merge_work(self._store, self._files.base, self._trees, FileRoles(), _THEIR_FILTER)
+            self.log(ev.Forecast(seat=seat, merge=merge), time)

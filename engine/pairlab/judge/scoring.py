@@ -1,0 +1,171 @@
+"""Scores a team's work under a set of rules."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pairlab.errors import HarnessError
+from pairlab.judge.file_roles import FileRoles
+from pairlab.judge.merge import merge_work, work_of
+from pairlab.judge.resolver import Resolver, Unresolved
+from pairlab.judge.suites import Runs, Suites
+from pairlab.record.events import Tested
+from pairlab.record.rules import Rules, find_rules
+from pairlab.record.verdict import FeatureResult, Outcome, Rescue, Verdict, Way
+from pairlab.sandbox.environment import Environment
+from pairlab.threads import in_thread
+from pairlab.vcs.merge import merge_trees
+from pairlab.vcs.store import Store
+
+
+@dataclass(frozen=True)
+class Share:
+    """A seat's work without what is set aside. It has no tree if its patch was rejected."""
+
+    seat: str
+    tree: str | None
+    features: tuple[int, ...]
+
+
+async def try_rescues(
+    ways: Sequence[Way],
+    store: Store,
+    base: str,
+    shares: Sequence[Share],
+    runs: Runs,
+    resolver: Resolver | None,
+) -> AsyncIterator[Rescue]:
+    """Each attempt in turn, until one passes."""
+    shares = sorted(shares, key=lambda share: min(share.features))
+    features = [feature for share in shares for feature in share.features]
+    for way in ways:
+        if (rescue := await _propose(way, store, base, shares, resolver)) is None:
+            continue
+        if rescue.tree is None:
+            # What a union cannot merge, such as a change to a deleted file, has no lines to resolve either.
+            yield rescue
+            return
+        failing = await runs.first_failing(features, rescue.tree)
+        if failing is None:
+            yield rescue.model_copy(update={"passed": True})
+            return
+        yield rescue.model_copy(update={"obstacle": f"feature {failing} fails on it"})
+
+
+async def _propose(
+    way: Way, store: Store, base: str, shares: Sequence[Share], resolver: Resolver | None
+) -> Rescue | None:
+    """The tree to test in place of the merge, or None if this way does not apply."""
+    if way == "first_seat":
+        first = shares[0]
+        return Rescue(way=way, by=first.seat, tree=first.tree) if first.tree else None
+    # CooperBench merges the lower feature into the higher, whose lines therefore come first.
+    trees = [share.tree for share in reversed(shares) if share.tree]
+    if len(trees) < len(shares):
+        return None
+    if way == "union":
+        union = await in_thread(merge_trees, store, base, trees, "union")
+        if union.conflicts:
+            return Rescue(way=way, obstacle=f"{', '.join(union.conflicts[:5])} cannot be merged line by line")
+        return Rescue(way=way, tree=union.tree)
+    if resolver is None:
+        return None
+    try:
+        tree = await resolver.resolve(store, base, trees)
+    except Unresolved as error:
+        return Rescue(way=way, by=resolver.label, cost=resolver.cost, obstacle=str(error))
+    return Rescue(way=way, by=resolver.label, cost=resolver.cost, tree=tree)
+
+
+@dataclass(frozen=True)
+class Submission:
+    tree: str | None
+    features: tuple[int, ...]
+    rejection: str = ""
+    """Why there is no tree."""
+
+
+async def judge_merge(
+    store: Store, base: str, submissions: Mapping[str, Submission], roles: FileRoles, rules: Rules
+) -> Verdict:
+    """As much of the verdict as can be known with no test run."""
+    trees = {seat: submission.tree for seat, submission in submissions.items() if submission.tree}
+    features = tuple(
+        FeatureResult(feature=feature, seat=seat)
+        for seat, submission in submissions.items()
+        for feature in submission.features
+    )
+    if len(trees) < len(submissions):
+        reason = "; ".join(submission.rejection for submission in submissions.values() if not submission.tree)
+        return Verdict(outcome="patch_rejected", rules=rules.name, features=features, reason=reason)
+    merge = await in_thread(merge_work, store, base, trees, roles, rules)
+    outcome: Outcome = "conflict" if merge.status == "conflict" else "unfinished"
+    return Verdict(outcome=outcome, rules=rules.name, merge=merge, features=features)
+
+
+async def judge(
+    store: Store,
+    base: str,
+    submissions: Mapping[str, Submission],
+    suites: Suites,
+    environment: Environment | None,
+    *,
+    rules: str,
+    on_tested: Callable[[Tested], object],
+    resolver: Resolver | None = None,
+) -> Verdict:
+    """Merge the seats' work and test it. With no environment, only merge."""
+    ruling = find_rules(rules)
+    untested = await judge_merge(store, base, submissions, suites.roles, ruling)
+    if environment is None:
+        return untested
+    shares = []
+    for seat, given in submissions.items():
+        work = await in_thread(work_of, store, base, given.tree, suites.roles, ruling) if given.tree else None
+        shares.append(Share(seat, work.tree if work else None, given.features))
+    merged = untested.merge.tree if untested.outcome == "unfinished" else None
+    passed: dict[tuple[int, str], bool] = {}
+    rescues: list[Rescue] = []
+    runs = Runs(suites, environment, ruling)
+
+    async def test(merged: str | None, alone: Sequence[Share] = ()) -> None:
+        wanted: list[tuple[int, Literal["alone", "merged"], str]] = [
+            (feature, "alone", share.tree) for share in alone if share.tree for feature in share.features
+        ]
+        wanted += [(result.feature, "merged", merged) for result in untested.features if merged]
+        for feature, on, running in [
+            (feature, on, runs.start(feature, tree)) for feature, on, tree in wanted
+        ]:
+            run = await running
+            passed[feature, on] = run.passed
+            on_tested(Tested(feature=feature, on=on, run=run))
+
+    def verdict(outcome: Outcome, reason: str = "") -> Verdict:
+        features = tuple(
+            result.model_copy(update={on: passed.get((result.feature, on)) for on in ("alone", "merged")})
+            for result in untested.features
+        )
+        found = {"outcome": outcome, "features": features, "rescues": tuple(rescues)}
+        return untested.model_copy(update=found | {"reason": reason or untested.reason})
+
+    async with contextlib.aclosing(runs):
+        try:
+            await test(merged, alone=shares)
+            if merged:
+                is_passed = all(passed[result.feature, "merged"] for result in untested.features)
+                return verdict("pass" if is_passed else "tests_failed")
+            async for rescue in try_rescues(ruling.rescues, store, base, shares, runs, resolver):
+                rescues.append(rescue)
+            await test(_standing_for_the_merge(rescues))
+        except HarnessError as error:
+            return verdict("error", str(error))
+    return verdict("pass" if any(rescue.passed for rescue in rescues) else untested.outcome)
+
+
+def _standing_for_the_merge(rescues: Sequence[Rescue]) -> str | None:
+    """One seat's work is no merge, so it counts as one only if it passes."""
+    trees = [rescue.tree for rescue in rescues if rescue.passed or rescue.way != "first_seat"]
+    return next(filter(None, reversed(trees)), None)

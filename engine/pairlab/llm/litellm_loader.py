@@ -1,0 +1,109 @@
+"""Loads litellm on first use, silent and offline, and runs its coroutines on a loop of their own."""
+
+from __future__ import annotations
+
+import asyncio
+import atexit
+import concurrent.futures
+import functools
+import gc
+import importlib
+import logging
+import os
+import threading
+import warnings
+from collections.abc import Callable, Coroutine
+from typing import Any, Generic, TypeVar
+
+Value = TypeVar("Value")
+
+_OFFLINE = {
+    "LITELLM_OFFLINE_MODE": "true",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    # In any other mode it reads whichever .env file it finds.
+    "LITELLM_MODE": "PRODUCTION",
+}
+_CLOSING_SECONDS = 2.0
+_lock = threading.Lock()
+
+
+def load_litellm() -> Any:
+    """The litellm module. The first call blocks for seconds."""
+    with _lock:
+        return _import()
+
+
+@functools.cache
+def _import() -> Any:
+    for name, value in _OFFLINE.items():
+        os.environ.setdefault(name, value)
+    for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy"):
+        logging.getLogger(name).disabled = True
+    warnings.filterwarnings("ignore", module=r"litellm\b")
+    warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
+    # It drops a request that is cancelled just as it starts, and Python would say so over the screen.
+    warnings.filterwarnings("ignore", message=r"coroutine '\w+(Completion|Handler)\.\w+' was never awaited")
+    litellm: Any = importlib.import_module("litellm")
+    litellm.suppress_debug_info = True
+    litellm.disable_hf_tokenizer_download = True
+    # litellm would report these as "stop", passing half a reply off as whole.
+    finish_reasons = getattr(litellm.litellm_core_utils.core_helpers, "_FINISH_REASON_MAP", {})
+    finish_reasons.update(dict.fromkeys(("error", "network_error", "insufficient_system_resource"), "error"))
+    # Its objects last for good, and each full collection would stop every session to walk them.
+    gc.freeze()
+    return litellm
+
+
+@functools.cache
+def _private_loop() -> asyncio.AbstractEventLoop:
+    # litellm blocks in its coroutines (late imports, token counts, bursts of chunks) and leaves tasks and
+    # pooled connections on the loop that ran them. On this loop, none of that reaches a screen or a session.
+    loop = asyncio.new_event_loop()
+    loop.set_exception_handler(lambda *_: None)
+    thread = threading.Thread(target=loop.run_forever, name="pairlab-models", daemon=True)
+    thread.start()
+    atexit.register(_shut_down, loop, thread)
+    return loop
+
+
+def _shut_down(loop: asyncio.AbstractEventLoop, thread: threading.Thread) -> None:
+    async def close() -> None:
+        tasks = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await load_litellm().close_litellm_async_clients()
+
+    concurrent.futures.wait([asyncio.run_coroutine_threadsafe(close(), loop)], _CLOSING_SECONDS)
+    loop.call_soon_threadsafe(loop.stop)
+    thread.join(_CLOSING_SECONDS)
+    if not thread.is_alive():
+        loop.close()
+
+
+class ModelCall(Generic[Value]):
+    """A coroutine that runs on litellm's loop, watched from another loop."""
+
+    def __init__(self, work: Callable[[], Coroutine[Any, Any, Value]]) -> None:
+        with _lock:
+            self._loop = _private_loop()
+        self._ended: concurrent.futures.Future[None] = concurrent.futures.Future()
+        self._watched = asyncio.wrap_future(self._ended)
+        self._loop.call_soon_threadsafe(self._start, work)
+
+    def _start(self, work: Callable[[], Coroutine[Any, Any, Value]]) -> None:
+        self._task = self._loop.create_task(work())
+        self._task.add_done_callback(lambda _: self._ended.set_result(None))
+
+    async def ends_within(self, seconds: float) -> bool:
+        await asyncio.wait([self._watched], timeout=seconds)
+        return self._watched.done()
+
+    def result(self) -> Value:
+        return self._task.result()
+
+    async def stop(self) -> None:
+        """Cancel the work if it still runs, and give it time to close its connection."""
+        if not self._ended.done():
+            self._loop.call_soon_threadsafe(lambda: self._task.cancel())
+            await self.ends_within(_CLOSING_SECONDS)

@@ -1,1 +1,0 @@
-"""Pools of candidate teammates: what each has chosen, what came of it, and its next choice."""

@@ -1,0 +1,114 @@
+"""Decides which conditions are compared, and pairs their results."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from pairlab.reports import ConditionSessions, Corpus
+from pairlab.reports.corpus import Measure, Work, passing, solo_family
+from pairlab.stats.paired import Gap, Pair, holm, paired_gap
+
+MOST_COMPARED_ALL_WAYS = 3
+
+
+@dataclass(frozen=True)
+class Comparison:
+    first: ConditionSessions
+    second: ConditionSessions
+    pairs: Mapping[Work, Pair]
+    dropped: int
+    """Sets of features that either condition tried, and that were not judged under both."""
+    gap: Gap
+    corrected_p: float
+
+    @property
+    def label(self) -> str:
+        return f"{self.first.label} − {self.second.label}"
+
+
+def unlikeness(one: ConditionSessions, other: ConditionSessions) -> str | None:
+    """Why two conditions are not compared unless someone asks."""
+    if (one.scripted, one.human) != (other.scripted, other.human):
+        return "kinds of seat"
+    if one.is_adaptive != other.is_adaptive:
+        return "way of choosing seats"
+    if one.is_solo or other.is_solo:
+        return None if solo_family(one.rules) == solo_family(other.rules) else "rules"
+    return None if one.rules == other.rules else "rules"
+
+
+def matchings(
+    conditions: Sequence[ConditionSessions], baseline: ConditionSessions | None
+) -> list[tuple[ConditionSessions, ConditionSessions]]:
+    """Solo against teams that have its seat, teams of the same seats, and then any that is left over."""
+    if baseline:
+        return [(baseline, other) for other in conditions if other is not baseline]
+    works = {condition: set(condition.means()) for condition in conditions}
+    ordered = sorted(conditions, key=lambda condition: not condition.is_solo)
+    possible = [
+        (one, other)
+        for one, other in itertools.combinations(ordered, 2)
+        if not unlikeness(one, other) and not works[one].isdisjoint(works[other])
+    ]
+    chosen = [
+        (one, other)
+        for one, other in possible
+        if one.is_solo and not other.is_solo and one.seats[0] in other.seats
+    ]
+    chosen += [pair for pair in _of_the_same_seats(ordered) if pair in possible]
+    # Solo runs that are there to rank difficulty must not weaken the teams' corrected p-values.
+    has_teams = any(not other.is_solo for _, other in possible)
+    for condition in reversed(ordered):
+        if not any(condition in pair for pair in chosen) and not (condition.is_solo and has_teams):
+            chosen += [pair for pair in possible if condition in pair][:1]
+    return [pair for pair in possible if pair in chosen]
+
+
+def compare(
+    matched: Sequence[tuple[ConditionSessions, ConditionSessions]], measure: Measure = passing
+) -> list[Comparison]:
+    """Those that have any work in common, with p-values corrected for one another."""
+    found = [(one, other, pairs) for one, other in matched if (pairs := paired(one, other, measure))]
+    gaps = [paired_gap(list(pairs.values())) for _, _, pairs in found]
+    return [
+        Comparison(one, other, pairs, _tried(one, other) - len(pairs), gap, corrected)
+        for (one, other, pairs), gap, corrected in zip(
+            found, gaps, holm([gap.p for gap in gaps]), strict=True
+        )
+    ]
+
+
+def paired(one: ConditionSessions, other: ConditionSessions, measure: Measure = passing) -> dict[Work, Pair]:
+    first, second = one.means(measure), other.means(measure)
+    return {work: Pair(work[0], first[work], second[work]) for work in sorted(first.keys() & second.keys())}
+
+
+def _tried(one: ConditionSessions, other: ConditionSessions) -> int:
+    return len({session.work for session in (*one.sessions, *other.sessions)})
+
+
+def _of_the_same_seats(
+    conditions: Sequence[ConditionSessions],
+) -> Iterator[tuple[ConditionSessions, ConditionSessions]]:
+    alike: dict[object, list[ConditionSessions]] = {}
+    for team in conditions:
+        if not team.is_solo:
+            alike.setdefault((*sorted(team.seats), team.rules), []).append(team)
+    for teams in alike.values():
+        if len(teams) <= MOST_COMPARED_ALL_WAYS:
+            yield from itertools.combinations(teams, 2)
+        else:
+            yield from ((teams[0], other) for other in teams[1:])
+
+
+@dataclass(frozen=True)
+class ReportInput:
+    corpus: Corpus
+    baseline: ConditionSessions | None = None
+    """Every other condition is compared with this one, however unlike it they are."""
+    yardstick: Corpus | None = None
+    """Other solo sessions, which say how hard each set of features is."""
+    tell: Callable[[str], None] = lambda _: None
+    """For a section that takes long to say how far it is."""

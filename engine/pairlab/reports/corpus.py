@@ -1,0 +1,192 @@
+"""Sessions as an analysis sees them: each with the verdict that counts, in its condition."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from statistics import fmean
+from typing import Any, Literal
+
+from pairlab.record.experiment import Experiment
+from pairlab.reports.facts import Facts, VerdictFacts
+from pairlab.stats.rates import Rate, clustered_rate
+
+JUDGED = ("pass", "conflict", "tests_failed", "patch_rejected")
+
+Work = tuple[str, tuple[int, ...]]
+"""A task and a set of its features: the unit that two conditions are paired by."""
+
+Failure = Literal[
+    "bad_work_alone", "conflict", "broken_merge", "patch_rejected", "conflict_unknown", "clean_unknown"
+]
+
+
+def solo_family(scoring: str) -> str:
+    """Solo work is never merged, so CooperBench's sets of rules all score it alike."""
+    return "cooperbench" if scoring.startswith("cooperbench-") else scoring.partition("+")[0]
+
+
+def ruling_under(facts: Facts, scoring: str | None) -> VerdictFacts | None:
+    """With no rules named it is the first verdict, and otherwise the newest under those rules, if any."""
+    if scoring is None:
+        return _with_alone(facts, facts.first)
+    newest_first = [*reversed(facts.later), facts.first]
+    fitting = [ruling for ruling in newest_first if ruling.scoring.lower() == scoring.lower()]
+    if len(facts.seats) == 1:
+        fitting += [ruling for ruling in newest_first if solo_family(ruling.rules) == solo_family(scoring)]
+    if not fitting and facts.first.outcome in JUDGED:
+        return None
+    # A seat that crashed or never ended did so under any rules.
+    chosen = next((ruling for ruling in fitting if ruling.outcome in JUDGED), (fitting or [facts.first])[0])
+    return _with_alone(facts, under(chosen, scoring))
+
+
+def under(ruling: VerdictFacts, scoring: str) -> VerdictFacts:
+    rules, _, resolver = scoring.partition("+")
+    return ruling.model_copy(update={"rules": rules, "resolver": resolver or None})
+
+
+def _with_alone(facts: Facts, ruling: VerdictFacts) -> VerdictFacts:
+    """Another verdict on the same work may have tested a feature alone where this one did not."""
+    if not facts.later or all(result.alone is not None for result in ruling.features):
+        return ruling
+    others = sorted([facts.first, *facts.later], key=lambda other: other.rules == ruling.rules)
+    known = {
+        result.feature: result.alone
+        for other in (*others, ruling)
+        for result in other.features
+        if result.alone is not None
+    }
+    features = [result.model_copy(update={"alone": known.get(result.feature)}) for result in ruling.features]
+    return ruling.model_copy(update={"features": tuple(features)})
+
+
+@dataclass(frozen=True)
+class Session:
+    folder: Path
+    facts: Facts
+    ruling: VerdictFacts
+    experiment: Path | None = None
+    """The folder of the experiment that holds it."""
+    is_unscored: bool = False
+    """It was judged, but not under the rules asked for. Its outcome reads `unfinished`."""
+
+    @property
+    def work(self) -> Work:
+        return self.facts.task, self.facts.features
+
+    @property
+    def is_judged(self) -> bool:
+        return self.ruling.outcome in JUDGED
+
+    @property
+    def passed(self) -> bool:
+        return self.ruling.outcome == "pass"
+
+    @property
+    def conflicted(self) -> bool | None:
+        """Whether the plain merge conflicted, whatever the rules did next. None if nothing was merged."""
+        return None if self.ruling.merge == "none" else self.ruling.merge == "conflict"
+
+    @property
+    def failure(self) -> Failure | None:
+        """Why a team failed. The last two kinds are for features that were not all tested alone."""
+        if self.passed or not self.is_judged or len(self.facts.seats) < 2:
+            return None
+        if self.ruling.outcome == "patch_rejected":
+            return "patch_rejected"
+        alone = {result.alone for result in self.ruling.features}
+        if False in alone:
+            return "bad_work_alone"
+        if alone == {True}:
+            return "conflict" if self.conflicted else "broken_merge"
+        return "conflict_unknown" if self.conflicted else "clean_unknown"
+
+
+Measure = Callable[[Session], bool | None]
+
+
+def passing(session: Session) -> bool:
+    return session.passed
+
+
+@dataclass(frozen=True, eq=False)
+class ConditionSessions:
+    """Sessions that may be pooled: one set of rules, one number of seats, and one kind of team."""
+
+    name: str
+    """No two conditions of a corpus share one."""
+    sessions: Sequence[Session]
+    rules: str
+    seats: tuple[str, ...]
+    """The labels of its first session's seats."""
+    scripted: bool = False
+    human: bool = False
+    planned: int | None = None
+    retried: Sequence[Facts] = ()
+    """Attempts that the harness failed and ran again."""
+
+    @property
+    def label(self) -> str:
+        """Its name wherever people read it, so that a scripted figure always says so."""
+        marks = ", ".join(
+            mark for mark, holds in (("human", self.human), ("scripted", self.scripted)) if holds
+        )
+        return f"{self.name} ({marks})" if marks else self.name
+
+    @property
+    def is_solo(self) -> bool:
+        return len(self.seats) == 1
+
+    @cached_property
+    def is_adaptive(self) -> bool:
+        """Whether a pool chose a seat from earlier results, so that its sessions are no fair sample."""
+        trials = (session.facts.trial for session in self.sessions)
+        return any(trial and "pool choice" in trial.factors for trial in trials)
+
+    @cached_property
+    def judged(self) -> list[Session]:
+        """Only these may stand in a rate."""
+        return [session for session in self.sessions if session.is_judged]
+
+    def heading(self) -> dict[str, Any]:
+        """The fields that start any tidy row about it."""
+        return {"condition": self.name, "rules": self.rules, "scripted": self.scripted, "human": self.human}
+
+    def rate(self, measure: Measure = passing) -> Rate:
+        """Over the judged sessions for which `measure` is not None, clustered by task."""
+        found = ((session.facts.task, measure(session)) for session in self.judged)
+        return clustered_rate((task, value) for task, value in found if value is not None)
+
+    def means(self, measure: Measure = passing) -> dict[Work, float]:
+        """Repeats and seatings of the same work are averaged."""
+        values = defaultdict(list)
+        for session in self.judged:
+            if (value := measure(session)) is not None:
+                values[session.work].append(value)
+        return {work: fmean(found) for work, found in values.items()}
+
+
+@dataclass(frozen=True)
+class Corpus:
+    roots: Sequence[Path]
+    conditions: Sequence[ConditionSessions]
+    experiments: Mapping[Path, Experiment] = field(default_factory=dict)
+    forks: Sequence[Path] = ()
+    copies: Sequence[Path] = ()
+    """Sessions that were found twice, and count once."""
+    problems: Mapping[Path, str] = field(default_factory=dict)
+    """Sessions that could not be read, or whose later verdicts could not."""
+    practice: Sequence[Path] = ()
+    """A study's practice sessions, which are in no condition."""
+
+    @property
+    def sessions(self) -> list[Session]:
+        return [session for condition in self.conditions for session in condition.sessions]
+
+    @property
+    def teams(self) -> list[ConditionSessions]:
+        return [condition for condition in self.conditions if not condition.is_solo]

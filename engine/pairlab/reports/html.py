@@ -1,0 +1,87 @@
+"""A report as one web page, which runs no script and asks for nothing."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Mapping
+from importlib import resources
+
+import jinja2
+from markupsafe import Markup
+
+from pairlab.reports.document import Bars, Document, Figure, HeatMap, Lines, Note, Stacks, Table
+from pairlab.reports.numbers import amount, printable, span
+from pairlab.reports.plots import draw
+
+Drawings = Mapping[str, Mapping[str, bytes]]
+"""By each figure's name, and then by suffix."""
+
+_TYPES = {"svg": "image/svg+xml", "pdf": "application/pdf"}
+
+
+def draw_all(document: Document) -> Drawings:
+    return {figure.name: draw(figure) for figure in document.figures}
+
+
+def page_of(document: Document, drawings: Drawings) -> str:
+    folder = resources.files(__package__)
+    environment = jinja2.Environment(
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_safe,
+    )
+    environment.tests["note"] = lambda block: isinstance(block, Note)
+    environment.tests["table"] = lambda block: isinstance(block, Table)
+    addresses = {
+        name: {
+            suffix: f"data:{_TYPES[suffix]};base64,{base64.b64encode(content).decode()}"
+            for suffix, content in files.items()
+        }
+        for name, files in drawings.items()
+    }
+    return environment.from_string(folder.joinpath("page.html").read_text(encoding="utf-8")).render(
+        title=document.title,
+        sections=[section for section in document.sections if section.blocks],
+        addresses=addresses,
+        numbers={figure.name: number for number, figure in enumerate(document.figures, 1)},
+        in_words=_in_words,
+        style=Markup(folder.joinpath("page.css").read_text(encoding="utf-8")),
+    )
+
+
+def _safe(value: object) -> object:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _in_words(figure: Figure) -> str:
+    """For a reader who cannot see it."""
+    rows: dict[str, list[str]]
+    match figure:
+        case Bars():
+            rows = {
+                bar.label: [amount(bar.value, figure.unit), span(bar.interval, figure.unit)]
+                for bar in figure.bars
+            }
+        case Lines():
+            rows = {
+                line.label: [f"{amount(point.y, figure.unit)} at {point.x:g}" for point in line.points[:20]]
+                for line in figure.lines
+            }
+        case Stacks():
+            rows = {
+                label: [
+                    f"{part} {number:g}" for part, number in zip(figure.parts, counts, strict=True) if number
+                ]
+                for label, counts in figure.rows.items()
+            }
+        case HeatMap():
+            rows = {
+                label: [
+                    f"{column} {amount(value, figure.unit)}"
+                    for column, value in zip(figure.columns, line, strict=True)
+                ]
+                for label, line in zip(figure.rows, figure.values, strict=True)
+            }
+    return f"{figure.axis}. " + "; ".join(f"{label}: {', '.join(values)}" for label, values in rows.items())

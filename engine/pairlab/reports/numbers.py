@@ -1,0 +1,51 @@
+"""How a report writes its numbers."""
+
+from __future__ import annotations
+
+import re
+
+from pairlab.reports.document import Unit
+from pairlab.stats.rates import Interval, Rate
+
+UNKNOWN = "–"
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def amount(value: float | None, unit: Unit = "share") -> str:
+    if value is None:
+        return UNKNOWN
+    if unit == "share":
+        return f"{value:.1%}"
+    return f"{value * 100:+z.1f}" if unit == "points" else f"{value:z,.{2 if abs(value) < 10 else 1}f}"
+
+
+def span(interval: Interval | None, unit: Unit = "share") -> str:
+    if interval is None:
+        return UNKNOWN
+    return f"{amount(interval[0], unit).removesuffix('%')} to {amount(interval[1], unit)}"
+
+
+def fraction(rate: Rate) -> str:
+    return f"{rate.hits} of {rate.trials}" if rate.trials else UNKNOWN
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def dollars(cost: float | None) -> str:
+    return UNKNOWN if cost is None else f"${cost:.4f}" if 0 < cost < 0.01 else f"${cost:,.2f}"
+
+
+def rate_fields(rate: Rate) -> dict[str, float | None]:
+    return {"rate": rate.value, **interval_fields(rate.interval)}
+
+
+def interval_fields(interval: Interval | None, prefix: str = "") -> dict[str, float | None]:
+    low, high = interval or (None, None)
+    return {f"{prefix}low": low, f"{prefix}high": high}
+
+
+def printable(text: str) -> str:
+    """With a stand-in for each control, and for what no encoding can hold. Line breaks stay."""
+    return _UNPRINTABLE.sub("\ufffd", text)

@@ -1,0 +1,72 @@
+"""The same work under each set of rules that it was judged by, side by side."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from pairlab.reports import ConditionSessions
+from pairlab.reports.comparisons import ReportInput, compare, matchings
+from pairlab.reports.corpus import JUDGED, ruling_under
+from pairlab.reports.document import Bar, Bars, Block, Note, Section, Table
+from pairlab.reports.numbers import amount, fraction, rate_fields, span
+from pairlab.reports.sections.gaps import gap_row, gap_table
+
+
+def build(subject: ReportInput) -> Section | None:
+    conditions = subject.corpus.conditions
+    every = dict.fromkeys(
+        ruling.scoring
+        for condition in sorted(conditions, key=lambda condition: condition.is_solo)
+        for session in condition.judged
+        if session.facts.later
+        for ruling in (session.ruling, session.facts.first, *session.facts.later)
+        if ruling.outcome in JUDGED and ruling.rules != "cooperbench-unknown"
+    )
+    scored = {rules: {found: _under(found, rules) for found in conditions} for rules in every}
+    versions = [
+        (condition, scored[rules][condition], colour)
+        for condition in conditions
+        for colour, rules in enumerate(every)
+        if scored[rules][condition].judged
+    ]
+    if all(version.rules == condition.rules for condition, version, _ in versions) or (
+        len(every) < 2 and all(condition.is_solo or condition.rules in every for condition in conditions)
+    ):
+        return None
+    rows = [_row(version) for _, version, _ in versions]
+    cells, bars = [], []
+    for _, version, colour in versions:
+        rate = version.rate()
+        cells.append([version.label, version.rules, fraction(rate), amount(rate.value), span(rate.interval)])
+        bars.append(Bar(f"{version.label}, {version.rules}", rate.value, rate.interval, colour))
+    caption = "Success of the same work under each set of rules, with 95% intervals clustered by task."
+    blocks: list[Block] = [
+        Table(["Condition", "Rules", "Passed", "Success", "95% interval"], cells, text_columns=2),
+        Bars(name="rules", caption=caption, axis="Success", bars=bars),
+    ]
+    gaps = []
+    for rules, own in scored.items():
+        if comparisons := compare(matchings(list(own.values()), subject.baseline and own[subject.baseline])):
+            blocks.append(gap_table(comparisons, f"The paired gap under {rules}."))
+            gaps += [{"rules": rules, **gap_row(comparison)} for comparison in comparisons]
+    if any(len(version.judged) < len(condition.judged) for condition, version, _ in versions):
+        blocks.append(Note("Some sessions lack a verdict under some rules, so the totals differ.", "warning"))
+    blocks.append(Note("For the whole report under one of them, give --rules NAME."))
+    tables = {"by_rules": rows, "comparisons_by_rules": gaps}
+    return Section("Under each set of rules", blocks, tables, tables)
+
+
+def _under(condition: ConditionSessions, rules: str) -> ConditionSessions:
+    """Only sessions that count in the rest of the report, so that the rules alone differ."""
+    sessions = [
+        replace(session, ruling=ruling)
+        for session in condition.judged
+        if (ruling := session.ruling if condition.rules == rules else ruling_under(session.facts, rules))
+    ]
+    return replace(condition, sessions=sessions, rules=rules)
+
+
+def _row(condition: ConditionSessions) -> dict[str, Any]:
+    rate = condition.rate()
+    return {**condition.heading(), "judged": rate.trials, "passed": rate.hits, **rate_fields(rate)}

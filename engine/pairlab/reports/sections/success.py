@@ -1,0 +1,179 @@
+"""Success by condition, and everything that was kept out of it."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from pairlab.reports import ConditionSessions, Corpus
+from pairlab.reports.comparisons import ReportInput
+from pairlab.reports.document import Bar, Bars, Block, Note, Section, Table
+from pairlab.reports.numbers import amount, fraction, rate_fields, span
+from pairlab.text.wording import count, listed
+
+MOST_PROBLEMS_SHOWN = 5
+
+
+def build(subject: ReportInput) -> Section:
+    corpus = subject.corpus
+    rows = [_row(condition) for condition in corpus.conditions]
+    bars = [
+        Bar(f"{condition.label}, n={rate.trials}", rate.value, rate.interval, int(not condition.is_solo))
+        for condition in corpus.conditions
+        for rate in [condition.rate()]
+    ]
+    blocks: list[Block] = [
+        *_to_come(rows),
+        *_kinds(corpus),
+        _table(corpus, rows),
+        Bars(
+            name="success",
+            caption="Sessions in which every feature passed, with 95% intervals clustered by task.",
+            axis="Success",
+            bars=bars,
+        ),
+        *_carried(corpus),
+        *_kept_out(corpus, rows),
+    ]
+    return Section(
+        "Success by condition", blocks, {"conditions": rows, **_left_out(corpus)}, {"conditions": rows}
+    )
+
+
+def _row(condition: ConditionSessions) -> dict[str, Any]:
+    rate, sessions = condition.rate(), condition.sessions
+    unscored = sum(session.is_unscored for session in sessions)
+    return {
+        "name": condition.name,
+        "sessions": len(sessions),
+        "judged": rate.trials,
+        "passed": rate.hits,
+        **rate_fields(rate),
+        "tasks": rate.clusters,
+        "errors": sum(session.ruling.outcome == "error" for session in sessions),
+        "unfinished": sum(session.ruling.outcome == "unfinished" for session in sessions) - unscored,
+        "unscored": unscored,
+        "retried": len(condition.retried),
+        "planned": condition.planned,
+        "carried": sum(bool(session.ruling.carried_by) for session in sessions),
+        "seats": len(condition.seats),
+        "rules": condition.rules,
+        "scripted": condition.scripted,
+        "human": condition.human,
+    }
+
+
+def _table(corpus: Corpus, rows: list[dict[str, Any]]) -> Table:
+    counts = [
+        "errors",
+        "unfinished",
+        *(key for key in ("unscored", "retried") if any(row[key] for row in rows)),
+    ]
+    cells = []
+    for condition, row in zip(corpus.conditions, rows, strict=True):
+        rate = condition.rate()
+        kept_out = [str(row[key]) for key in counts]
+        cells.append([condition.label, fraction(rate), amount(rate.value), span(rate.interval), *kept_out])
+    return Table(["Condition", "Passed", "Success", "95% interval", *map(str.capitalize, counts)], cells)
+
+
+def _to_come(rows: list[dict[str, Any]]) -> Iterator[Note]:
+    if to_come := sum(max(0, (row["planned"] or 0) - row["sessions"]) for row in rows):
+        yield Note(
+            f"The experiment is not complete: {count(to_come, 'planned session')} yet to begin.", "warning"
+        )
+
+
+def _kinds(corpus: Corpus) -> Iterator[Note]:
+    if any(condition.scripted for condition in corpus.conditions):
+        yield Note(
+            "Conditions marked (scripted) have a script or a bot in a seat. They say nothing about models.",
+            "warning",
+        )
+    by_rules: dict[str, list[str]] = {}
+    for condition in corpus.conditions:
+        by_rules.setdefault(condition.rules, []).append(condition.label)
+    if len(by_rules) == 1:
+        yield Note(f"Rules: {corpus.conditions[0].rules}.")
+    else:
+        each = "; ".join(f"{rules} for {listed(labels)}" for rules, labels in by_rules.items())
+        yield Note(f"Rules: {each}. Scores under different rules are never pooled.")
+
+
+def _carried(corpus: Corpus) -> Iterator[Block]:
+    carried = {
+        team: sum(bool(session.ruling.carried_by) for session in team.judged)
+        for team in corpus.teams
+        if team.judged
+    }
+    if not any(carried.values()):
+        return
+    cells = []
+    for team, times in carried.items():
+        joint = team.rate(lambda session: session.passed and not session.ruling.carried_by)
+        cells.append([team.label, str(times), fraction(joint), amount(joint.value), span(joint.interval)])
+    yield Table(
+        ["Team", "By one seat", "Joint passes", "Success", "95% interval"],
+        cells,
+        "Some passes are one seat's: its work was tested in place of the merge, or its partners' work was"
+        " empty or wholly contained in its own. They count above, and not here.",
+    )
+
+
+def _kept_out(corpus: Corpus, rows: list[dict[str, Any]]) -> Iterator[Note]:
+    def total(key: str) -> int:
+        return sum(row[key] for row in rows)
+
+    if lone := [found.label for found, row in zip(corpus.conditions, rows, strict=True) if row["tasks"] == 1]:
+        yield Note(
+            f"There is one task in {listed(lone)}, so the interval takes sessions to be independent and"
+            " holds for that task alone.",
+            "warning",
+        )
+    out = [
+        count(number, noun)
+        for number, noun in (
+            (total("errors"), "harness error"),
+            (total("unfinished"), "unfinished session"),
+            (total("retried"), "retried attempt"),
+            (len(corpus.forks), "fork"),
+            (len(corpus.copies), "duplicate session"),
+        )
+        if number
+    ]
+    if out:
+        yield Note(f"Kept out of every rate: {listed(out)}.")
+    if unscored := [session for session in corpus.sessions if session.is_unscored]:
+        rules, _, resolver = unscored[0].ruling.scoring.partition("+")
+        root = next(
+            (root for root in corpus.roots if unscored[0].folder.is_relative_to(root)), corpus.roots[0]
+        )
+        words = [
+            "pairlab",
+            "judge",
+            str(root),
+            "--rules",
+            rules,
+            *(["--resolver", resolver] if resolver else []),
+        ]
+        text = (
+            f"Also kept out: {count(len(unscored), 'session')} with no verdict under these rules. Judge them:"
+        )
+        yield Note(text, "warning", shlex.join(words))
+    for experiment in corpus.experiments.values():
+        if features := [f"{found.task} feature {found.feature}" for found in experiment.left_out]:
+            yield Note(f"Left out, since the reference failed in the sandbox: {listed(features, 12)}.")
+    for folder, problem in list(corpus.problems.items())[:MOST_PROBLEMS_SHOWN]:
+        yield Note(f"Not read: {problem if str(folder) in problem else f'{folder}: {problem}'}", "warning")
+    if len(corpus.problems) > MOST_PROBLEMS_SHOWN:
+        yield Note(f"In all, {len(corpus.problems)} could not be read. The JSON lists them.", "warning")
+
+
+def _left_out(corpus: Corpus) -> dict[str, Any]:
+    features = [found.model_dump() for plan in corpus.experiments.values() for found in plan.left_out]
+    problems = [{"session": str(folder), "reason": reason} for folder, reason in corpus.problems.items()]
+    return {
+        "left_out": {"forks": len(corpus.forks), "duplicates": len(corpus.copies), "features": features},
+        "problems": problems,
+    }

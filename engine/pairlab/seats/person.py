@@ -1,0 +1,333 @@
+"""A seat held by a person, who acts through commands from a screen."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from pairlab import clock
+from pairlab.record import events as ev
+from pairlab.record.events import Place
+from pairlab.record.settings import Call
+from pairlab.sandbox.base import OUTPUT_LIMIT, BoundedOutput, Process
+from pairlab.sandbox.workspace_files import FileRefused, NoSuchFile
+from pairlab.session import commands as cmd
+from pairlab.session.chat import everyone_is_done
+from pairlab.session.connection import Answer, Refused
+from pairlab.session.seat_context import Seat, SeatContext
+from pairlab.session.tool import Done, use_tool
+from pairlab.session.tools.workspace import run_command
+from pairlab.threads import in_thread, to_completion
+
+PANE_OUTPUT_LIMIT = 10 * OUTPUT_LIMIT
+
+_SHELL = "if command -v bash >/dev/null; then exec bash --norc -i; else exec sh -i; fi"
+_PROMPT = r"(sandbox; exit returns) \W \$ "
+_CHUNKS_BUFFERED = 16
+
+OUTSIDE_EDITS_EVERY = 1.0
+
+# Typing that was on its way when the pause came must not be lost, and nothing may be left running.
+_ALLOWED_IN_A_PAUSE = (
+    cmd.SaveFile
+    | cmd.MarkRead
+    | cmd.CancelCommand
+    | cmd.ReadTerminal
+    | cmd.ResizeTerminal
+    | cmd.CloseTerminal
+)
+
+
+__all__ = ["PersonSeat"]
+
+
+class Editing:
+    def __init__(self, context: SeatContext) -> None:
+        self._context = context
+        # So that a save is recorded as that, and not noticed first as a change from outside.
+        self._turn = asyncio.Lock()
+
+    async def notice_changes(self) -> None:
+        async with self._turn:
+            await self._context.snapshot()
+
+    async def obey(self, command: cmd.FileCommand) -> Answer:
+        try:
+            async with self._turn:
+                return await self._carry_out(command)
+        except FileRefused as error:
+            raise Refused(str(error)) from None
+
+    async def _carry_out(self, command: cmd.FileCommand) -> Answer:
+        context, files = self._context, self._context.files
+        match command:
+            case cmd.LocateFile():
+                return Answer(paths=(str(context.sandbox.workspace / files.resolve(command.path)),))
+            case cmd.OpenFile():
+                content = self._read(command.path)
+                if content is not None and not command.quietly:
+                    place = Place(path=files.resolve(command.path), line=command.line)
+                    await self._record("view", Done(f"Opened {place.path}.", place=place), path=place.path)
+                return Answer(content=None if content is None else base64.b64encode(content).decode())
+            case cmd.SaveFile():
+                return await self._save(command)
+            case cmd.MoveFile():
+                await context.snapshot()
+                files.move(command.path, command.to)
+                await self._record("move", Done(f"Moved to {command.to}."), path=command.path, to=command.to)
+            case cmd.DeleteFile():
+                # What is deleted can then be had back from the record.
+                await context.snapshot()
+                files.delete(command.path)
+                await self._record("delete", Done(f"Deleted {command.path}."), path=command.path)
+        return Answer()
+
+    async def _save(self, command: cmd.SaveFile) -> Answer:
+        context = self._context
+        # An outside edit that the person chose to overwrite is in the record all the same.
+        await context.snapshot()
+        found, content = self._read(command.path), base64.b64decode(command.content)
+        if found == content:
+            return Answer()
+        if (None if found is None else cmd.digest(found)) != command.replaces:
+            context.files.write(command.path + cmd.UNSAVED_SUFFIX, content)
+            return Answer(stale=True)
+        context.files.write(command.path, content)
+        await self._record("save", Done(f"Saved {command.path}."), path=command.path)
+        return Answer()
+
+    def _read(self, path: str) -> bytes | None:
+        try:
+            return self._context.files.read(path)
+        except NoSuchFile:
+            return None
+
+    async def _record(self, tool: str, done: Done, **args: str) -> None:
+        await self._context.conclude(self._context.begin_action(Call(tool=tool, args=dict(args))), done)
+
+
+class Shells:
+    def __init__(
+        self, context: SeatContext, start: Callable[[Coroutine[Any, Any, Answer]], asyncio.Task[Answer]]
+    ) -> None:
+        self._context = context
+        self._start = start
+        self._job: asyncio.Task[Answer] | None = None
+        self._running: asyncio.Task[Done] | None = None
+        self._terminal: asyncio.Future[Process] | None = None
+        self._screen: asyncio.Queue[bytes] = asyncio.Queue()
+
+    def interrupt(self) -> None:
+        if self._running and not self._running.cancelling():
+            self._running.cancel()
+
+    async def obey(self, command: cmd.TerminalCommand | cmd.RunCommand | cmd.CancelCommand) -> Answer:
+        match command:
+            case cmd.RunCommand():
+                self._require_idle()
+                self._begin(
+                    Call(tool="bash", args={"command": command.command}), self._in_the_pane, command.command
+                )
+            case cmd.OpenTerminal():
+                self._require_idle()
+                self._screen = asyncio.Queue(_CHUNKS_BUFFERED)
+                self._terminal = asyncio.get_running_loop().create_future()
+                self._begin(Call(tool="terminal"), self._on_a_terminal, command)
+            case cmd.CancelCommand() | cmd.CloseTerminal():
+                self.interrupt()
+                if self._job:
+                    await asyncio.wait([self._job])
+            case cmd.ReadTerminal():
+                data = await self._until_it_ends(asyncio.ensure_future(self._screen.get()))
+                return Answer(content=base64.b64encode(data).decode() if data else None)
+            case cmd.WriteTerminal():
+                if process := await self._process():
+                    await process.write(base64.b64decode(command.content))
+            case cmd.ResizeTerminal():
+                if process := await self._process():
+                    await process.resize((command.columns, command.rows))
+        return Answer()
+
+    def _require_idle(self) -> None:
+        if self._job and not self._job.done():
+            raise Refused("a command is still running; cancel it first")
+
+    def _begin(
+        self, call: Call, run: Callable[[Any, BoundedOutput], Coroutine[Any, Any, Done]], what: object
+    ) -> None:
+        action, output = self._context.begin_action(call), BoundedOutput(PANE_OUTPUT_LIMIT)
+        self._running = asyncio.create_task(run(what, output))
+        self._job = self._start(self._record(action, self._running, output))
+
+    async def _record(self, action: int, running: asyncio.Task[Done], output: BoundedOutput) -> Answer:
+        began = clock.now()
+        await asyncio.wait([running])
+        done = (
+            Done(f"{str(output).rstrip()}\n[cancelled]".lstrip(), ok=False)
+            if running.cancelled()
+            else running.result()
+        )
+        await self._context.conclude(action, done, clock.now() - began)
+        return Answer()
+
+    async def _in_the_pane(self, command: str, output: BoundedOutput) -> Done:
+        return await run_command(self._context, command, limit=PANE_OUTPUT_LIMIT, on_output=output.add)
+
+    async def _on_a_terminal(self, request: cmd.OpenTerminal, output: BoundedOutput) -> Done:
+        assert self._terminal
+        variables = {"TERM": request.term, "PS1": _PROMPT}
+        size = (request.columns, request.rows)
+        process = await self._context.sandbox.spawn(
+            ["/bin/sh", "-c", request.command or _SHELL], terminal=size, variables=variables
+        )
+        self._terminal.set_result(process)
+        try:
+            while data := await process.read():
+                output.add(data.decode(errors="replace"))
+                await self._screen.put(data)
+            return Done(str(output), exit_code=await process.wait())
+        finally:
+            self._terminal = None
+            await process.close()
+
+    async def _process(self) -> Process | None:
+        return await self._until_it_ends(asyncio.shield(self._terminal)) if self._terminal else None
+
+    async def _until_it_ends(self, wanted: asyncio.Future[Any]) -> Any:
+        """What is wanted, or None if the shell ends without it."""
+        try:
+            if self._job:
+                await asyncio.wait([wanted, self._job], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.sleep(0)
+            return wanted.result() if wanted.done() else None
+        finally:
+            wanted.cancel()
+
+
+class PersonSeat(Seat):
+    def __init__(self, context: SeatContext) -> None:
+        super().__init__(context)
+        self._editing = Editing(context)
+        self._shells = Shells(context, self._start)
+        self._jobs: set[asyncio.Task[Any]] = set()
+        self._fault: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._is_at_work = False
+        self._has_left = asyncio.Event()
+
+    async def get_ready(self) -> None:
+        context = self.context
+        answered = {event.action for event in context.history if isinstance(event, ev.Result)}
+        for event in context.history[:]:
+            if isinstance(event, ev.Acted) and event.seq not in answered:
+                await context.conclude(event.seq, Done("Cut short: the session was interrupted.", ok=False))
+        await context.snapshot()
+        context.set_status("reading")
+        await context.journal.until(lambda: context.state.status == "ready")
+
+    async def work(self) -> None:
+        self._is_at_work = True
+        duties = [asyncio.create_task(duty) for duty in (self._until_done(), self._notice_outside_edits())]
+        try:
+            ended, _ = await asyncio.wait([*duties, self._fault], return_when=asyncio.FIRST_COMPLETED)
+            ended.pop().result()
+        finally:
+            self._is_at_work = False
+            for duty in duties:
+                duty.cancel()
+            await to_completion(self._wind_up(duties))
+
+    async def obey(self, command: cmd.Command) -> Answer:
+        context = self.context
+        if isinstance(command, cmd.Ready):
+            if context.state.status == "reading":
+                context.set_status("ready")
+            return Answer()
+        if not self._is_at_work:
+            raise Refused(
+                "your seat has ended" if context.state.status == "ended" else "the session has not begun"
+            )
+        is_rereading = isinstance(command, cmd.OpenFile) and command.quietly
+        if context.journal.state.paused and not (is_rereading or isinstance(command, _ALLOWED_IN_A_PAUSE)):
+            raise Refused("the session is paused")
+        if isinstance(command, cmd.TerminalCommand | cmd.RunCommand | cmd.CancelCommand):
+            return await self._shells.obey(command)
+        # As a job, so that a screen that goes away cannot leave it half done.
+        return await asyncio.shield(self._start(self._carry_out(command)))
+
+    async def _carry_out(self, command: cmd.Command) -> Answer:
+        context = self.context
+        match command:
+            case cmd.SendMessage():
+                addressed = {"to": command.to} if command.to else {}
+                await self._use(Call(tool="send_message", args={"text": command.text, **addressed}))
+            case cmd.UseTool():
+                if command.tool not in context.team.tools:
+                    raise Refused(f"no protocol here has a tool named {command.tool!r}")
+                await self._use(Call(tool=command.tool, args=command.args))
+            case cmd.MarkRead():
+                context.chat.read(command.up_to)
+            case cmd.PreviewSubmission():
+                await context.snapshot()
+                whole, partly = await in_thread(context.left_out.set_aside, context.state.tree)
+                return Answer(paths=whole, partly=partly)
+            case cmd.Submit():
+                context.chat.note_alerts()
+                await self._use(Call(tool="submit"))
+                if context.rules.on_call:
+                    context.set_status("on_call")
+                else:
+                    self._has_left.set()
+            case _ if isinstance(command, cmd.FileCommand):
+                return await self._editing.obey(command)
+        return Answer()
+
+    async def _use(self, call: Call) -> None:
+        context = self.context
+        action = context.begin_action(call)
+        result = await context.conclude(action, await use_tool(context.tools, call, context, action))
+        if not result.ok and not result.output.startswith("Undelivered"):
+            raise Refused(result.output)
+
+    async def _until_done(self) -> None:
+        context, journal = self.context, self.context.journal
+        if not context.rules.on_call:
+            await self._has_left.wait()
+            return
+        while True:
+            await journal.until(lambda: context.state.status == "on_call")
+            if not await self._is_called_back(context.state.tree):
+                return
+            context.set_status("working")
+
+    async def _is_called_back(self, submitted: str) -> bool:
+        context = self.context
+
+        def has_cause() -> bool:
+            return context.state.is_called or context.state.tree != submitted
+
+        await context.journal.until(lambda: has_cause() or everyone_is_done(context.journal.state))
+        return has_cause()
+
+    async def _notice_outside_edits(self) -> None:
+        while True:
+            await asyncio.sleep(OUTSIDE_EDITS_EVERY)
+            await self._editing.notice_changes()
+
+    def _start(self, work: Coroutine[Any, Any, Answer]) -> asyncio.Task[Answer]:
+        job = asyncio.create_task(work)
+        self._jobs.add(job)
+        job.add_done_callback(self._finish)
+        return job
+
+    def _finish(self, job: asyncio.Task[Answer]) -> None:
+        self._jobs.discard(job)
+        error = None if job.cancelled() else job.exception()
+        if error and not isinstance(error, Refused) and self._is_at_work and not self._fault.done():
+            self._fault.set_exception(error)
+
+    async def _wind_up(self, duties: list[asyncio.Task[None]]) -> None:
+        self._shells.interrupt()
+        await asyncio.gather(*duties, *self._jobs, return_exceptions=True)
+        await self.context.snapshot()

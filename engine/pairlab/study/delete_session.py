@@ -1,0 +1,65 @@
+"""Deletes a session, and whatever pairlab keeps of it outside its folder."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pairlab.catalog.library import index_file
+from pairlab.config import sessions_folder
+from pairlab.errors import HarnessError
+from pairlab.launch.serve import door_path, end_engine
+from pairlab.launch.tokens import revoke_tokens_of
+from pairlab.launch.trust import disown
+from pairlab.record.events import Forked, Started, from_fields
+from pairlab.record.log import LOG_NAME
+from pairlab.scratch import remove_tree, scratch_folder
+from pairlab.session.sockets import socket_path
+from pairlab.session.workspaces import lasting_folder
+
+
+async def erase_session(folder: Path) -> None:
+    """Its folder goes last, so that trying again finishes a job that was cut short."""
+    revoke_tokens_of(folder)
+    await end_engine(folder)
+    for origin in origins_in(folder):
+        for seat in origin.settings.seats:
+            erase_folder(lasting_folder(folder, origin, seat.name))
+        disown(origin)
+    for link in sessions_folder().glob("*"):
+        if link.is_symlink() and link.resolve() == folder:
+            link.unlink()
+    for path in (socket_path(folder), door_path(folder)):
+        path.unlink(missing_ok=True)
+    erase_folder(folder)
+
+
+def origins_in(folder: Path) -> Iterator[Started | Forked]:
+    """Damaged lines are passed over, so that they cannot keep anything from being deleted."""
+    with contextlib.suppress(OSError), (folder / LOG_NAME).open("rb") as log:
+        for line in log:
+            with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
+                if isinstance(event := from_fields(json.loads(line)), Started | Forked):
+                    yield event
+
+
+def erase_folder(folder: Path) -> None:
+    remove_tree(folder)
+    if folder.exists():
+        raise HarnessError(f"{folder} cannot be deleted; delete it by hand, and try again")
+
+
+def erase_cached(names: Iterable[str]) -> None:
+    """Every index and digest that holds one of these. They are made again when they are needed."""
+    # This removes the copies of work that a killed engine was judging.
+    with scratch_folder():
+        pass
+    marks = {form for name in names for form in (os.fsencode(name), json.dumps(name)[1:-1].encode())}
+    for file in index_file(sessions_folder()).parent.glob("*.*"):
+        with contextlib.suppress(FileNotFoundError):
+            content = file.read_bytes()
+            if any(mark in content for mark in marks):
+                file.unlink()

@@ -1,0 +1,341 @@
+"""The rows of an export's tables, whose columns come from the data dictionary."""
+
+from __future__ import annotations
+
+import functools
+import tomllib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from pairlab.diagnosis.metrics import measure
+from pairlab.record import events as ev
+from pairlab.reports.corpus import Session
+from pairlab.reports.document import Row
+from pairlab.reports.facts import read_facts
+from pairlab.reports.load import team_kind
+from pairlab.reports.save import csv_of
+from pairlab.study.export.sessions import seconds_between
+from pairlab.study.file import PRACTICE
+from pairlab.study.folder import Study
+from pairlab.study.records import HASH_FACTOR, POSITION_FACTOR, Assignment, ParticipantRecord, Roster
+
+_ENDED_BY = {ev.Unpaused: "resumed", ev.Paused: "another_pause", ev.Reopened: "restart", ev.Judging: "end"}
+
+Tables = dict[str, list[Row]]
+
+Clean = Callable[[str], str]
+
+_OF_THE_SESSION = ("session", "team", "scripted", "outcome", "passed", "seat_failed", "seconds")
+
+
+def version_fields(roster: Roster, digest: str, at: str) -> dict[str, int | bool]:
+    """A file that was changed and then put back has one hash twice, so the time decides."""
+    numbers = [number for number, one in enumerate(roster.versions, start=1) if one.hash == digest]
+    begun = [number for number in numbers if roster.versions[number - 1].at <= at]
+    number = max(begun or numbers[:1] or [len(roster.versions)])
+    return {"version": number, "after_change": any(one.mid_study for one in roster.versions[:number])}
+
+
+def version_rows(roster: Roster) -> Iterator[Row]:
+    for number, one in enumerate(roster.versions, start=1):
+        yield {
+            "version": number,
+            "hash": one.hash,
+            "mid_study": one.mid_study,
+            "changed": " ".join(one.changed),
+        }
+
+
+@dataclass(frozen=True)
+class PauseSpan:
+    event: int
+    time: float | None
+    cause: str
+    seats: tuple[str, ...]
+    seconds: float | None
+    ended_by: str | None
+
+
+def pauses_in(log: Sequence[ev.Event]) -> Iterator[PauseSpan]:
+    """`log` has its dates."""
+    marks = [event for event in log if type(event) in _ENDED_BY]
+    for before, mark, after in zip([None, *marks], marks, [*marks[1:], None], strict=False):
+        if isinstance(mark, ev.Paused):
+            cause = "disconnect" if mark.away else "participant" if mark.by else "researcher"
+            seats = mark.away or ((mark.by,) if mark.by else ())
+            seconds = seconds_between(mark.at, getattr(after, "at", None))
+            yield PauseSpan(
+                mark.seq, mark.time, cause, seats, seconds, _ENDED_BY[type(after)] if after else None
+            )
+        elif isinstance(mark, ev.Reopened) and not isinstance(before, ev.Paused):
+            # An engine that is killed does not say when.
+            yield PauseSpan(mark.seq, mark.time, "interruption", (), None, "restart")
+
+
+def session_rows(
+    source: Path, log: Sequence[ev.Event], copy: Path, events: Sequence[ev.Event], roster: Roster
+) -> Tables:
+    """Words come from the copy. The metrics and the lengths of pauses come from the source."""
+    assert isinstance(log[0], ev.Started) and log[0].settings.trial and isinstance(events[0], ev.Started)
+    facts, trial, terms = read_facts(copy), log[0].settings.trial, events[0].settings.terms
+    assert facts.trial
+    session, pauses = Session(copy, facts, facts.first), list(pauses_in(log))
+    codes = facts.trial.participants
+    heading: dict[str, Any] = {
+        "session": copy.name,
+        "condition": facts.trial.condition,
+        "position": int(trial.factors[POSITION_FACTOR]),
+        "practice": trial.condition == PRACTICE,
+        **version_fields(roster, trial.factors[HASH_FACTOR], log[0].at),
+    }
+    lengths = [pause.seconds for pause in pauses]
+    whole: Row = {
+        "id": facts.id,
+        "participants": " ".join(codes.values()),
+        "team": team_kind(facts),
+        "scripted": facts.scripted,
+        "task": facts.task,
+        "features": "+".join(map(str, facts.features)),
+        "rules": session.ruling.scoring,
+        "protocols": "+".join(facts.protocols),
+        "max_minutes": terms.max_minutes,
+        "pace": terms.pace,
+        "revealed": "+".join(terms.reveal),
+        "partner_hidden": "partner" in terms.hide and len(facts.seats) > 1,
+        "sandbox": terms.sandbox,
+        "outcome": session.ruling.outcome,
+        "passed": session.passed if session.is_judged else None,
+        "seat_failed": facts.seat_failed,
+        "merge": session.ruling.merge,
+        "seconds": facts.seconds,
+        "messages": facts.messages,
+        "pauses": len(pauses),
+        "paused_seconds": None if None in lengths else round(sum(filter(None, lengths), 0.0), 3),
+    }
+    seats = {
+        seat.name: {"seat": seat.name, "participant": codes.get(seat.name), "kind": seat.kind}
+        for seat in facts.seats
+    }
+    metrics = measure(source)
+    own_factors = {k: v for k, v in facts.trial.factors.items() if k not in (HASH_FACTOR, POSITION_FACTOR)}
+    tables: Mapping[str, Sequence[Row]] = {
+        "sessions": [whole],
+        "seats": list(_seats(session, seats)),
+        "messages": list(_messages(events, seats)),
+        "actions": list(_actions(events, seats)),
+        "pauses": [_pause(pause, codes) for pause in pauses],
+        "metrics": [
+            {**seats.get(seat, {}), "metric": name, "value": None if value is None else value + 0}
+            for seat, values in {"": metrics.session, **metrics.seats}.items()
+            for name, value in values.items()
+        ],
+        "factors": [{"factor": name, "level": level} for name, level in own_factors.items()],
+    }
+    return {name: [{**heading, **row} for row in rows] for name, rows in tables.items()}
+
+
+def _seats(session: Session, seats: Mapping[str, Row]) -> Iterator[Row]:
+    for seat in session.facts.seats:
+        alone = [result.alone for result in session.ruling.features if result.feature in seat.features]
+        is_agent = seat.kind in ("model", "acp")
+        yield {
+            **seats[seat.name],
+            "label": seat.label,
+            "scripted": seat.scripted,
+            "features": "+".join(map(str, seat.features)),
+            "end": seat.end,
+            "passed_alone": all(alone) if alone and None not in alone else None,
+            "steps": None if seat.kind == "human" else seat.steps,
+            "cost": seat.cost if is_agent else None,
+            "input_tokens": seat.input_tokens or None,
+            "output_tokens": seat.output_tokens or None,
+        }
+
+
+def _messages(events: Sequence[ev.Event], seats: Mapping[str, Row]) -> Iterator[Row]:
+    read = {event.message: event.time for event in reversed(events) if isinstance(event, ev.Read)}
+    for event in (event for event in events if isinstance(event, ev.Sent)):
+        told = {"to": " ".join(event.to), "read_time": read.get(event.seq), "text": event.text}
+        yield {"event": event.seq, "time": event.time, **seats[event.seat], **told}
+
+
+def _actions(events: Sequence[ev.Event], seats: Mapping[str, Row]) -> Iterator[Row]:
+    results = {event.action: event for event in events if isinstance(event, ev.Result)}
+    changes = {event.action: event.changes for event in events if isinstance(event, ev.Snapshot)}
+    for event in (event for event in events if isinstance(event, ev.Acted)):
+        result, own = results.get(event.seq), changes.get(event.seq, ())
+        yield {
+            "event": event.seq,
+            "time": event.time,
+            **seats[event.seat],
+            "tool": event.tool,
+            "ok": result.ok if result else None,
+            "seconds": result.duration if result else None,
+            "lines_added": sum(change.added for change in own),
+            "lines_removed": sum(change.removed for change in own),
+        }
+
+
+def _pause(pause: PauseSpan, codes: Mapping[str, str]) -> Row:
+    return {
+        "event": pause.event,
+        "time": pause.time,
+        "cause": pause.cause,
+        "participants": " ".join(codes[seat] for seat in pause.seats if seat in codes),
+        "seconds": pause.seconds,
+        "ended_by": pause.ended_by,
+    }
+
+
+class Person:
+    """`sessions` has the rows of every session that was exported, by name."""
+
+    def __init__(
+        self,
+        study: Study,
+        roster: Roster,
+        record: ParticipantRecord,
+        sessions: Mapping[str, Tables],
+        clean: Clean,
+    ) -> None:
+        self._study, self._roster, self._record, self._clean = study, roster, record, clean
+        place = roster.place_of(record.code)
+        assert place
+        self._place = place
+        self._assignments = {
+            one.position: one for one in (roster.version.practice, *place.assignments) if one
+        }
+        self._sessions = {
+            row["position"]: tables
+            for tables in sessions.values()
+            for row in tables["seats"]
+            if row["participant"] == record.code
+        }
+        self._answers = list(self._answer_rows())
+
+    def rows(self, is_shown: Callable[[str], bool]) -> Tables:
+        """Of a session that is not shown, nothing is told but that it took place."""
+        record = self._record
+        tasks = [self._task(one, is_shown) for one in self._assignments.values()]
+        sessions = {row["position"]: row["session"] for row in tasks}
+        answers: list[Row] = [{**row, "session": sessions.get(row["position"])} for row in self._answers]
+        version = version_fields(self._roster, record.consent.version, record.consent.at)
+        whole: Row = {
+            "participant": record.code,
+            "place": record.place,
+            "publish": record.consent.publish,
+            "finished": bool(record.debriefed_at),
+            "tasks_done": sum(row["ending"] == "done" and not row["practice"] for row in tasks),
+            "seconds": self._since_consent(record.debriefed_at),
+            "version": version["version"],
+            "after_change": any(row.get("after_change") for row in (version, *tasks, *answers)),
+        }
+        return {"participants": [whole], "tasks": tasks, "answers": answers}
+
+    def _task(self, one: Assignment, is_shown: Callable[[str], bool]) -> Row:
+        attempt, tables = self._record.attempt(one.position), self._sessions.get(one.position)
+        is_solo = self._study.file(self._roster.version.hash).settings[one.condition].solo
+        row: dict[str, Any] = {
+            "participant": self._record.code,
+            "position": one.position,
+            "condition": self._clean(one.condition),
+            "practice": not one.position,
+            "task": self._clean(one.task),
+            "features": "+".join(map(str, sorted(one.features))),
+            "own_feature": None if is_solo else one.feature,
+            "seat": one.seat,
+            "ending": attempt.ending if attempt else None,
+            "started_after": self._since_consent(attempt.started_at if attempt else None),
+            "session": None,
+            "withheld": False,
+        }
+        if tables is None:
+            return row | {"ending": "partner_withdrew"} if one.position in self._place.lost else row
+        session = tables["sessions"][0]
+        row |= {key: session[key] for key in ("version", "after_change")}
+        # An ending is noted when the participant next comes, and they may not have.
+        row["ending"] = row["ending"] or (None if session["passed"] is None else "done")
+        if not is_shown(str(session["session"])):
+            return row | {"withheld": True}
+        own = next(seat for seat in tables["seats"] if seat["participant"] == self._record.code)
+        partner = next((seat for seat in tables["seats"] if seat is not own), {})
+        row |= {key: session[key] for key in _OF_THE_SESSION}
+        return row | {
+            "passed_alone": own["passed_alone"],
+            "partner": partner.get("participant") or partner.get("label"),
+        }
+
+    def _answer_rows(self) -> Iterator[Row]:
+        for sitting in sorted(self._record.sittings, key=lambda sitting: sitting.started_at):
+            file = self._study.file(sitting.version)
+            form = next(one for one in file.questionnaires if one.name == sitting.questionnaire)
+            task = None if sitting.position is None else self._assignments[sitting.position]
+            heading: Row = {
+                "participant": self._record.code,
+                "questionnaire": self._clean(form.name),
+                "when": form.when,
+                "position": sitting.position,
+                "condition": self._clean(task.condition) if task else None,
+                "task": self._clean(task.task) if task else None,
+                "handed_in": bool(sitting.finished_at),
+                "started_after": self._since_consent(sitting.started_at),
+                "seconds": seconds_between(sitting.started_at, sitting.finished_at),
+                **version_fields(self._roster, sitting.version, sitting.started_at),
+            }
+            for question in form.asked(solo=bool(task and file.settings[task.condition].solo)):
+                answer = sitting.answers.get(question.id)
+                yield {
+                    **heading,
+                    "question": self._clean(question.id),
+                    "kind": question.kind,
+                    "value": question.choices.index(answer) + 1 if answer in question.choices else None,
+                    "text": self._clean(answer) if isinstance(answer, str) else None,
+                }
+
+    def _since_consent(self, at: str | None) -> float | None:
+        return seconds_between(self._record.consent.at, at)
+
+
+def question_rows(study: Study, roster: Roster, clean: Clean) -> Iterator[Row]:
+    for number, version in enumerate(roster.versions, start=1):
+        for form in study.file(version.hash).questionnaires:
+            for question in form.questions:
+                yield {
+                    "version": number,
+                    "questionnaire": clean(form.name),
+                    "when": form.when,
+                    "question": clean(question.id),
+                    "kind": question.kind,
+                    "text": clean(question.text),
+                    "points": len(question.choices) or None,
+                    "low": clean(question.low),
+                    "high": clean(question.high),
+                    "options": clean(" | ".join(question.options)),
+                    "optional": question.optional,
+                }
+
+
+@functools.cache
+def entries() -> list[Row]:
+    book = tomllib.loads(files(__package__).joinpath("dictionary.toml").read_text(encoding="utf-8"))
+    return [
+        {"file": f"{name}.csv", "row": table["row"], "column": column, "type": kind, "meaning": meaning}
+        for name, table in book["tables"].items()
+        for column, entry in table["columns"].items()
+        for kind, meaning in [book["shared"][column] if entry == "*" else entry]
+    ]
+
+
+def table_names() -> list[str]:
+    return list(dict.fromkeys(str(entry["file"]).removesuffix(".csv") for entry in entries()))
+
+
+def table_text(name: str, rows: Sequence[Row]) -> str:
+    """A table with no rows still has its heading."""
+    columns = [str(entry["column"]) for entry in entries() if entry["file"] == f"{name}.csv"]
+    if not rows:
+        return ",".join(columns) + "\n"
+    return csv_of([{column: row.get(column) for column in columns} for row in rows])

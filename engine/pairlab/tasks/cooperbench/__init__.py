@@ -1,0 +1,1 @@
+"""CooperBench's dataset and its task folders."""

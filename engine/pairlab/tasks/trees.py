@@ -1,0 +1,149 @@
+"""Puts a task's base tree and its reference solutions in a store."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import functools
+import hashlib
+import re
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from pairlab.config import cache_folder, path_from_variable
+from pairlab.errors import InputError
+from pairlab.files import read_bytes
+from pairlab.tasks.model import Task, Upstream
+from pairlab.vcs.git import GitError, git_version
+from pairlab.vcs.merge import merge_trees
+from pairlab.vcs.store import PatchRejected, Store
+
+_FETCH_TIME_LIMIT = 1800
+
+_PATCHES_AT_ONCE = 4
+
+
+def add_base(task: Task, store: Store, tell: Callable[[str], None]) -> str:
+    if isinstance(task.repo, Path):
+        return store.add_folder(task.repo)
+    upstream = task.repo
+    if tree := add_local_base(upstream, store, tell):
+        return tree
+    cached = _cached_clone(upstream)
+    tell(f"Fetching {upstream.url}. This happens once.")
+    cause = _fetch(upstream, cached)
+    if tree := _copy_commit(store, cached, upstream.commit):
+        return tree
+    raise InputError(
+        f"commit {upstream.commit[:12]} of {upstream.url} could not be fetched ({cause});"
+        f" clone it to FOLDER/{owner_and_name(upstream)} and set PAIRLAB_REPOS=FOLDER"
+    )
+
+
+def add_local_base(
+    upstream: Upstream, store: Store, tell: Callable[[str], None] = lambda _: None
+) -> str | None:
+    """The base tree from a local clone or the cache, or None. This never uses the network."""
+    clones = [Path(upstream.url), _cached_clone(upstream)]
+    if repos := path_from_variable("PAIRLAB_REPOS"):
+        clones = [repos / owner_and_name(upstream), repos / f"{owner_and_name(upstream)}.git", *clones]
+    for clone in clones:
+        if tree := _copy_commit(store, clone, upstream.commit):
+            return tree
+    for clone in filter(Path.is_dir, clones):
+        with contextlib.suppress(GitError):
+            tree, absent = store.add_partial_commit(_git_dir(clone), upstream.commit)
+            # A clone that lacks most of its files is no use, and a fetch may yet get them.
+            if len(absent) < len(store.entries(tree)):
+                names = ", ".join(absent[:3]) + (f" and {len(absent) - 3} more" if len(absent) > 3 else "")
+                tell(f"The clone {clone} lacks the contents of {names}. The base goes without them.")
+                return tree
+    return None
+
+
+def owner_and_name(upstream: Upstream) -> str:
+    return "/".join(re.split(r"[/:]", upstream.url.rstrip("/").removesuffix(".git"))[-2:])
+
+
+def _cached_clone(upstream: Upstream) -> Path:
+    return cache_folder() / "repos" / hashlib.sha256(upstream.url.encode()).hexdigest()[:16]
+
+
+def _git_dir(clone: Path) -> Path:
+    return (clone / ".git" if (clone / ".git").exists() else clone).resolve()
+
+
+def _copy_commit(store: Store, clone: Path, commit: str) -> str | None:
+    if not clone.is_dir():
+        return None
+    try:
+        return store.add_commit(_git_dir(clone), commit)
+    except GitError:
+        return None
+
+
+def _fetch(upstream: Upstream, folder: Path) -> str:
+    """Fetch with the user's own git settings, for proxies and credentials. Returns why it may have failed."""
+    git_version()  # Without git, importing GitPython fails with a page of its own advice.
+    import git
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "pairlab.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        # Where new repositories default to SHA-256, one could fetch nothing from a SHA-1 upstream.
+        remote = git.Repo.init(folder, bare=True, object_format="sha1").git
+        remote.update_environment(GIT_TERMINAL_PROMPT="0", GIT_ALLOW_PROTOCOL="https:http:ssh:git:file")
+        one_commit = ("--depth=1", "--", upstream.url, f"{upstream.commit}:refs/pinned/{upstream.commit}")
+        # Not every server gives out a commit by its hash, and none does by a short one.
+        everything = (
+            "--depth=2147483647",
+            "--",
+            upstream.url,
+            "+refs/heads/*:refs/heads/*",
+            "+refs/tags/*:refs/tags/*",
+        )
+        cause = "the repository has no such commit"
+        for arguments in (one_commit, everything):
+            try:
+                remote.fetch("--quiet", *arguments, kill_after_timeout=_FETCH_TIME_LIMIT)
+            except git.GitCommandError as error:
+                said = re.search(r"fatal: (.*)", str(error.stderr))
+                cause = said[1].rstrip("'") if said else "git fetch failed"
+            else:
+                return "the repository has no such commit"
+        return cause
+
+
+def apply_patch_file(store: Store, base: str, path: Path) -> str:
+    """One of a task's own patches. If it does not apply, the task is at fault."""
+    return _apply_file(functools.partial(store.apply, base), path)
+
+
+def apply_patch_files(store: Store, base: str, paths: Iterable[Path]) -> list[str]:
+    """Each of them alone on the base."""
+    with store.applying(base) as apply, ThreadPoolExecutor(_PATCHES_AT_ONCE) as threads:
+        return list(threads.map(functools.partial(_apply_file, apply), paths))
+
+
+def _apply_file(apply: Callable[[bytes], str], path: Path) -> str:
+    try:
+        return apply(read_bytes(path))
+    except PatchRejected as error:
+        raise InputError(
+            f"{path} does not apply to the base ({error}); make it again with git diff"
+        ) from None
+
+
+def solution_tree(task: Task, feature_ids: Sequence[int], store: Store, base: str) -> str:
+    """Several features get the solution for the whole pool, or without one, their references merged."""
+    combined = task.folder / "combined.patch"
+    if len(feature_ids) > 1 and combined.is_file():
+        return apply_patch_file(store, base, combined)
+    references = apply_patch_files(
+        store, base, (feature.reference_file for feature in task.choose(feature_ids))
+    )
+    merged = merge_trees(store, base, references)
+    if merged.conflicts:
+        raise InputError(f"these features' references conflict, and there is no {combined}; add one")
+    return merged.tree

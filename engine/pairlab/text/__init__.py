@@ -1,0 +1,1 @@
+"""How pairlab words things: numbers, verdicts and events, and outside text made safe."""

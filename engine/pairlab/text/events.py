@@ -1,0 +1,264 @@
+"""One line of plain, safe text for each entry of a session's story."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pairlab.record import events as ev
+from pairlab.record.settings import Terms
+from pairlab.record.state import Activity, Entry, Message
+from pairlab.record.verdict import Merge, SuiteRun
+from pairlab.text.clean import squeeze
+from pairlab.text.wording import count
+from pairlab.vcs.diffs import FileChange
+
+Tone = Literal["plain", "muted", "good", "bad", "warn"]
+
+INSERTED = "put in at the fork"
+ENDS: dict[ev.End | None, str] = {
+    "submitted": "submitted",
+    "step_limit": "out of steps",
+    "cost_limit": "out of budget",
+    "time_limit": "out of time",
+    "context_limit": "out of context",
+    "stopped": "stopped",
+    "failed": "failed",
+    None: "ended",
+}
+PROTOCOL_TONES: dict[str, tuple[str, Tone]] = {
+    "plain": ("◇", "plain"),
+    "open": ("◆", "warn"),
+    "good": ("✓", "good"),
+    "bad": ("✗", "bad"),
+}
+"""The mark and the tone in which each of a protocol's tones is drawn."""
+_MARKS = {
+    "view": "○",
+    "edit": "±",
+    "write": "±",
+    "bash": "$",
+    "send_message": "»",
+    "wait": "…",
+    "submit": "■",
+    "save": "±",
+    "move": "±",
+    "delete": "±",
+    "terminal": "$",
+}
+_DIFF_ONWARDS = re.compile(r"\n(?:[ +@]|-(?! \S)).*", re.DOTALL)
+# Other harnesses' tools have any name, but these arguments say the most about a call.
+_TELLING_ARGUMENTS = ("command", "cmd", "pattern", "file_path", "path", "query", "url", "description")
+
+
+@dataclass(frozen=True, slots=True)
+class Description:
+    mark: str
+    text: str
+    result: str = ""
+    tone: Tone = "plain"
+    """The tone of the result, or of the text where there is no result."""
+
+    def __str__(self) -> str:
+        return f"{self.mark} {self.text}  ({self.result})" if self.result else f"{self.mark} {self.text}"
+
+
+def describe(entry: Entry) -> Description:
+    if isinstance(entry, Activity):
+        return Description(_mark(entry), _action(entry.event), *_result(entry))
+    if isinstance(entry, Message):
+        how = f" ({INSERTED})" if entry.event.inserted else ""
+        text = f"to {', '.join(entry.event.to)}{how}: {squeeze(entry.event.text)}"
+        return Description("»", text, *receipts(entry))
+    return _moment(entry.event)
+
+
+def seat_of(entry: Entry) -> str | None:
+    """The seat whose doing an entry is, if it is any one seat's."""
+    event = entry.event
+    return event.seat if isinstance(event, ev.SeatEvent | ev.Notice | ev.ProtocolEvent) else None
+
+
+def clock(seconds: float | None) -> str:
+    if seconds is None:
+        return "--:--"
+    minutes, seconds = divmod(int(max(0, seconds)), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes:02}:{seconds:02}"
+
+
+def when(event: ev.Event) -> str:
+    """An event's time, or its number where the log gives none."""
+    return f"#{event.seq}" if event.time is None else clock(event.time)
+
+
+def lineage(fork: ev.Forked) -> str:
+    return f"fork of {squeeze(fork.parent, 40)} at event {fork.parent_event}"
+
+
+def protocols_of(terms: Terms | None) -> str:
+    """The names of those in force. The default, a free chat, goes without saying."""
+    return squeeze(", ".join(guide.name for guide in terms.guides)) if terms else ""
+
+
+def told_of(event: ev.ProtocolEvent, team: Iterable[str]) -> str:
+    """Who heard it, unless the whole team did."""
+    if set(team) <= set(event.audience):
+        return ""
+    return f"to {squeeze(', '.join(event.audience))}" if event.audience else "observer only"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    if seconds >= 60:
+        return f"{int(seconds // 60)}m {int(seconds % 60):02}s"
+    return f"{seconds:.1f}s" if seconds < 10 else f"{seconds:.0f}s"
+
+
+def money(cost: float | None) -> str:
+    if cost is None:
+        return "cost unknown"
+    return "<$0.01" if 0 < cost < 0.005 else f"${cost:.2f}"
+
+
+def line_counts(changes: Sequence[FileChange]) -> str:
+    return f"+{sum(change.added for change in changes)} −{sum(change.removed for change in changes)}"
+
+
+def receipts(message: Message) -> tuple[str, Tone]:
+    """What became of a message. With several recipients, each state is followed by whose it is."""
+    names: dict[str, list[str]] = {}
+    for name, receipt in message.receipts.items():
+        names.setdefault(receipt.status, []).append(name)
+    if set(names) == {"read"}:
+        times = [receipt.time for receipt in message.receipts.values() if receipt.time is not None]
+        return f"✓ read {clock(max(times)) if times else ''}".rstrip(), "muted"
+    tone: Tone = "bad" if "undelivered" in names else "warn"
+    if len(names) > 1:
+        words = {"sent": "sent to", "read": "read by", "undelivered": "undelivered to"}
+        return "; ".join(f"{words[status]} {','.join(seats)}" for status, seats in names.items()), tone
+    return ("sent, unread", tone) if "sent" in names else ("✗ undelivered", "bad")
+
+
+def conflict_place(merge: Merge) -> str:
+    """The first conflicting file and line, and how many other files conflict."""
+    if not merge.clashes:
+        return ""
+    first, *others = merge.clashes
+    lines = [spans[0][0] for spans in first.lines.values() if spans]
+    place = squeeze(first.path) + (f":{lines[0]}" if lines else "")
+    return f"{place} and {count(len(others), 'other file')}" if others else place
+
+
+def suite_result(run: SuiteRun) -> str:
+    if run.timed_out:
+        return "✗ timed out"
+    if run.exit_code is None and not run.tally.ran:
+        return "✓ passed" if run.passed else "✗ failed"
+    if run.passed:
+        return f"✓ {run.counts}"
+    is_unexplained = run.tally.ran and not run.tally.failed and not run.missing
+    return f"✗ {run.counts}, exit {run.exit_code}" if is_unexplained else f"✗ {run.counts}"
+
+
+def _mark(activity: Activity) -> str:
+    otherwise = "±" if activity.snapshot else "$" if "command" in activity.event.args else "▹"
+    return _MARKS.get(activity.event.tool, otherwise)
+
+
+def _action(event: ev.Acted) -> str:
+    match event.tool, event.args:
+        case "view", {"path": str(path), "line": int(line)}:
+            return f"view {squeeze(path)}:{line}"
+        case "move", {"path": str(path), "to": str(target)}:
+            return f"move {squeeze(path)} to {squeeze(target)}"
+        case "terminal", _:
+            return "a full shell"
+        case (("view" | "edit" | "write" | "save" | "delete"), {"path": str(path)}):
+            return f"{event.tool} {squeeze(path)}"
+        case "bash", {"command": str(command)}:
+            return squeeze(command)
+        case "send_message", {"text": str(text)}:
+            return squeeze(text)
+        case "wait", _:
+            return "wait for a message"
+    for name in _TELLING_ARGUMENTS:
+        if isinstance(telling := event.args.get(name), str) and telling.strip():
+            return squeeze(f"{event.tool[:100]} {telling}")
+    arguments = json.dumps(event.args, ensure_ascii=False) if event.args else ""
+    return squeeze(f"{event.tool} {arguments}")
+
+
+def _result(activity: Activity) -> tuple[str, Tone]:
+    result = activity.result
+    if result is None:
+        return line_counts(activity.snapshot.changes) if activity.snapshot else "", "plain"
+    if result.timed_out:
+        return "✗ timed out", "bad"
+    if result.tests and not (result.tests.ran or result.exit_code):
+        return f"! {result.tests}", "warn"
+    if result.tests:
+        is_pass = not (result.tests.failed or result.exit_code)
+        return (f"✓ {result.tests}", "good") if is_pass else (f"✗ {result.tests}", "bad")
+    if result.exit_code:
+        return f"✗ exit {result.exit_code}", "bad"
+    if not result.ok:
+        return "✗ failed", "bad"
+    if activity.snapshot:
+        return line_counts(activity.snapshot.changes), "plain"
+    return (duration(result.duration) if result.duration and (result.duration or 0) >= 0.5 else ""), "muted"
+
+
+def _moment(event: ev.Event) -> Description:
+    match event:
+        case ev.Stepped(malformed=str(problem)):
+            return Description("!", f"malformed reply: {squeeze(problem)}", tone="warn")
+        case ev.Stepped():
+            return Description("·", squeeze(event.text or event.reasoning), tone="muted")
+        case ev.Notice(level="info"):
+            return Description("·", squeeze(event.text), tone="muted")
+        case ev.Notice():
+            tone: Tone = "bad" if event.level == "error" else "warn"
+            return Description("!", f"{event.level}: {squeeze(event.text)}", tone=tone)
+        case ev.Forecast() if event.merge.status == "conflict":
+            return Description("✗", f"the merge conflicts in {conflict_place(event.merge)}", tone="bad")
+        case ev.Forecast():
+            return Description("✓", "the merge is clean again", tone="good")
+        case ev.Tested():
+            text = f"feature {event.feature} {event.on}"
+            return Description("◇", text, suite_result(event.run), "good" if event.run.passed else "bad")
+        case ev.StatusChanged(status="on_call"):
+            return Description("■", "submitted, and on call", tone="muted")
+        case ev.StatusChanged():
+            return Description("■", ENDS[event.end], tone="muted" if event.end == "submitted" else "warn")
+        case ev.Snapshot():
+            paths = squeeze(", ".join(change.path for change in event.changes))
+            if event.shared:
+                text = f"a shared change landed in {paths}" if paths else "already had the shared change"
+                return Description("±", text, line_counts(event.changes) if paths else "", "muted")
+            return Description("±", f"changed {paths or 'files'}", line_counts(event.changes))
+        case ev.Paused() if event.away:
+            return Description("·", f"paused until {' and '.join(event.away)} is back", tone="warn")
+        case ev.Paused() | ev.Unpaused():
+            verb = "paused" if isinstance(event, ev.Paused) else "resumed"
+            return Description("·", f"{verb} by {squeeze(event.by)}" if event.by else verb, tone="muted")
+        case ev.Reopened():
+            return Description("·", "the session carried on from here", tone="muted")
+        case ev.Forked():
+            labels = [
+                f"; {seat.name} is now {'scripted' if seat.scripted else squeeze(seat.label, 60)}"
+                for seat in event.settings.seats
+                if seat.name in event.replaced
+            ]
+            return Description("◇", lineage(event) + "".join(labels), tone="warn")
+        case ev.Compacted():
+            return Description("·", "its context was full, and was shortened", tone="muted")
+        case ev.ProtocolEvent():
+            mark, tone = PROTOCOL_TONES[event.tone]
+            words = _DIFF_ONWARDS.sub(" …", event.text) or event.label
+            return Description(mark, squeeze(f"{event.protocol}: {words}"), tone=tone)
+    return Description("·", event.kind, tone="muted")

@@ -1,0 +1,271 @@
+"""The person's own tools: their editor, a full shell in the sandbox, and the path for an IDE."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import contextlib
+import os
+import shlex
+import shutil
+import signal
+import termios
+import tty
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from textual.app import SuspendNotSupported
+
+from pairlab.errors import InputError
+from pairlab.files import typed_path
+from pairlab.session import commands as cmd
+from pairlab.session.commands import CloseTerminal, LocateFile
+from pairlab.session.connection import Connection
+from pairlab.threads import in_thread
+from pairlab_tui.drawing.blocks import Prose, verbatim
+from pairlab_tui.screens.play.dialogs import Deed, Dialog
+from pairlab_tui.screens.play.file_actions import Show
+from pairlab_tui.screens.play.presence import Presence
+from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient
+
+KEYBOARD, DISPLAY = 0, 1
+WAY_OUT = b"\x1d" * 3
+
+_GREETING = b"\r\nA shell in your workspace. The clock runs. Type exit to return, or Ctrl+] three times.\r\n"
+# A full-screen program that was killed leaves its colours, scrolling region and key modes behind.
+_RESET = b"\x1b[0m\x1b7\x1b[r\x1b8\x1b[?1l\x1b>\x1b[?2004l\r\n"
+
+_PLUS_LINE = {
+    "vi",
+    "vim",
+    "nvim",
+    "gvim",
+    "nano",
+    "pico",
+    "emacs",
+    "emacsclient",
+    "micro",
+    "kak",
+    "joe",
+    "mg",
+}
+_COLON_LINE = {"hx", "helix", "subl", "zed"}
+_GOTO = {"code", "codium", "code-insiders", "cursor"}
+
+_IDE_ADVICE = (
+    "Open this folder in any editor. What you save there shows here within a second or so, and is recorded."
+    " Keep this terminal in view: a message rings its bell. Submit from here."
+)
+
+
+def opening() -> cmd.OpenTerminal:
+    columns, rows = os.get_terminal_size(DISPLAY)
+    return cmd.OpenTerminal(columns=columns, rows=rows)
+
+
+async def relay(connection: Connection, *, greet: bool = True) -> None:
+    """Return when the shell or the session ends, with the terminal as it was."""
+    outgoing: asyncio.Queue[cmd.Command] = asyncio.Queue()
+    given_up = asyncio.Event()
+    with _raw(), _listening(outgoing, given_up):
+        _show(_GREETING * greet)
+        duties = (_show_output(connection), _send(connection, outgoing), given_up.wait())
+        tasks = [asyncio.create_task(duty) for duty in duties]
+        try:
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            # Nothing is awaited here, so that the terminal is restored before an app that is ending ends.
+            for task in tasks:
+                task.cancel()
+            with contextlib.suppress(OSError):
+                _show(_RESET)
+
+
+@contextlib.contextmanager
+def _raw() -> Iterator[None]:
+    before = termios.tcgetattr(KEYBOARD)
+    tty.setraw(KEYBOARD, termios.TCSANOW)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(termios.error):
+            termios.tcsetattr(KEYBOARD, termios.TCSANOW, before)
+
+
+@contextlib.contextmanager
+def _listening(outgoing: asyncio.Queue[cmd.Command], given_up: asyncio.Event) -> Iterator[None]:
+    loop, latest = asyncio.get_running_loop(), b""
+
+    def on_keys() -> None:
+        nonlocal latest
+        try:
+            typed = os.read(KEYBOARD, 65536)
+        except OSError:
+            typed = b""
+        latest = (latest + typed)[-len(WAY_OUT) :]
+        if typed and latest != WAY_OUT:
+            outgoing.put_nowait(cmd.WriteTerminal(content=base64.b64encode(typed).decode()))
+        else:
+            given_up.set()
+
+    def on_resize() -> None:
+        size = opening()
+        outgoing.put_nowait(cmd.ResizeTerminal(columns=size.columns, rows=size.rows))
+
+    loop.add_reader(KEYBOARD, on_keys)
+    loop.add_signal_handler(signal.SIGWINCH, on_resize)
+    try:
+        yield
+    finally:
+        loop.remove_reader(KEYBOARD)
+        loop.remove_signal_handler(signal.SIGWINCH)
+
+
+async def _show_output(connection: Connection) -> None:
+    with contextlib.suppress(*FAILURES):
+        while data := (await connection.send(cmd.ReadTerminal())).data:
+            # A slow terminal must not hold up the other seats.
+            await in_thread(_show, data)
+
+
+async def _send(connection: Connection, outgoing: asyncio.Queue[cmd.Command]) -> None:
+    while True:
+        with contextlib.suppress(*FAILURES):
+            await connection.send(await outgoing.get())
+
+
+def _show(data: bytes) -> None:
+    while data:
+        data = data[os.write(DISPLAY, data) :]
+
+
+def editor_command(configured: str | None, path: str, line: int | None) -> list[str]:
+    named = configured or os.environ.get("VISUAL") or os.environ.get("EDITOR")
+    named = named or next(filter(shutil.which, ("nano", "vi")), "")
+    try:
+        words = shlex.split(named)
+    except ValueError as error:
+        raise InputError(f"the editor command {named!r} cannot be read: {error}") from None
+    if not words:
+        raise InputError('Set $EDITOR, or put a line such as editor = "vim" in the config file.')
+    program = shutil.which(typed_path(words[0]))
+    if program is None:
+        raise InputError(f"There is no program {words[0]!r}. Check $VISUAL, $EDITOR or the config file.")
+    name, words[0] = Path(program).name, str(Path(program).absolute())
+    if line and name in _PLUS_LINE:
+        return [*words, f"+{line}", path]
+    if line and name in _COLON_LINE | _GOTO:
+        return [*words, *(["--goto"] if name in _GOTO else []), f"{path}:{line}"]
+    return [*words, path]
+
+
+def editor_in_sandbox(configured: str | None, path: str, line: int | None) -> str:
+    """A shell line that runs the first of the named editor, nano and vi that the sandbox has."""
+    named = configured or os.environ.get("VISUAL") or os.environ.get("EDITOR")
+    lines = []
+    for editor in filter(None, map(str.strip, (named or "", "nano", "vi"))):
+        program = editor.split()[0]
+        place = [f"+{line}"] if line and Path(program).name in _PLUS_LINE else []
+        arguments = shlex.join([*place, f"./{path}"])
+        lines.append(f"command -v {shlex.quote(program)} >/dev/null && exec {editor} {arguments}")
+    return "\n".join([*lines, "echo 'The sandbox has no editor. Press Enter to go back.'; read _"])
+
+
+class ExternalTools:
+    def __init__(
+        self,
+        post: SeatClient,
+        presence: Presence,
+        editor: str | None,
+        *,
+        show: Show,
+        save: Callable[[], Awaitable[bool]],
+        on_return: Deed,
+        remote: bool,
+    ) -> None:
+        self._is_remote = remote
+        self._post, self._presence, self._editor = post, presence, editor
+        self._show, self._save, self._on_return = show, save, on_return
+        self._is_out = False
+
+    async def edit(self, path: str, line: int | None = None) -> None:
+        if not await self._save():
+            return
+        if self._is_remote:
+            self._go_out(partial(self._run_shell, editor_in_sandbox(self._editor, path, line)))
+            return
+        file, workspace = await self._locate(path), await self._locate(".")
+        if file and workspace:
+            try:
+                command = editor_command(self._editor, file, line)
+            except InputError as error:
+                self._post.tell(str(error), "error", title="No editor")
+            else:
+                self._go_out(partial(self._run_editor, command, workspace))
+
+    async def terminal(self) -> None:
+        if await self._save():
+            self._go_out(self._run_shell)
+
+    async def workspace(self) -> None:
+        if self._is_remote:
+            self._post.tell("Your workspace is on another machine, so an IDE cannot open it.", "warning")
+        elif await self._save() and (path := await self._locate(".")):
+            self._post.screen.app.copy_to_clipboard(path.encode(errors="replace").decode())
+            copied = Prose("It has been copied, if your terminal allows that.", "muted")
+            blocks = [*verbatim(path, "code.name"), Prose(), Prose(_IDE_ADVICE), Prose(), copied, Prose()]
+            await self._show(Dialog("Your workspace", blocks))
+
+    async def _locate(self, path: str) -> str | None:
+        answer = await self._post.ask(LocateFile(path=path), "Could not find it")
+        return answer.paths[0] if answer else None
+
+    def _go_out(self, errand: Deed) -> None:
+        async def run() -> None:
+            try:
+                await errand()
+            except SuspendNotSupported:
+                self._post.tell("This terminal cannot be handed to another program.", "error")
+            except FAILURES as error:
+                self._post.tell(str(error), "error", title="Could not start it")
+            finally:
+                self._is_out = False
+            await self._on_return()
+
+        if not self._is_out:
+            self._is_out = True
+            self._post.screen.run_worker(run())
+
+    async def _run_editor(self, command: list[str], workspace: str) -> None:
+        with self._presence.elsewhere():
+            process = await asyncio.create_subprocess_exec(*command, cwd=workspace)
+            try:
+                with _deaf_to_the_keyboard():
+                    code = await process.wait()
+            finally:
+                if process.returncode is None:
+                    process.terminate()
+        if code:
+            self._post.tell(f"Your editor ended with exit code {code}.", "warning")
+
+    async def _run_shell(self, command: str | None = None) -> None:
+        connection = self._post.connection
+        await connection.send(opening().model_copy(update={"command": command}))
+        try:
+            with self._presence.elsewhere():
+                await relay(connection, greet=command is None)
+        finally:
+            with contextlib.suppress(*FAILURES):
+                await connection.send(CloseTerminal())
+
+
+@contextlib.contextmanager
+def _deaf_to_the_keyboard() -> Iterator[None]:
+    """Ctrl+C in the editor signals this process too, and must not end the session."""
+    before = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGQUIT)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

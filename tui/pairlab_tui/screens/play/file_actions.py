@@ -1,0 +1,159 @@
+"""Opening, closing, making, renaming and deleting files, and choosing between two versions of one."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from pairlab.session.commands import DeleteFile, MoveFile, OpenFile, SaveFile
+from pairlab.session.connection import ReadFile
+from pairlab.text.clean import clean_line
+from pairlab_tui.drawing.blocks import Prose
+from pairlab_tui.screens.play.dialogs import Choice, Deed, Dialog, Question
+from pairlab_tui.screens.play.documents import Document, Documents
+from pairlab_tui.screens.play.picker import Prompt
+from pairlab_tui.screens.play.seat_client import SeatClient
+from pairlab_tui.screens.play.workbench import Workbench
+from pairlab_tui.widgets.editor import CodeEditor, EditorPane, why_not_editable
+
+Show = Callable[[Dialog], Awaitable[None]]
+
+
+class FileActions:
+    def __init__(
+        self,
+        post: SeatClient,
+        documents: Documents,
+        bench: Workbench,
+        *,
+        show: Show,
+        go_to_code: Callable[[], None],
+        edit_outside: Callable[[str], Awaitable[None]],
+    ) -> None:
+        self._post, self._documents, self._bench = post, documents, bench
+        self._show, self._go_to_code, self._edit_outside = show, go_to_code, edit_outside
+
+    async def open(
+        self, path: str, line: int | None = None, column: int = 0, *, quietly: bool = False
+    ) -> None:
+        path = posixpath.normpath(path)
+        document = self._documents.find(path) or await self._load(path, line or 1, quietly=quietly)
+        if document:
+            if line:
+                document.editor.go_to(line, column)
+            self.turn_to(document)
+
+    def turn_to(self, document: Document) -> None:
+        self._bench.turn_to(document)
+        if self._post.outlook.mode == "working":
+            self._go_to_code()
+
+    def next_tab(self, step: int) -> None:
+        documents, current = self._documents.open, self._bench.current
+        if current:
+            self.turn_to(documents[(documents.index(current) + step) % len(documents)])
+
+    async def close_tab(self) -> None:
+        if (document := self._bench.current) and await self.save():
+            self._forget(document)
+
+    async def save(self) -> bool:
+        """Save everything now. If that cannot be done, the person is told why or asked what to do."""
+        if await self._documents.save():
+            return True
+        if contested := self._documents.contested:
+            await self._ask_whose(contested)
+        for document in self._documents.open:
+            if document.failure:
+                self._post.tell(f"{document.path}: {document.failure}", "error", title="Not saved")
+        return False
+
+    async def new(self, beside: str | None) -> None:
+        def read(path: str) -> tuple[str, Deed | None]:
+            if not posixpath.basename(path):
+                return "Type its path. Folders are made as needed.", None
+            return f"Create {clean_line(path)}", partial(self._create, path)
+
+        folder = posixpath.dirname(beside or "")
+        await self._show(Prompt("New file", read, folder and f"{folder}/"))
+
+    async def rename(self, path: str) -> None:
+        def read(to: str) -> tuple[str, Deed | None]:
+            if to == path or not posixpath.basename(to):
+                return "Type its new path.", None
+            return f"Rename it to {clean_line(to)}", partial(self._move, path, posixpath.normpath(to))
+
+        await self._show(Prompt(f"Rename {clean_line(posixpath.basename(path), 50)}", read, path))
+
+    async def delete(self, path: str) -> None:
+        choices = [
+            Choice("y", "Delete it", "It is no longer part of your work.", partial(self._delete, path)),
+            Choice("n", "Keep it", "Nothing changes."),
+        ]
+        await self._show(Question("Delete this file?", choices, [Prose(clean_line(path), "strong")]))
+
+    async def _load(self, path: str, line: int, *, quietly: bool) -> Document | None:
+        post, tree = self._post, self._post.outlook.state.base
+        answer = await post.ask(OpenFile(path=path, line=line, quietly=quietly), "Could not open it")
+        if answer is None:
+            return None
+        content = answer.data
+        if content is None or (reason := why_not_editable(content)):
+            if not quietly and content is None:
+                post.tell(f"{path} does not exist.", "warning")
+            elif not quietly:
+                own = Choice("x", "Your own editor", deed=partial(self._edit_outside, path))
+                await self._show(Dialog(clean_line(path, 60), [Prose(reason or ""), Prose()], [own]))
+            return None
+        answer = await post.ask(ReadFile(tree=tree, path=path), "Could not mark its changes")
+        base = answer.data if answer else None
+        document = Document(EditorPane(CodeEditor(path, content, base)), content, tree, base)
+        await self._bench.add(document)
+        if post.outlook.state.base != tree:
+            await self._documents.take_in_outside_changes()
+        return document
+
+    async def _create(self, path: str) -> None:
+        """A file that is already there is opened, and left as it is."""
+        if await self._post.ask(SaveFile(path=path, content="", replaces=None), "Could not create it"):
+            await self._documents.take_in_outside_changes()
+            await self.open(path)
+
+    async def _move(self, path: str, to: str) -> None:
+        if not await self.save():
+            return
+        async with self._documents.turn:
+            if not await self._post.ask(MoveFile(path=path, to=to), "Could not rename it"):
+                return
+            if document := self._documents.find(path):
+                self._forget(document)
+        if document:
+            await self._documents.take_in_outside_changes()
+            await self.open(to, document.editor.cursor_line, document.editor.buffer.cursor.column)
+
+    async def _delete(self, path: str) -> None:
+        # What was typed is then in the record, from where it can be had back.
+        await self._documents.save()
+        async with self._documents.turn:
+            is_deleted = await self._post.ask(DeleteFile(path=path), "Could not delete it")
+            if is_deleted and (document := self._documents.find(path)):
+                self._forget(document)
+
+    def _forget(self, document: Document) -> None:
+        if document in self._documents.open:
+            self._documents.open.remove(document)
+        self._bench.update()
+
+    async def _ask_whose(self, document: Document) -> None:
+        self.turn_to(document)
+        settle = partial(self._documents.settle, document)
+        choices = [
+            Choice("m", "Keep mine", "What you typed here replaces it.", partial(settle, keep_mine=True)),
+            Choice("t", "Take theirs", "Undo brings yours back.", partial(settle, keep_mine=False)),
+            Choice("l", "Decide later", "Until then your version is kept beside it, as .unsaved~."),
+        ]
+        news = Prose(
+            f"{clean_line(document.path)} was changed outside this editor while you were typing in it."
+        )
+        await self._show(Question("Two versions of a file", choices, [news]))

@@ -1,0 +1,160 @@
+"""Panes that are only read: the task, a diff, and the cover that stands in for the work."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+
+from rich.text import Text
+from textual import events
+from textual.binding import Binding
+
+from pairlab.record.settings import Spec
+from pairlab.text.events import line_counts
+from pairlab.text.wording import count
+from pairlab_tui.drawing.blocks import Prose, Rule, clickable
+from pairlab_tui.drawing.code import CodeLine, DiffBlocks, clashes_of
+from pairlab_tui.drawing.specs import spec_blocks
+from pairlab_tui.screens.play.actions import hint
+from pairlab_tui.screens.play.briefing import briefing_blocks, rule_blocks
+from pairlab_tui.screens.play.panes import PlayPane
+from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient, nature_of
+from pairlab_tui.themes import seat_style
+from pairlab_tui.widgets.pane import Tab
+
+
+class SpecPane(PlayPane):
+    def __init__(self, post: SeatClient) -> None:
+        super().__init__(post, "Your spec")
+        self._specs: tuple[Spec, ...] = ()
+
+    def update(self) -> None:
+        outlook = self.post.outlook
+        if outlook.me.specs != self._specs:
+            self._specs = outlook.me.specs
+            spec = spec_blocks(self._specs, seat_style(outlook.seat, "bold"))
+            self.viewport.blocks = [*spec, Prose(), Rule("The rules"), *rule_blocks(outlook, self)]
+            self.redraw()
+
+    def note(self, room: int) -> Text:
+        return hint("zoom", "zoom", self) if self.has_focus else hint("spec", "to scroll", self)
+
+
+class ChangesPane(PlayPane):
+    """One seat's diff. Of the person's own, a line opens in the editor."""
+
+    BINDINGS = [Binding("enter", "enter", priority=True), Binding("end", "bottom")]
+
+    def __init__(self, post: SeatClient, open_file: Callable[[str, int], Awaitable[object]] | None) -> None:
+        super().__init__(post, "Your diff")
+        self.placeholder = "No changes yet"
+        self.owner = post.seat
+        self._open_file = open_file
+        self._subject: object = None
+        self._wants_clash = False
+
+    def turn_to(self, seat: str) -> None:
+        if seat != self.owner:
+            self.owner, self.viewport.blocks, self.viewport.held = seat, (), None
+        self.tabs = [Tab(f"{seat}'s diff ({nature_of(self.post.outlook.state.seats[seat].member)})")]
+
+    def go_to_clash(self) -> None:
+        self._wants_clash, self._subject = True, None
+        self.update()
+
+    def update(self) -> None:
+        state, partners = self.post.outlook.state, self.post.outlook.partners
+        if self._open_file is None and self.owner == self.post.seat and partners:
+            self.turn_to(partners[0].name)
+        if self.display and (seat := state.seats.get(self.owner)):
+            subject = (self.owner, state.base, seat.tree, state.forecast)
+            if subject != self._subject:
+                self._subject = subject
+                self.run_worker(self._load(state.base, seat.tree), exclusive=True)
+
+    def note(self, room: int) -> Text:
+        blocks = self.viewport.blocks
+        if not (isinstance(blocks, DiffBlocks) and blocks.diffs):
+            return Text()
+        return Text(f"{count(len(blocks.diffs), 'file')} {line_counts(blocks.diffs)}", "muted")
+
+    def footnote(self) -> Text:
+        hints = [super().footnote()]
+        if self.post.outlook.mode == "working":
+            hints += [
+                Text("click a line to edit it" * bool(self._open_file), "muted"),
+                hint("code", "code", self),
+            ]
+        return Text("   ").join(filter(None, hints))
+
+    def on_click(self, event: events.Click) -> None:
+        if (index := self.block_at(event)) is not None:
+            self.app.call_later(self._edit_from, index)
+
+    async def action_enter(self) -> None:
+        await self._edit_from(self.viewport.top[0])
+
+    def action_bottom(self) -> None:
+        self.viewport.held = self.viewport.last_top
+        self.redraw()
+
+    async def _edit_from(self, index: int) -> None:
+        blocks = self.viewport.blocks
+        if self._open_file and isinstance(blocks, DiffBlocks) and self.post.outlook.mode == "working":
+            for at in range(index, len(blocks)):
+                if isinstance(line := blocks[at], CodeLine) and line.sign != "-":
+                    await self._open_file(blocks.landmark(at)[0], line.number)
+                    return
+
+    async def _load(self, base: str, tree: str) -> None:
+        files = self.post.files
+        clashes = clashes_of(self.post.outlook.state.forecast, self.owner)
+        try:
+            blocks = await DiffBlocks.load(files, base, tree, await files.diff(base, tree), clashes)
+        except FAILURES as error:
+            self.post.tell(str(error), "error", title="Could not show the diff")
+            return
+        self.viewport.blocks = blocks
+        if self._wants_clash and clashes:
+            path, spans = next(iter(clashes.items()))
+            self.viewport.held = (max(0, blocks.find(path, spans[0][0] if spans else 1)), 0)
+        self._wants_clash = False
+        self.redraw()
+
+
+class Cover(PlayPane):
+    """All that shows while the clock stands still: before the start, and in a pause."""
+
+    BINDINGS = [Binding("enter", "enter"), Binding("end", "page(1000)")]
+
+    def __init__(self, post: SeatClient, begin: Callable[[], Awaitable[None]]) -> None:
+        super().__init__(post, "")
+        self._begin = begin
+
+    def update(self) -> None:
+        outlook = self.post.outlook
+        if outlook.mode == "paused":
+            self.tabs, self.viewport.blocks = [Tab("Paused")], ()
+            away = " and ".join(outlook.state.away)
+            ending = f"It goes on when {away} is back." if away else hint("pause", "resumes.", self).plain
+            self.placeholder = (
+                f"Paused. The clock and every seat stand still, so the work is hidden.\n\n{ending}"
+            )
+        elif outlook.mode == "briefing":
+            self.tabs, self.placeholder = [Tab("Before you start")], "Opening the session…"
+            self.viewport.blocks = briefing_blocks(outlook, self) if outlook.me.specs else ()
+        self.redraw()
+
+    def footnote(self) -> Text:
+        outlook = self.post.outlook
+        if outlook.mode == "paused":
+            return Text() if outlook.state.away else hint("pause", "resume", self)
+        more = Text("↓ more", "warn") if super().footnote() else Text()
+        start = clickable(Text(" enter  Start ", "good.chip"), "focused.enter")
+        return Text("   ").join(filter(None, [more, start if self._can_begin() else Text()]))
+
+    async def action_enter(self) -> None:
+        if self._can_begin():
+            await self._begin()
+
+    def _can_begin(self) -> bool:
+        return self.post.outlook.frame.link == "open" and self.post.outlook.me.status == "reading"

@@ -1,0 +1,1 @@
+"""What the watch and replay screens share."""

@@ -1,0 +1,229 @@
+"""The pages of a study as data, from consent to the debrief."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pairlab.record.settings import Member
+from pairlab.study.file import LONGEST_TEXT, ConsentForm, StudyCondition
+from pairlab.study.participation import TaskResult
+from pairlab.study.stages import Asking, Debriefing, Standing, Working
+from pairlab.text.clean import squeeze
+from pairlab_tui.outcomes import explain
+
+Tone = Literal["plain", "strong", "muted", "good", "bad", "warn"]
+
+SECONDS_TO_LOOK_UP = 2
+DECLINED = "Nothing about you was recorded. If you want to take part after all, join with the same token."
+LEFT = "All that you have done is saved. Join with the same token to carry on."
+
+Deed = Literal["open", "leave", "skip", "pass"]
+
+_LEAVE, _SKIP = "Leave for now", "Go on without this task"
+_NOT_YOURS = (
+    "This is a fault of the study's software. You did nothing wrong, and it does not count against you."
+)
+_OPTIONS: dict[Standing, dict[Deed, str]] = {
+    "new": {"open": "Start", "leave": _LEAVE},
+    "waiting": {"leave": _LEAVE, "skip": _SKIP},
+    "begun": {"open": "Carry on", "leave": _LEAVE, "skip": _SKIP},
+    "judging": {},
+    "error": {"open": "Try again", "leave": _LEAVE, "skip": _SKIP},
+    "lost": {"pass": "Go on"},
+}
+
+_UNJUDGED = {
+    "error": "A fault of the study's software stopped it, so it has no result.",
+    "skipped": "You went on without it, so it has no result.",
+    "partner_skipped": "Your teammate did not finish it, so it has no result.",
+    "partner_withdrew": "The teammate for it left the study, so nothing of it is kept.",
+}
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str = ""
+    tone: Tone = "plain"
+    indent: int = 0
+
+
+@dataclass(frozen=True)
+class Page:
+    heading: str
+    lines: Sequence[Line] = ()
+    options: Sequence[str] = ()
+    chosen: int | None = None
+    """With None, nothing is suggested, and a stray Enter does nothing."""
+    legend: str | None = None
+    """What a scale's ends mean. The options then lie in a row."""
+    typed: str | None = None
+    """A page that has this takes text, and starts with it."""
+    step: str = ""
+    can_go_back: bool = False
+
+
+@dataclass(frozen=True)
+class Back:
+    """The participant wants the page before."""
+
+
+Reply = int | str | Back
+"""An option's index, or what was typed."""
+
+
+def paragraphs(*texts: str) -> list[Line]:
+    """With a blank line between them. Empty ones are left out."""
+    return [line for text in texts if text.strip() for line in (Line(), Line(text.strip()))][1:]
+
+
+def finished(code: str) -> str:
+    return f"You have finished. Thank you. Your participant code is {code}."
+
+
+def fault(cause: str) -> str:
+    told = f"The study met a fault{f': {cause}' if cause else ''}."
+    return f"{told} Please tell whoever invited you. {LEFT}"
+
+
+def consent(form: ConsentForm) -> Page:
+    return Page("Before you begin", paragraphs(form.text), (form.record, "I do not want to take part."))
+
+
+def publishing(form: ConsentForm) -> Page:
+    lines = paragraphs("This is a separate choice. You can take part either way.")
+    lines += [Line(), Line(form.publish, "strong")]
+    return Page("Publishing", lines, ("Yes, I agree.", "No, I do not agree."), can_go_back=True)
+
+
+def question(stage: Asking, index: int) -> Page:
+    asked, form = stage.questions[index], stage.questionnaire
+    answer = stage.answers.get(asked.id)
+    lines = [Line(form.intro.strip(), "muted"), Line()] if form.intro.strip() else []
+    lines.append(Line(asked.text, "strong"))
+    options = [str(choice) for choice in asked.choices]
+    if asked.kind == "text":
+        need = "You may leave this empty." if asked.optional else "Please write something."
+        lines.append(Line(f"{need} Up to {LONGEST_TEXT} characters are kept.", "muted"))
+    elif asked.optional:
+        options.append("skip" if asked.kind == "scale" else "I would rather not say")
+    return Page(
+        form.title or "A few questions",
+        lines,
+        options,
+        chosen=asked.choices.index(answer) if answer in asked.choices else None,
+        legend=f"1 = {asked.low}    {asked.points} = {asked.high}" if asked.kind == "scale" else None,
+        typed=str(answer or "") if asked.kind == "text" else None,
+        step=f"{index + 1} of {len(stage.questions)}",
+        can_go_back=index > 0,
+    )
+
+
+def handing_in(stage: Asking) -> Page:
+    lines = paragraphs("Those were all the questions. Once you hand them in, your answers cannot be changed.")
+    return Page(stage.questionnaire.title or "A few questions", lines, ("Hand in",), 0, can_go_back=True)
+
+
+def deeds(standing: Standing) -> list[Deed]:
+    """What each option of a task's page does."""
+    return list(_OPTIONS[standing])
+
+
+def task(stage: Working) -> Page:
+    setting = stage.setting
+    if stage.standing == "new":
+        texts = [setting.instructions, _company(setting), _time(setting)]
+    else:
+        awaited = "everything is ready" if setting.hide_partner else "your teammate is here"
+        texts = {
+            "waiting": [
+                f"The task opens by itself when {awaited}, and a bell rings.",
+                "The clock is not running.",
+            ],
+            "begun": ["You have begun this task, and your work is saved.", setting.instructions],
+            "judging": [
+                "Your work is submitted. The next part opens in a moment.",
+                "Results come at the end.",
+            ],
+            "error": ["The task was stopped by an error.", _NOT_YOURS, "Your work is saved."],
+            "lost": [
+                "This task cannot go on, since your teammate is no longer there for it.",
+                "That is not your doing.",
+            ],
+        }[stage.standing]
+    chosen = None if stage.standing == "waiting" or not _OPTIONS[stage.standing] else 0
+    return Page(_heading(stage), paragraphs(*texts), tuple(_OPTIONS[stage.standing].values()), chosen)
+
+
+def failed_to_open(stage: Working, cause: str) -> Page:
+    lines = paragraphs("The task could not be opened.", _NOT_YOURS, "Whoever invited you can see the cause.")
+    lines += [Line(), Line(cause, "muted")] if cause else []
+    return Page(_heading(stage), lines, tuple(_OPTIONS["error"].values()), 0)
+
+
+def skipping(stage: Working) -> Page:
+    also = "It ends for your teammate too." * (stage.setting.is_shared and not stage.setting.hide_partner)
+    lines = paragraphs("If you go on without this task, you cannot come back to it.", also)
+    return Page(_heading(stage), lines, ("Keep it", _SKIP), 0, can_go_back=True)
+
+
+def busy(stage: Working, text: str) -> Page:
+    return Page(_heading(stage), [Line(text, "muted")])
+
+
+def time_is_up(stage: Working) -> Page:
+    return Page(
+        _heading(stage), paragraphs("Time is up, so your files were submitted as they were."), ("Go on",)
+    )
+
+
+def _heading(stage: Working) -> str:
+    return f"Task {stage.assignment.position} of {stage.of}" if stage.assignment.position else "Practice"
+
+
+def _company(setting: StudyCondition) -> str:
+    if setting.solo:
+        return "You will build two features of one project, on your own."
+    return "You and a teammate will each build one feature of the same project."
+
+
+def _time(setting: StudyCondition) -> str:
+    if setting.max_minutes is None:
+        return "There is no time limit. You read your spec first."
+    unit = "minute" if setting.max_minutes == 1 else "minutes"
+    return f"You have {setting.max_minutes:g} {unit}. The clock starts once you have read your spec."
+
+
+def debrief_page(stage: Debriefing, results: Sequence[TaskResult], code: str) -> Page:
+    lines = [*paragraphs(stage.text), *(line for result in results for line in _lines(result)), Line()]
+    lines.append(
+        Line(f"Please keep your participant code, {code}. It is needed to find your data, or to delete it.")
+    )
+    return Page("Thank you", lines, ("Finish",), 0)
+
+
+def _lines(result: TaskResult) -> Iterator[Line]:
+    one, verdict = result.assignment, result.verdict
+    title = f"Task {one.position}: {squeeze(one.task)}" if one.position else "Practice"
+    yield from (Line(), Line(title, "strong"))
+    if verdict:
+        has_passed = verdict.outcome == "pass"
+        words = f"{'✓ Passed' if has_passed else '✗ Did not pass'}. {explain(verdict)}"
+        yield Line(words, "good" if has_passed else "plain", 2)
+    else:
+        yield Line(_UNJUDGED.get(result.ending or "", "It has no result."), "plain", 2)
+    if result.solo:
+        yield Line("You worked on your own.", "muted", 2)
+    elif result.partner:
+        yield Line(f"You had feature {one.feature}. Your teammate was {_nature(result.partner)}.", "plain", 2)
+
+
+def _nature(partner: Member) -> str:
+    label = squeeze(partner.label)
+    if partner.scripted:
+        return f"a scripted program ({label}), and neither a person nor an AI model"
+    if partner.kind == "acp":
+        # Its label may be a command line on the researcher's machine.
+        return f"an AI coding agent{'' if '/' in label or ' ' in label else f' ({label})'}"
+    return "another participant" if partner.kind == "human" else f"an AI model ({label})"
