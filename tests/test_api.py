@@ -37,7 +37,7 @@ def test_an_error_has_no_pass_or_fail_to_average(tmp_path):
         (lambda: pairlab.report("runs", difficulty=["solo"]), "difficulty cannot be"),
         (lambda: pairlab.run("ledger", "bot:careful", features="1,2"), "features cannot be"),
         (lambda: pairlab.run("ledger", [Path("a.jsonl")]), "seats cannot be"),
-        (lambda: pairlab.run("ledger", "bot:careful", protocol=["radar"]), "protocol cannot be"),
+        (lambda: pairlab.run("ledger", "bot:careful", protocol=3), "protocol: input should be"),
     ],
 )
 def test_an_argument_of_the_wrong_type_is_named(call, cause):

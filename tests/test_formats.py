@@ -28,13 +28,13 @@ from pairlab.record.notes import Notebook
 from pairlab.reports import load_corpus
 from pairlab.reports.load import read_ratings
 from pairlab.seats.prompt_templates import load_prompts, render
-from pairlab.seats.script import read_script
 from pairlab.study.design import load_design as load_study
 from pairlab.study.folder import Study
 from pairlab.tasks.find import find_task
 from pairlab.teammates.pool import read_ledger
 from pairlab.teammates.pool_seat import find_pool
 from pairlab.teammates.run_file import load_stream
+from tests.support.sessions import read_script
 
 SAMPLES = Path(__file__).parent / "samples"
 TYPED, FORK = SAMPLES / "typed-1", SAMPLES / "session-fork-1"

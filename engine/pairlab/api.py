@@ -17,12 +17,13 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
+from pairlab.data import validate
 from pairlab.errors import InputError, PairlabError
+from pairlab.launch.options import SessionOptions, SessionPlan, with_option_keywords
 from pairlab.reports import load_corpus
 from pairlab.reports.rows import SessionRow, row_of
 
 if TYPE_CHECKING:
-    from pairlab.launch.options import SessionPlan
     from pairlab.reports.document import Document
 
 __all__ = ["PairlabError", "Report", "SessionRow", "load", "report", "run"]
@@ -59,38 +60,26 @@ def _checked(function: Callable[_Params, _Value]) -> Callable[_Params, _Value]:
     return call
 
 
+@with_option_keywords()
 @_checked
 def run(
     task: str | Path,
     seats: str | Sequence[str],
     *,
     features: Sequence[int] = (1, 2),
-    rules: str = "strict",
-    protocol: str = "chat",
     sandbox: str | None = None,
-    max_steps: int | None = None,
-    max_cost: float | None = None,
-    max_minutes: float | None = None,
+    image: str | None = None,
     out: str | Path | None = None,
+    **options: Any,
 ) -> SessionRow:
     """Run one session to its verdict, as `pairlab run --headless` does. One seat is solo."""
-    from pairlab.launch.options import SessionPlan
-
-    specs = [seats] if isinstance(seats, str) else list(seats)
-    if any(spec.strip().lower() == "human" for spec in specs):
-        raise InputError("a person's seat needs a terminal; take one with: pairlab play")
+    specs = [seats] if isinstance(seats, str) else seats
+    given = validate(SessionOptions, options, "pairlab.run").options()
     plan = SessionPlan(
-        task=str(task),
-        seats=specs,
-        features=tuple(features),
-        rules=rules,
-        protocols=[protocol],
-        sandbox=sandbox,
-        max_steps=max_steps,
-        max_cost=max_cost,
-        max_minutes=max_minutes,
-        out=None if out is None else Path(out),
+        **given, task=str(task), seats=specs, features=features, sandbox=sandbox, image=image, out=out
     )
+    if plan.people:
+        raise InputError("a person's seat needs a terminal; take one with: pairlab play")
     return load(_wait_for(_hosted(plan)))[0]
 
 

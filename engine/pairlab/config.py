@@ -20,6 +20,7 @@ from pydantic import (
 from pairlab.data import UserInput, validate
 from pairlab.errors import InputError
 from pairlab.files import check_format, read_toml, typed_path
+from pairlab.seat_kinds import kind_of
 
 FORMAT = 1
 _AGENT_KEYS = ("command", "network", "variables", "env", "folders")
@@ -186,7 +187,7 @@ class Config(UserInput):
 
     def model(self, spec: str, option: str) -> ModelOptions:
         """For an `option` that takes a model, and no other kind of seat."""
-        if spec.partition(":")[0].lower() in ("", "human", "bot", "script", "acp", "pool"):
+        if not spec.partition(":")[0] or kind_of(spec) != "model":
             raise InputError(f"{option} is {spec!r}; give PROVIDER/MODEL, or a seat named in the config file")
         if (seat := self.seat(spec)).command is not None:
             raise InputError(f"{option} is {spec!r}, which is an outside agent; name a model")

@@ -4,10 +4,10 @@ import statistics
 import time
 
 import pytest
-from tests.tui.editor.context import opened
 from textual import events
 
 from pairlab_tui.widgets.editor import caught_up
+from tests.tui.editor.harness import opened
 
 FUNCTION = '''def total_{0}(prices: list[float], rate: float = 0.{0}) -> float:
     """The sum of the prices.

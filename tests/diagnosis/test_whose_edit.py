@@ -11,7 +11,7 @@ from tests.support.deals import call, edit, write
 from tests.support.sessions import WAIT, run, tell
 from tests.support.tiny_task import solve
 
-SHARED = {"protocols": ["shared-edit"]}
+SHARED = {"protocol": ["shared-edit"]}
 ACCEPT = call("accept_edit", id=1)
 LIMITED = "__import__('limits').TWO if __import__('os').path.exists('limits.py') else 2"
 

@@ -14,12 +14,12 @@ from pairlab.config import load_config
 from pairlab.data import validate
 from pairlab.delegation.game_file import read_game
 from pairlab.experiments.file import read_file
-from pairlab.seats.script import read_script
 from pairlab.tasks.find import BUILTIN_FOLDER, find_task
 from pairlab.teammates.choice import PoolOptions
 from pairlab_tui.app import check_config
 from pairlab_tui.cli import app
 from tests.docs.pages import PAGES, ROOT, Block, Page, arguments_of
+from tests.support.sessions import read_script
 
 LEDGER = BUILTIN_FOLDER / "ledger"
 PAIRLAB = get_command(app)

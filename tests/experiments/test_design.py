@@ -50,7 +50,7 @@ def test_swapping_gives_each_different_seating_once(task, seats, seated):
         task, {"name": "x", "seats": [f"bot:{one}" for one in seats.split()], "swap": True}, sample=1
     )
     jobs = [design.job(trial) for trial in design.trials]
-    assert [" ".join(seat.spec[4:] for seat in job.seats) for job in jobs] == seated
+    assert [" ".join(seat.text[4:] for seat in job.seats) for job in jobs] == seated
     assert [job.trial.seating for job in jobs] == list(range(len(seated)))
 
 
@@ -62,7 +62,7 @@ def test_alternatives_expand_into_cells_whose_factors_follow_the_seats_as_writte
         "grid: bot:silent + bot:ignores",
         "grid: bot:careful + bot:ignores",
     ]
-    assert [seat.spec for seat in job.seats] == ["bot:ignores", "bot:careful"]
+    assert [seat.text for seat in job.seats] == ["bot:ignores", "bot:careful"]
     assert job.trial.factors == {"n": "2", "A": "bot:careful", "B": "bot:ignores"}
 
 
@@ -77,7 +77,7 @@ def test_solo_has_the_whole_teams_limits_unless_it_gives_its_own(task):
         seats=MODELS,
         defaults={"max_cost": 2},
     )
-    limits = [(arm.terms["max_steps"], arm.terms["max_cost"]) for arm in design.arms]
+    limits = [(arm.options.max_steps, arm.options.max_cost) for arm in design.arms]
     assert limits == [(100, 2), (200, 4), (300, 6), (100, 3)]
     found = estimate(design)
     assert (found["sessions"], found["max_cost"], found["largest_reserve"]) == (13, 51, 15)
@@ -156,7 +156,7 @@ def test_the_examples_lay_out(name, sessions, monkeypatch):
         monkeypatch.setenv("PAIRLAB_DATASET", str(dataset()))
     design = load_design(EXAMPLES / f"{name}.toml")
     assert len(design.trials) == sessions
-    assert name == "bots" or {(arm.terms["max_steps"], arm.terms["also_judge"]) for arm in design.arms} == {
+    assert name == "bots" or {(arm.options.max_steps, arm.condition.also_judge) for arm in design.arms} == {
         (100, ("strict",))
     }
 
@@ -165,5 +165,5 @@ def test_the_protocols_example_has_every_protocol_and_both_attitudes(tmp_path):
     text = (EXAMPLES / "protocols.toml").read_text()
     (tmp_path / "protocols.toml").write_text(text.replace('subsets = ["flash"]', 'tasks = ["ledger"]'))
     arms = load_design(tmp_path / "protocols.toml").arms
-    assert {name for arm in arms for name in arm.terms["protocols"]} == set(protocol_names())
+    assert {name for arm in arms for name in arm.options.protocol} == set(protocol_names())
     assert {"chat, trusting", "chat, verifying"} <= {arm.name for arm in arms}

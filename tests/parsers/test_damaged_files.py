@@ -25,7 +25,6 @@ from pairlab.record.log import LOG_NAME, LogWriter
 from pairlab.record.notes import Notebook
 from pairlab.reports.facts import read_facts
 from pairlab.seats.model import text_calls
-from pairlab.seats.script import read_script
 from pairlab.study import file as study_file
 from pairlab.study.folder import Study
 from pairlab.tasks.cooperbench.load import load_cooperbench
@@ -35,7 +34,7 @@ from pairlab.teammates.run_file import load_stream
 from tests.support import cooperbench_logs as logs
 from tests.support.cooperbench_dataset import APPLYING, dockerfile
 from tests.support.mutations import damaged_copies, fuzz
-from tests.support.sessions import WAIT, bash, tell
+from tests.support.sessions import WAIT, bash, read_script, tell
 from tests.support.tiny_task import solve, write_files
 
 ROOT = Path(__file__).parents[2]

@@ -15,9 +15,9 @@ from pairlab.importers.cooperbench import json_fields
 from pairlab.llm.client import RawCall
 from pairlab.record import log
 from pairlab.seats.model import native_call
-from pairlab.seats.script import read_script
 from pairlab.tasks.manifest import load_manifest
 from tests.support.cooperbench_logs import write_pair
+from tests.support.sessions import read_script
 from tests.support.tiny_task import write_files
 
 ROOT = Path(__file__).parents[2]

@@ -22,7 +22,7 @@ from tests.support.tiny_task import solve, tree_of
 
 pytestmark = pytest.mark.usefixtures("tests_always_pass")
 
-BELIEFS = {"protocols": ["beliefs"]}
+BELIEFS = {"protocol": ["beliefs"]}
 GUESS = call(
     "update_belief", plan="fills two in", files=["shapes.py", "other.py"], questions=["Any new API?"]
 )

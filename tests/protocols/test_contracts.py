@@ -20,7 +20,7 @@ from tests.support.deals import (
 from tests.support.sessions import WAIT, bash, does, run, tell
 from tests.support.tiny_task import solve, write_files
 
-CONTRACTS = {"protocols": ["contracts"]}
+CONTRACTS = {"protocol": ["contracts"]}
 ACCEPT = call("accept_contract", id=1)
 PROMISE = call("promise", path="units.py", signature="unit(count, scale=1)")
 UNIT = write("units.py", "def unit(count, scale=1):\n    return count * scale  # SECRET-BODY\n")
@@ -112,7 +112,7 @@ class TestPromises:
         promise = call("promise", path="shapes.py", signature="three()")
         shared = call("propose_edit", path="shapes.py", old="three()", new="three(size)")
         first = [promise, WAIT, call("accept_edit", id=1)]
-        saved = await run(task, first, [WAIT, shared, WAIT], protocols=["contracts", "shared-edit"])
+        saved = await run(task, first, [WAIT, shared, WAIT], protocol=["contracts", "shared-edit"])
         assert statuses(saved) == ["kept", "closed"]
 
 
@@ -145,7 +145,7 @@ class TestClaims:
         mine = edit("size=0", "size=1")
         first = [CLAIM, WAIT, shared, WAIT, mine, DONE]
         second = [WAIT, ACCEPT, WAIT, call("accept_edit", id=1), WAIT, mine]
-        saved = await run(task, first, second, protocols=["contracts", "shared-edit"])
+        saved = await run(task, first, second, protocol=["contracts", "shared-edit"])
         assert not refusals(saved, "A") + refusals(saved, "B")
         assert statuses(saved) == ["open", "kept"]
 

@@ -9,7 +9,7 @@ from tests.support.tiny_task import solve
 SUBMIT = {"tool": "submit"}
 TOP = "def one():\n"
 PUSH = bash("git commit -qam 'Build mine' && git push -q team")
-GIT = {"protocols": ["git"]}
+GIT = {"protocol": ["git"]}
 
 
 def declare(line):

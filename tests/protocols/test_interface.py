@@ -79,7 +79,7 @@ async def test_the_protocol_in_the_guide_works_from_another_package(task, instal
     install(standup)
     assert "standup" in protocol_names()
     first = [solve(1), bash("echo x > extra.py; echo '#' >> shapes.py"), bash("ls"), status("one"), solve(1)]
-    saved = await run(task, first, [WAIT], protocols=["standup"])
+    saved = await run(task, first, [WAIT], protocol=["standup"])
     refused, undone, listing, posted, edited, *_ = saved.outputs("A")
     assert refused == "Post your status first."
     assert "were undone" in undone and "extra.py" not in listing
@@ -94,7 +94,7 @@ async def test_the_protocol_in_the_guide_works_from_another_package(task, instal
 
 async def test_an_action_that_is_repeated_records_once(task, install, standup):
     install(standup)
-    saved = await run(task, [status("one")], [WAIT], protocols=["standup"])
+    saved = await run(task, [status("one")], [WAIT], protocol=["standup"])
     posted = next(event for event in saved.of(ev.ProtocolEvent) if event.label == "status")
     again = await finish(await create_fork(ForkOptions(session=saved.folder, at=posted.seq), print))
     assert [event.seq for event in again.of(ev.ProtocolEvent) if event.label == "status"] == [posted.seq]
@@ -103,14 +103,14 @@ async def test_an_action_that_is_repeated_records_once(task, install, standup):
 
 async def test_a_protocol_that_crashes_is_the_harness_s_fault(task, install, standup):
     install(f"{standup}\n    async def react(self, event):\n        raise KeyError('oops')\n")
-    saved = await run(task, [solve(1)], [solve(2)], protocols=["standup"])
+    saved = await run(task, [solve(1)], [solve(2)], protocol=["standup"])
     assert saved.summary["outcome"] == "error"
     assert "oops" in saved.summary["reason"]
 
 
 async def test_a_protocol_that_reacts_to_itself_for_ever_is_stopped(task, install, standup):
     install(f"{standup}\n    async def react(self, event):\n        self.record('heard')\n")
-    saved = await run(task, [solve(1)], [solve(2)], protocols=["standup"])
+    saved = await run(task, [solve(1)], [solve(2)], protocol=["standup"])
     assert "keeps reacting to its own records" in saved.summary["reason"]
 
 
@@ -118,7 +118,7 @@ async def test_a_model_is_told_the_prompt_and_woken_and_reminded_of_the_board(ta
     install(standup)
     too_long = Fail(400, "This model's maximum context length is 1000 tokens")
     server = serve(a=[does(WAIT), does(bash("true")), too_long, does(SUBMIT)])
-    saved = await run(task, "openai/a", [status("two")], protocols=["standup"])
+    saved = await run(task, "openai/a", [status("two")], protocol=["standup"])
     told = [prompt.text for prompt in saved.of(ev.Prompted, "A")]
     assert told[0].endswith("your files are read-only.")
     assert sum("[standup] B: two" in text for text in told) == 1
@@ -129,7 +129,7 @@ async def test_a_model_is_told_the_prompt_and_woken_and_reminded_of_the_board(ta
 
 async def test_without_chat_a_model_has_no_way_to_talk_and_is_told_so(task, serve):
     server = serve(a=[does({"tool": "send_message", "text": "hello"}), does(SUBMIT)])
-    saved = await run(task, "openai/a", "bot:careful", protocols=["no-chat"])
+    saved = await run(task, "openai/a", "bot:careful", protocol=["no-chat"])
     request = server.requests[0]
     assert {schema["function"]["name"] for schema in request["tools"]}.isdisjoint({"send_message", "wait"})
     assert "There is no chat." in request["messages"][0]["content"]

@@ -8,7 +8,7 @@ from tests.support.deals import SUBMIT, call, fork, metrics, on_cue, recorded, r
 from tests.support.sessions import WAIT, bash, does, run, script, tell
 from tests.support.tiny_task import solve, write_files
 
-PLAN_FIRST = {"protocols": ["plan-first"]}
+PLAN_FIRST = {"protocol": ["plan-first"]}
 NEED = call("need_files", files=["shapes.py"])
 NO_OWNER = call("propose_plan", work="A writes one and two.")
 PLAN = NO_OWNER | {"owners": ["./shapes.py = a"]}
@@ -108,7 +108,7 @@ class TestPlanning:
         first = [promise, call("update_belief", files=["shapes.py"]), NEED, PLAN]
         names = ["plan-first", "no-chat", "contracts", "beliefs", "radar", "shared-edit"]
         # With no way to wait, B takes its seat only once the plan is on the table.
-        proposed = await run(task, first, [call("view", path="shapes.py")] * 15, protocols=names)
+        proposed = await run(task, first, [call("view", path="shapes.py")] * 15, protocol=names)
         second = script(task, NEED, ACCEPT, call("confirm_belief", id=1), solve(2))
         saved = await fork(proposed, recorded(proposed, "proposed")[0].seq, seats=["same", second])
         assert (outcome(saved), len(saved.of(ev.Snapshot, "B"))) == ("agreed", 1)

@@ -16,7 +16,7 @@ from pairlab_tasks import __path__ as built_in
 from tests.support.sessions import WAIT, bash, does, finish, run, script, tell
 from tests.support.tiny_task import solve, write_files
 
-RADAR = {"protocols": ["radar"]}
+RADAR = {"protocol": ["radar"]}
 SUBMIT = {"tool": "submit"}
 UNITS = "def unit(count):\n    return count\n"
 DONE = tell("done")
@@ -180,7 +180,7 @@ class TestTelling:
     async def test_a_shared_edit_clears_the_warning(self, task):
         proposal = RE_SIGN | {"tool": "propose_edit"}
         second = [WAIT, USE, edit("unit(2)", "unit(count=2)", "user.py"), {"tool": "accept_edit", "id": 1}]
-        saved = await run(task, [RE_SIGN, proposal, WAIT, WAIT], second, protocols=["radar", "shared-edit"])
+        saved = await run(task, [RE_SIGN, proposal, WAIT, WAIT], second, protocol=["radar", "shared-edit"])
         assert told(saved, "B")[-1] == "Your code no longer clashes with A's over `unit`."
 
 

@@ -10,7 +10,7 @@ from tests.support.tiny_task import solve
 SUBMIT = {"tool": "submit"}
 ACCEPT = {"tool": "accept_edit", "id": 1}
 TOP = "def one():\n"
-SHARED = {"protocols": ["shared-edit"]}
+SHARED = {"protocol": ["shared-edit"]}
 
 
 def edit(old, new, path="shapes.py"):

@@ -31,6 +31,6 @@ def propose(feature):
     ],
 )
 async def test_a_pass_is_one_seat_s_only_if_it_wrote_everything(task, protocol, first, second, seat):
-    saved = await run(task, first, second, protocols=[protocol])
+    saved = await run(task, first, second, protocol=[protocol])
     assert saved.summary["outcome"] == "pass"
     assert sole_worker(saved.folder, saved.state, saved.state.verdict) == seat

@@ -1,7 +1,7 @@
 import pytest
 
 from pairlab.errors import InputError
-from pairlab.seats.script import read_script
+from tests.support.sessions import read_script
 
 CLEAN = '{"tool": "bash", "command": "echo é\u2028"}\n{"tool": "submit"}\n'
 

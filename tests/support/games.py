@@ -59,7 +59,7 @@ def corpus_of(design, play, *, jobs=None, task_of=lambda job: job.task.name):
 def _session(design, job, task, verdict):
     idle = {"end": None, "steps": 0, "cost": 0, "input_tokens": 0, "output_tokens": 0, "setup": {}}
     seats = [
-        SeatFacts(name=name, kind="bot", label=seat.spec, features=(feature,), **idle)
+        SeatFacts(name=name, kind="bot", label=seat.text, features=(feature,), **idle)
         for name, seat, feature in zip("ABCD", job.seats, job.features, strict=False)
     ]
     ruling = VerdictFacts(rules="strict", outcome=verdict.outcome, features=verdict.features)
@@ -73,7 +73,7 @@ def write_folder(design, play):
     for number, (trial, job) in enumerate(zip(design.trials, jobs_of(design), strict=True)):
         if not (results := play(job)):
             continue
-        settings = settings_of(job.task.name, [seat.spec for seat in job.seats])
+        settings = settings_of(job.task.name, [seat.text for seat in job.seats])
         seats = [
             seat.model_copy(update={"specs": (Spec(feature=feature, title="", text=""),)})
             for seat, feature in zip(settings.seats, job.features, strict=False)
@@ -90,7 +90,7 @@ def write_folder(design, play):
 
 
 def by_skill(job):
-    return [(seat.spec == GOOD,) * 2 for seat in job.seats]
+    return [(seat.text == GOOD,) * 2 for seat in job.seats]
 
 
 def by_luck(experiment):
@@ -99,7 +99,7 @@ def by_luck(experiment):
     def play(job):
         terms = SimpleNamespace(task=job.task.name, language="python")
         return [
-            (read_bot(seat.spec.removeprefix("bot:")).succeeds(terms, name, [feature], seed),) * 2
+            (read_bot(seat.text.removeprefix("bot:")).succeeds(terms, name, [feature], seed),) * 2
             for name, seat, feature in zip("ABCD", job.seats, job.features, strict=False)
             for seed in [job.seed + experiment * 2**31]
         ]
@@ -114,6 +114,6 @@ def decision_on(design, play, **more):
 
 def dilemma(job):
     """The poor style always passes alone and breaks the merge. The good one sometimes fails alone."""
-    if any(seat.spec == POOR for seat in job.seats):
-        return [(seat.spec == POOR or job.trial.repeat % 2 == 0, None) for seat in job.seats]
+    if any(seat.text == POOR for seat in job.seats):
+        return [(seat.text == POOR or job.trial.repeat % 2 == 0, None) for seat in job.seats]
     return [(job.trial.repeat % 2 == 0,) * 2] * len(job.seats)

@@ -14,7 +14,9 @@ from pairlab.launch.start import create_session
 from pairlab.record import events as ev
 from pairlab.record.fold import fold_all
 from pairlab.record.log import read_events
+from pairlab.record.settings import SeatLimits
 from pairlab.record.summary import summarise
+from pairlab.seats.spec import SeatParser
 from tests.support.machine import image_for
 from tests.support.model_server import Say
 
@@ -65,6 +67,10 @@ class Saved:
 
     def outputs(self, seat):
         return [result.output for result in self.of(ev.Result, seat)]
+
+
+def read_script(path):
+    return SeatParser().parse(f"script:{path}").prepare("A", (), SeatLimits(), print).script
 
 
 async def create(task, *seats, sandbox="none", **options):

@@ -8,7 +8,7 @@ from pairlab.catalog.find import find_session
 from pairlab.errors import InputError
 from pairlab.launch.choices import offered_tasks
 from pairlab.launch.host import task_of
-from pairlab.launch.seating import is_trusted
+from pairlab.seats.spec import is_trusted
 from pairlab.tasks.cooperbench import dataset
 from pairlab.tasks.cooperbench.fetch import fetch_dataset
 from pairlab.tasks.cooperbench.subsets import select_pairs

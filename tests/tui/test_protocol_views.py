@@ -23,9 +23,7 @@ OLD, NEW = "def three():\n    return None", "def three():\n    return 3  # <b>bo
 async def saved(task, tests_always_pass):
     proposer = [call("propose_edit", path="shapes.py", old=OLD, new=NEW, why="For us both."), WAIT]
     proposer += [call("promise", path="shapes.py", signature="two(scale)"), solve(1)]
-    return await run(
-        task, proposer, [WAIT, call("accept_edit", id=1)], protocols=["contracts", "shared-edit"]
-    )
+    return await run(task, proposer, [WAIT, call("accept_edit", id=1)], protocol=["contracts", "shared-edit"])
 
 
 @pytest.mark.slow

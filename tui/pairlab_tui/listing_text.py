@@ -27,7 +27,7 @@ def cost_words(listing: Listing) -> str:
         return ""
     if listing.cost is None:
         return "unknown"
-    is_free = all(member.scripted or member.kind == "human" for member in listing.team)
+    is_free = all(member.scripted or member.traits.is_person for member in listing.team)
     return "free" if is_free and not listing.cost else money(listing.cost)
 
 

@@ -86,7 +86,7 @@ def to_diagnose(text: str, listings: Iterable[Listing]) -> list[Listing]:
 def is_still_played(listing: Listing) -> bool:
     """Whether a person has a seat in it yet, and so may be the one who is looking."""
     is_open = listing.status == "running" or listing.is_resumable
-    return is_open and any(member.kind == "human" for member in listing.team)
+    return is_open and any(member.traits.is_person for member in listing.team)
 
 
 def _terms(text: str) -> list[str]:

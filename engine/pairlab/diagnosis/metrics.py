@@ -131,7 +131,7 @@ def _effort(scope: Scope) -> Values:
     talking: set[int] = set()
     for seat in scope.seats:
         own = [event for event in history.events if isinstance(event, ev.Stepped) and event.seat == seat]
-        if history.state.seats[seat].member.kind != "human":
+        if not history.state.seats[seat].member.traits.is_person:
             sent = (message.action or message.seq for message in scope.messages if message.seat == seat)
             counts = (bisect.bisect_left(own, seq, key=lambda step: step.seq) for seq in sent)
             talking.update(own[count - 1].seq for count in counts if count)

@@ -1,4 +1,4 @@
-"""Expands the conditions of an experiment file, and settles each one's seats, rules and limits."""
+"""Expands the conditions of an experiment file, each with its seats and options."""
 
 from __future__ import annotations
 
@@ -14,15 +14,19 @@ from pydantic import JsonValue
 
 from pairlab.errors import InputError
 from pairlab.experiments.file import ConditionEntry, ExperimentFile
-from pairlab.experiments.occupants import Occupant, Occupants, digest
-from pairlab.launch.options import DEFAULT_MAX_COST, DEFAULT_MAX_STEPS, seat_name
+from pairlab.launch.options import MOST_SEATS, SessionOptions, seat_name
 from pairlab.protocols.registry import choose_protocols, guides_to
 from pairlab.record.experiment import Condition
 from pairlab.record.rules import find_rules
+from pairlab.record.settings import Brief, Member, SeatLimits, SeatSettings, Spec, Terms
+from pairlab.seat_kinds import DEFAULT_MAX_COST, DEFAULT_MAX_STEPS, POOL, kind_of, traits_of
+from pairlab.seats.prompt_templates import render
+from pairlab.seats.spec import SeatParser, SeatSpec, digest
 
-MOST_SEATS = 26
 MOST_CELLS = 1000
 _LIMITS = ("max_steps", "max_cost", "max_minutes")
+# Any other option is stored only when it is set, so that a new one does not look like a change.
+_ALWAYS_STORED = ("rules", "network", "command_timeout", "pace", *_LIMITS)
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,10 @@ class Arm:
     """A condition that is ready to run."""
 
     condition: Condition
-    occupants: tuple[Occupant, ...]
-    resolver: Occupant | None
+    seats: tuple[SeatSpec, ...]
+    resolver: SeatSpec | None
     swap: bool
-    terms: dict[str, Any]
-    """The fields that its jobs share."""
+    options: SessionOptions
 
     @property
     def name(self) -> str:
@@ -43,30 +46,51 @@ class Arm:
     @functools.cached_property
     def most_cost(self) -> float:
         """The sum of its seats' caps, for one session."""
-        paid = [seat for seat in self.occupants if seat.is_priced and not seat.is_free]
-        return len(paid) * float(self.terms["max_cost"] or DEFAULT_MAX_COST)
+        paid = [seat for seat in self.seats if seat.is_priced and not seat.is_free]
+        return len(paid) * float(self.options.max_cost or DEFAULT_MAX_COST)
 
     @functools.cached_property
     def providers(self) -> frozenset[str]:
-        return frozenset(seat.provider for seat in self.occupants if seat.provider)
+        return frozenset(seat.provider for seat in self.seats if seat.provider)
 
     @property
     def unpriced(self) -> list[str]:
-        return [one.seat.spec for one in (*self.occupants, self.resolver) if one and not one.is_priced]
+        return [one.text for one in (*self.seats, self.resolver) if one and not one.is_priced]
 
-    def seated(self, seating: int) -> tuple[Occupant, ...]:
+    def seated(self, seating: int) -> tuple[SeatSpec, ...]:
         """The seat that was written first has moved on by `seating` places."""
-        return self.occupants[-seating:] + self.occupants[:-seating]
+        return self.seats[-seating:] + self.seats[:-seating]
 
     @functools.cached_property
     def seatings(self) -> tuple[int, ...]:
         """A turn that puts the same seats in the same places is no second session."""
-        turns = [self.seated(seating) for seating in range(len(self.occupants) if self.swap else 1)]
+        turns = [self.seated(seating) for seating in range(len(self.seats) if self.swap else 1)]
         return tuple(seating for seating, turn in enumerate(turns) if turn not in turns[:seating])
 
 
+def parse_unattended(parser: SeatParser, spec: str) -> SeatSpec:
+    """A seat that needs no person, and is the same in every session. This needs no key."""
+    if traits_of(spec).is_person:
+        raise InputError("an experiment runs unattended, so it seats no person; use: pairlab study")
+    if kind_of(spec) == POOL:
+        raise InputError("a pool's choices would unbalance an experiment; use: pairlab teammates run")
+    seat = parser.parse(spec)
+    _try_prompts(seat)
+    return seat.model_copy(update={"label": seat.text}) if seat.traits.uses_a_model else seat
+
+
+def _try_prompts(seat: SeatSpec) -> None:
+    """A slip in a template must not wait to be found until other conditions have spent money."""
+    specs, limits = (Spec(feature=1, title="", text=""),), SeatLimits(max_steps=1, max_cost=1)
+    team = tuple(Member(name=name, kind="model", label=seat.text) for name in "AB")
+    terms = Terms(task="", language="", base="0" * 40, test_command="", sandbox="none")
+    settings = SeatSettings(**dict(team[0]), specs=specs, model=seat.named, prompts=seat.prompts)
+    for name in seat.prompts:
+        render(name, settings, Brief(terms=terms, team=team, specs=specs, allowance=limits))
+
+
 def expand_conditions(file: ExperimentFile, path: Path) -> list[Arm]:
-    find = functools.cache(Occupants(file.seats, path.parent).find)
+    find = functools.cache(functools.partial(parse_unattended, SeatParser(path.parent, file.seats)))
     arms: dict[str, Arm] = {}
     for entry in file.conditions:
         try:
@@ -78,7 +102,7 @@ def expand_conditions(file: ExperimentFile, path: Path) -> list[Arm]:
     return list(arms.values())
 
 
-def _expand(own: ConditionEntry, file: ExperimentFile, find: Callable[[str], Occupant]) -> Iterator[Arm]:
+def _expand(own: ConditionEntry, file: ExperimentFile, find: Callable[[str], SeatSpec]) -> Iterator[Arm]:
     inherited = {key: value for key, value in file.defaults if key not in own.model_fields_set}
     entry = own.model_copy(update=inherited)
     if not 0 < len(entry.seats) <= MOST_SEATS or not all(entry.seats):
@@ -93,40 +117,39 @@ def _expand(own: ConditionEntry, file: ExperimentFile, find: Callable[[str], Occ
         choices = {seat_name(position): spec for position, spec in enumerate(specs) if is_factorial}
         if taken := sorted(choices.keys() & entry.factors.keys()):
             raise InputError(f"the factor {taken[0]} holds that seat's choice; give yours another name")
-        occupants = tuple(map(find, specs))
+        seats = tuple(map(find, specs))
         resolver = _resolver(entry, find)
-        terms = _terms(entry, file.image) | _limits(own, entry, occupants, size)
+        options = _options(entry, resolver).model_copy(update=_limits(own, entry, seats, size))
+        also_judge = dict.fromkeys(find_rules(name).name for name in entry.also_judge)
         factors = entry.factors | choices
         condition = Condition(
             name=f"{entry.name}: {' + '.join(specs)}" if is_factorial else entry.name,
             family=entry.name,
             seats=specs,
             size=size,
-            scripted=any(occupant.scripted for occupant in occupants),
-            rules=terms["rules"],
-            also_judge=terms["also_judge"],
-            protocols=terms["protocols"],
+            scripted=any(seat.traits.is_scripted for seat in seats),
+            rules=options.rules,
+            also_judge=tuple(name for name in also_judge if name != options.rules),
+            protocols=options.protocol,
             factors=factors,
-            settings=_settings(occupants, resolver, terms | {"size": size, "factors": factors}),
+            settings=_settings(seats, resolver, options)
+            | {"image": file.image, "size": size, "factors": dict(factors)},
         )
-        yield Arm(condition, occupants, resolver, entry.swap, terms)
+        yield Arm(condition, seats, resolver, entry.swap, options)
 
 
-def _terms(entry: ConditionEntry, image: str | None) -> dict[str, Any]:
-    rules = find_rules(entry.rules).name
-    others = dict.fromkeys(find_rules(name).name for name in entry.also_judge)
-    return {
-        "rules": rules,
-        "also_judge": tuple(name for name in others if name != rules),
-        "protocols": choose_protocols(entry.protocol),
-        "image": image,
-        "network": entry.network,
-        "command_timeout": entry.command_timeout,
-        "pace": entry.pace,
+def _options(entry: ConditionEntry, resolver: SeatSpec | None) -> SessionOptions:
+    """With one spelling for each."""
+    spelt = {
+        "rules": find_rules(entry.rules).name,
+        "protocol": choose_protocols(entry.protocol),
+        "resolver": resolver and resolver.text,
+        "pace": entry.pace or 0,
     }
+    return SessionOptions.model_validate(entry.options() | spelt)
 
 
-def _resolver(entry: ConditionEntry, find: Callable[[str], Occupant]) -> Occupant | None:
+def _resolver(entry: ConditionEntry, find: Callable[[str], SeatSpec]) -> SeatSpec | None:
     if entry.resolver is None:
         return None
     if "resolver" not in find_rules(entry.rules).rescues:
@@ -137,20 +160,20 @@ def _resolver(entry: ConditionEntry, find: Callable[[str], Occupant]) -> Occupan
 
 
 def _limits(
-    own: ConditionEntry, entry: ConditionEntry, occupants: tuple[Occupant, ...], size: int
+    own: ConditionEntry, entry: ConditionEntry, seats: tuple[SeatSpec, ...], size: int
 ) -> dict[str, Any]:
     """Solo gets a whole team's limits, except for those that its own table gives."""
     limits = {name: getattr(entry, name) for name in _LIMITS}
-    models = [occupant for occupant in occupants if occupant.kind == "model"]
-    if entry.max_cost and (unpriced := [model.seat.spec for model in models if not model.is_priced]):
+    models = [seat for seat in seats if seat.kind == "model"]
+    if entry.max_cost and (unpriced := [model.text for model in models if not model.is_priced]):
         raise InputError(
             f"{unpriced[0]} has no known price, so max_cost could not be kept; give it one under [seats]"
         )
-    if len(models) == len(occupants):
+    if len(models) == len(seats):
         limits["max_steps"] = entry.max_steps or DEFAULT_MAX_STEPS
     if models and all(model.is_priced for model in models):
         limits["max_cost"] = entry.max_cost or DEFAULT_MAX_COST
-    shares = size if len(occupants) == 1 else 1
+    shares = size if len(seats) == 1 else 1
     return {
         name: value * shares if value and name not in own.model_fields_set else value
         for name, value in limits.items()
@@ -158,17 +181,19 @@ def _limits(
 
 
 def _settings(
-    occupants: tuple[Occupant, ...], resolver: Occupant | None, terms: dict[str, Any]
+    seats: tuple[SeatSpec, ...], resolver: SeatSpec | None, options: SessionOptions
 ) -> dict[str, JsonValue]:
-    settings = {name: value for name, value in terms.items() if name != "also_judge"}
-    settings["protocols"] = list(terms["protocols"])
-    if len(occupants) > 1 and (guides := guides_to(terms["protocols"])):
+    """What experiment.json keeps of a condition, to notice a change."""
+    settings = options.model_dump(mode="json", include=set(_ALWAYS_STORED))
+    settings |= options.model_dump(mode="json", exclude={"protocol", "resolver"}, exclude_defaults=True)
+    settings["protocols"] = list(options.protocol)
+    if len(seats) > 1 and (guides := guides_to(options.protocol)):
         # Without defaults, so that a field added by a later version does not look like a change.
         told = "".join(guide.model_dump_json(exclude_defaults=True) for guide in guides)
         settings["the protocols' guide"] = f"sha256:{digest(told)}"
-    for position, occupant in enumerate(occupants):
-        settings |= {f"seat {seat_name(position)}'s {key}": item for key, item in occupant.settings().items()}
+    for position, seat in enumerate(seats):
+        settings |= {f"seat {seat_name(position)}'s {key}": item for key, item in seat.behaviour().items()}
     if resolver:
-        options = resolver.settings().items()
-        settings |= {f"resolver's {key}": item for key, item in options if not key.endswith(" prompt")}
+        behaviour = resolver.behaviour().items()
+        settings |= {f"resolver's {key}": item for key, item in behaviour if not key.endswith(" prompt")}
     return settings

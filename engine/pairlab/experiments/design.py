@@ -13,13 +13,13 @@ from pairlab.errors import InputError, suggest
 from pairlab.experiments.conditions import Arm, expand_conditions
 from pairlab.experiments.file import ExperimentFile, read_file
 from pairlab.experiments.job import Job, PackedTask
-from pairlab.experiments.occupants import digest
 from pairlab.experiments.sampling import Features, TaskSelection, choose_groups, draw, gather_pools
 from pairlab.files import typed_path
 from pairlab.record.experiment import SESSIONS_NAME
 from pairlab.record.settings import Trial
 from pairlab.sandbox.kinds import SANDBOXES
 from pairlab.scratch import scratch_folder
+from pairlab.seats.spec import digest
 from pairlab.tasks.cooperbench.first_release import as_first_read
 from pairlab.tasks.model import Task
 from pairlab.vcs.store import Store
@@ -61,8 +61,8 @@ class Design:
         return Job(
             task=trial.task,
             features=trial.features,
-            seats=tuple(occupant.seat for occupant in arm.seated(trial.seating)),
-            resolver=arm.resolver.seat if arm.resolver else None,
+            seats=arm.seated(trial.seating),
+            resolver=arm.resolver,
             sandbox=sandbox or self.file.sandbox,
             trial=Trial(
                 experiment=self.name,
@@ -72,7 +72,9 @@ class Design:
                 factors=arm.condition.factors,
             ),
             seed=draw(self.file.seed, arm.name, *trial.group, trial.seating) % 2**31,
-            **arm.terms,
+            options=arm.options,
+            also_judge=arm.condition.also_judge,
+            image=self.file.image,
         )
 
     @property

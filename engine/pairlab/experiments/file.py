@@ -5,20 +5,16 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import BeforeValidator, Field
 
 from pairlab.config import NamedSeat
-from pairlab.data import UserInput, validate
+from pairlab.data import Count, UserInput, Word, Words, as_list, validate
 from pairlab.errors import InputError
 from pairlab.files import check_format, read_toml
-from pairlab.launch.options import SessionPlan
+from pairlab.launch.options import SessionOptions
 
 FORMAT = 1
 DEFAULT_CONCURRENCY = 8
-
-
-def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str) else value
 
 
 def _as_text(value: object) -> object:
@@ -31,12 +27,6 @@ def _as_entry(value: object) -> object:
     return {"task": value} if isinstance(value, str) else value
 
 
-Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00-\x1f]*$")]
-Words = Annotated[tuple[Word, ...], BeforeValidator(_as_list)]
-Count = Annotated[int, Field(ge=1)]
-Amount = Annotated[float, Field(gt=0)]
-
-
 class TaskEntry(UserInput):
     task: Word
     features: tuple[int, ...] | None = None
@@ -45,25 +35,16 @@ class TaskEntry(UserInput):
     """Exactly these."""
 
 
-class Defaults(UserInput):
+class Defaults(SessionOptions):
     """What a condition has unless it says otherwise."""
 
-    protocol: Words = tuple(SessionPlan.protocols)
-    rules: Word = SessionPlan.rules
-    resolver: Word | None = None
     also_judge: Words = ()
     swap: bool = False
-    network: bool = False
-    max_steps: Count | None = None
-    max_cost: Amount | None = None
-    max_minutes: Amount | None = None
-    command_timeout: Amount = SessionPlan.command_timeout
-    pace: float = Field(default=0, ge=0)
 
 
 class ConditionEntry(Defaults):
     name: Word
-    seats: Annotated[tuple[Words, ...], BeforeValidator(_as_list)]
+    seats: Annotated[tuple[Words, ...], BeforeValidator(as_list)]
     """Each seat's alternatives."""
     size: Count | None = None
     factors: dict[Word, Annotated[str, BeforeValidator(_as_text)]] = {}
@@ -73,7 +54,7 @@ class ExperimentFile(UserInput):
     format: Count = FORMAT
     name: Word | None = None
     tasks: Annotated[
-        tuple[Annotated[TaskEntry, BeforeValidator(_as_entry)], ...], BeforeValidator(_as_list)
+        tuple[Annotated[TaskEntry, BeforeValidator(_as_entry)], ...], BeforeValidator(as_list)
     ] = ()
     subsets: Words = ()
     sample: Count | None = None

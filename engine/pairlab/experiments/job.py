@@ -15,11 +15,13 @@ import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from pairlab.config import NamedSeat, cache_folder
+from pairlab.config import cache_folder
 from pairlab.data import Data
 from pairlab.errors import InputError
+from pairlab.launch.options import SessionOptions, SessionPlan
 from pairlab.record.settings import SandboxKind, Trial
 from pairlab.scratch import scratch_folder
+from pairlab.seats.spec import SeatSpec
 from pairlab.tasks.find import find_task
 from pairlab.tasks.manifest import MANIFEST
 from pairlab.tasks.model import Task
@@ -112,37 +114,37 @@ def _files_under(folder: Path) -> Iterator[Path]:
             yield from _files_under(path)
 
 
-class JobSeat(Data):
-    spec: str
-    """As `--seat` takes it, but a script is given by its file's name alone."""
-    named: NamedSeat | None = None
-    """For every model, named or not, so that a worker's own config file has no say."""
-    prompts: dict[str, str] = {}
-    script: str | None = None
-
-
 class Job(Data):
-    """One session, with every term settled. Its fields go to the `Plan`'s of the same names."""
+    """One session of an experiment."""
 
     task: PackedTask
     features: tuple[int, ...]
-    seats: tuple[JobSeat, ...]
+    seats: tuple[SeatSpec, ...]
     """In the order in which they sit."""
-    resolver: JobSeat | None
+    resolver: SeatSpec | None
+    options: SessionOptions
     also_judge: tuple[str, ...]
     sandbox: str | None
     """None leaves the choice to the machine that runs it."""
-    rules: str
-    protocols: tuple[str, ...]
     image: str | None
-    network: bool
-    max_steps: int | None
-    max_cost: float | None
-    max_minutes: float | None
-    command_timeout: float
-    pace: float
     trial: Trial
     seed: int
+
+    def plan(self, out: Path) -> SessionPlan:
+        """This blocks while the task is found or unpacked."""
+        resolver = self.resolver
+        return SessionPlan(
+            **self.options.options(),
+            task=self.task.locate(),
+            features=self.features,
+            seats=self.seats,
+            named_seats={resolver.text: resolver.named} if resolver else {},
+            sandbox=self.sandbox,
+            image=self.image,
+            out=out,
+            trial=self.trial,
+            seed=self.seed,
+        )
 
     def portable(self) -> Job:
         return self.model_copy(update={"task": self.task.portable()})

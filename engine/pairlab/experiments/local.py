@@ -11,26 +11,24 @@ from pathlib import Path
 
 from pairlab.authoring.check import check_base, check_reference, open_tester
 from pairlab.catalog.listing import read_state
-from pairlab.config import Config, NamedSeat, cache_folder
+from pairlab.config import Config, cache_folder
 from pairlab.errors import InputError, PairlabError
 from pairlab.experiments.history import cost_of, has_failed_seat
-from pairlab.experiments.job import Job, JobProgress, JobSeat, ReferenceCheck, ReferenceResult
+from pairlab.experiments.job import Job, JobProgress, ReferenceCheck, ReferenceResult
 from pairlab.judge.suites import remembering_runs
 from pairlab.launch.host import Hosted, host
 from pairlab.launch.judge_again import JudgeOptions, rejudge
 from pairlab.launch.judge_patches import load_resolver
-from pairlab.launch.options import SessionPlan
 from pairlab.launch.resume import check_resumable
 from pairlab.launch.sandbox_choice import NoSandbox, choose_sandbox
-from pairlab.launch.seating import is_trusted
 from pairlab.launch.start import create_session
-from pairlab.llm.checks import check_model
 from pairlab.record.log import is_session
 from pairlab.record.rules import find_rules
+from pairlab.record.settings import SeatLimits
 from pairlab.record.state import State
 from pairlab.sandbox.environment import Environment
-from pairlab.scratch import remove_tree, scratch_folder
-from pairlab.seats.acp.program import agent_settings, variables_for
+from pairlab.scratch import remove_tree
+from pairlab.seats.acp.program import variables_for
 from pairlab.session.commands import Stop
 from pairlab.session.connection import Refused
 from pairlab.tasks.find import find_task
@@ -71,18 +69,16 @@ class LocalExecutor:
     resumes = True
 
     async def vet(self, job: Job) -> None:
-        for seat in job.seats:
-            if seat.named:
-                if seat.named.command is None:
-                    await in_thread(check_model, seat.named)
-                else:
-                    variables_for(agent_settings(seat.named, Path.cwd()))
+        for spec in job.seats:
+            seat = await in_thread(spec.prepare, "A", (), SeatLimits(), _ignore)
+            if seat.agent:
+                variables_for(seat.agent)
         if job.resolver and job.resolver.named:
-            config = Config(seats={job.resolver.spec: job.resolver.named})
-            await in_thread(load_resolver, job.resolver.spec, find_rules(job.rules), config)
+            config = Config(seats={job.resolver.text: job.resolver.named})
+            await in_thread(load_resolver, job.resolver.text, find_rules(job.options.rules), config)
         try:
             task = await in_thread(lambda: find_task(job.task.locate()))
-            trusted = all(is_trusted(seat.spec) for seat in job.seats)
+            trusted = all(seat.is_trusted for seat in job.seats)
             await choose_sandbox(job.sandbox, task, job.image, trusted=trusted)
         except NoSandbox:
             raise
@@ -116,33 +112,7 @@ def _ignore(_: object) -> None:
 async def _create(job: Job, folder: Path) -> None:
     # A kill may have left the store, and no log.
     await in_thread(remove_tree, folder)
-    with scratch_folder() as scratch:
-        seats = [_write_seat(seat, scratch / str(place)) for place, seat in enumerate(job.seats)]
-        resolver = [(job.resolver.spec, job.resolver.named)] if job.resolver else []
-        plan = SessionPlan(
-            task=await in_thread(job.task.locate),
-            seats=[spec for spec, _ in seats],
-            named_seats={spec: named for spec, named in (*resolver, *seats) if named},
-            resolver=job.resolver.spec if job.resolver else None,
-            out=folder,
-            **{key: value for key, value in job if key not in ("task", "seats", "resolver", "also_judge")},
-        )
-        await create_session(plan, _ignore)
-
-
-def _write_seat(seat: JobSeat, folder: Path) -> tuple[str, NamedSeat | None]:
-    """A plan takes scripts and prompts as files."""
-    folder.mkdir()
-    if seat.script is not None:
-        path = folder / Path(seat.spec.partition(":")[2]).name
-        path.write_text(seat.script, encoding="utf-8")
-        return f"script:{path}", None
-    for name, text in seat.prompts.items():
-        (folder / f"{name}.md").write_text(text, encoding="utf-8")
-    has_prompts = seat.named and seat.prompts
-    return seat.spec, seat.named and seat.named.model_copy(
-        update={"prompt": str(folder) if has_prompts else None}
-    )
+    await create_session(await in_thread(job.plan, folder), _ignore)
 
 
 async def _follow(hosted: Hosted, on_pulse: Callable[[JobProgress], None]) -> State:

@@ -203,7 +203,7 @@ def _at_the_start(trial: PlannedTrial, history: EarlierRuns) -> TrialProgress:
         condition=trial.arm.name,
         task=trial.task.name,
         features=trial.features,
-        seats=tuple(occupant.seat.spec for occupant in trial.arm.seated(trial.seating)),
+        seats=tuple(seat.text for seat in trial.arm.seated(trial.seating)),
         repeat=trial.repeat,
         seating=trial.seating,
         standing=standing,

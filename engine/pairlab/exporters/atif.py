@@ -135,7 +135,7 @@ def _turn(turn: Turn) -> Fields:
         "observation": {"results": results} if results else None,
         "extra": {"kind": member.kind, "scripted": member.scripted, "malformed": step and step.malformed},
     }
-    if member.scripted or member.kind == "human":
+    if member.scripted or member.traits.is_person:
         # ATIF allows no reasoning on a step that asked no model.
         fields["extra"]["thought"] = (step and step.reasoning) or None
         return fields | {"llm_call_count": 0}

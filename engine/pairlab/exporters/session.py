@@ -140,7 +140,7 @@ class ExportSession:
 
     def cost(self, seat: SeatState) -> float | None:
         """An agent of which no step is recorded may have spent anything."""
-        is_untold = seat.member.kind in ("model", "acp") and not (seat.steps or seat.cost)
+        is_untold = seat.member.traits.uses_a_model and not (seat.steps or seat.cost)
         return None if seat.cost is None or is_untold else round(seat.cost, 6)
 
     def tokens(self, seat: SeatState) -> ev.Usage:

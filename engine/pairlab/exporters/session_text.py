@@ -69,7 +69,7 @@ def clock(seconds: float | None) -> str:
 
 
 def who(member: Member) -> str:
-    if member.kind == "human":
+    if member.traits.is_person:
         return "a person"
     return f"{member.label} (scripted)" if member.scripted else member.label
 

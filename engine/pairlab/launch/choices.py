@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import math
-import shlex
-import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pairlab.config import Config
-from pairlab.launch.options import SessionPlan, seat_name
-from pairlab.launch.seating import settle_seat
-from pairlab.llm.providers import found_providers
-from pairlab.record.settings import SeatLimits, SeatSettings
-from pairlab.seats.acp.program import presets
-from pairlab.seats.bot.personas import PERSONAS
+from pairlab.launch.options import SessionPlan
+from pairlab.launch.seating import prepare_seats
+from pairlab.record.settings import SeatSettings
+from pairlab.seat_kinds import POOL, SEAT_KINDS
+from pairlab.seats.spec import is_trusted, loader_of
 from pairlab.tasks.find import builtin_names, named_tasks
 from pairlab.tasks.model import Task
 
@@ -40,49 +38,42 @@ def offered_tasks() -> list[FormChoice]:
 
 
 def offered_seats(config: Config) -> list[FormChoice]:
-    """This never loads litellm."""
+    """Those that need no key come first. This never loads litellm."""
+
+    def of_kinds(*, uses_a_model: bool) -> list[FormChoice]:
+        kinds = (
+            kind
+            for kind, traits in SEAT_KINDS.items()
+            if traits.loader and traits.uses_a_model == uses_a_model
+        )
+        choices = (choice for kind in kinds for choice in loader_of(kind).choices())
+        return [FormChoice(choice.group, choice.spec, choice.description) for choice in choices]
+
+    pooled = "whichever candidate the pool picks"
     return [
-        FormChoice("A person", "human", "in an editor, with a shell and the chat"),
-        *(
-            FormChoice("Bots, which need no key and know the solution", f"bot:{name}", persona.description)
-            for name, persona in PERSONAS.items()
-        ),
+        *of_kinds(uses_a_model=False),
         *(FormChoice("Named in your config file", name, seat.model) for name, seat in config.seats.items()),
-        *(
-            FormChoice("Pools in your config file", f"pool:{name}", "whichever candidate the pool picks")
-            for name in config.pools
-        ),
-        *(
-            FormChoice("Models", model, f"uses {provider.variable}")
-            for provider in found_providers()
-            for model in provider.models
-        ),
-        *(
-            FormChoice("Agents installed here", f"acp:{name}", f"{preset.title}, with the network")
-            for name, preset in presets().items()
-            if shutil.which(shlex.split(preset.command)[0])
-        ),
+        *(FormChoice("Pools in your config file", f"{POOL}:{name}", pooled) for name in config.pools),
+        *of_kinds(uses_a_model=True),
     ]
 
 
-def foresee_seats(plan: SessionPlan, config: Config) -> list[SeatSettings]:
+def are_trusted(specs: Iterable[str]) -> bool:
+    """Whether these seats may work on a built-in task with no sandbox, unasked."""
+    return all(map(is_trusted, specs))
+
+
+def foresee_seats(plan: SessionPlan) -> list[SeatSettings]:
     """Raises what starting would raise for a seat. It blocks while litellm loads, if a seat is a model."""
-    asked = SeatLimits(max_steps=plan.max_steps, max_cost=plan.max_cost)
-    return [_foresee_seat(position, spec, asked, config) for position, spec in enumerate(plan.seats)]
-
-
-def _foresee_seat(position: int, spec: str, asked: SeatLimits, config: Config) -> SeatSettings:
-    """A pool has yet to choose, so the candidate that could cost the most stands for it."""
-    if not spec.strip().lower().startswith("pool:"):
-        return settle_seat(seat_name(position), spec, (), asked, config, lambda _: None)
-    # It loads numpy, which other seats do without.
-    from pairlab.teammates.pool_seat import load_pool
-
-    return max(load_pool(spec, position, (), asked, config, lambda _: None).candidates, key=_most_cost)
+    prepared = prepare_seats(plan, [()] * len(plan.seats), lambda _: None)
+    if pool := prepared.pool:
+        # It has yet to choose, so the candidate that could cost the most stands for it.
+        prepared.seats[pool.position] = max(pool.candidates, key=_most_cost)
+    return prepared.seats
 
 
 def _most_cost(seat: SeatSettings) -> float:
-    return 0 if seat.scripted or seat.kind == "human" else seat.allowance.max_cost or math.inf
+    return seat.allowance.max_cost or math.inf if seat.traits.uses_a_model else 0
 
 
 def _group(name: str) -> str:

@@ -8,19 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pairlab.catalog.listing import read_state
-from pairlab.config import NamedSeat, load_config
+from pairlab.config import NamedSeat
 from pairlab.errors import InputError, suggest
 from pairlab.launch.host import task_of
 from pairlab.launch.new_folder import vacant_folder, write_folder
 from pairlab.launch.sandbox_choice import choose_sandbox
-from pairlab.launch.seating import (
-    check_prompts,
-    default_pace,
-    give_solution,
-    is_trusted,
-    refuse_trainers,
-    settle_seat,
-)
+from pairlab.launch.seating import add_files, check_seats, default_pace, refuse_trainers
 from pairlab.launch.trust import vet
 from pairlab.llm.checks import check_model
 from pairlab.record import events as ev
@@ -31,6 +24,8 @@ from pairlab.record.rules import rules_in
 from pairlab.record.settings import SeatLimits, SeatSettings, Settings
 from pairlab.record.state import State
 from pairlab.scratch import scratch_folder
+from pairlab.seat_kinds import traits_of
+from pairlab.seats.spec import SeatParser, is_trusted
 from pairlab.session.journal import timestamp
 from pairlab.threads import in_thread
 
@@ -52,7 +47,7 @@ class ForkOptions:
     out: Path | None = None
     trust: bool = False
     named_seats: Mapping[str, NamedSeat] = field(default_factory=dict)
-    """These come before the config file's. A prompt's path must be absolute."""
+    """These come before the config file's."""
 
 
 async def create_fork(plan: ForkOptions, tell: Callable[[str], None]) -> Path:
@@ -78,7 +73,9 @@ async def create_fork(plan: ForkOptions, tell: Callable[[str], None]) -> Path:
     refusals = {seat: False for seat, agreed in read_consent(plan.session).items() if not agreed}
     taken = old.terms.model_copy(update={"sandbox": None}) if plan.sandbox else old.terms
     await in_thread(vet, plan.session, state.origin, taken, kept, trust=plan.trust)
-    seats = [await in_thread(_settle, seat, replacements.get(seat.name), plan, tell) for seat in old.seats]
+    seats = [
+        await in_thread(_seat_in_fork, seat, replacements.get(seat.name), plan, tell) for seat in old.seats
+    ]
     if old.resolver:
         await in_thread(check_model, old.resolver)
     # Going without a sandbox because none worked was decided for the parent's seats, not for these.
@@ -87,7 +84,7 @@ async def create_fork(plan: ForkOptions, tell: Callable[[str], None]) -> Path:
     sandbox = await choose_sandbox(asked, task, image, trusted=all(map(is_trusted, replacements.values())))
     with scratch_folder() as scratch:
         store = await in_thread(open_store(plan.session).copy_to, scratch / STORE_NAME)
-        seats = [await in_thread(give_solution, seat, task, store, old.terms.base) for seat in seats]
+        seats = list(await in_thread(add_files, seats, task, store, old.terms.base))
         terms = old.terms.model_copy(
             update={"sandbox": sandbox, "pace": old.terms.pace or default_pace(seats)}
         )
@@ -99,7 +96,7 @@ async def create_fork(plan: ForkOptions, tell: Callable[[str], None]) -> Path:
                 "unisolated_unasked": sandbox == "none" and asked != "none",
             }
         )
-        check_prompts(settings)
+        check_seats(task, settings, seats)
         forked = ev.Forked(
             id=session_id,
             at=timestamp(),
@@ -123,8 +120,8 @@ def people_in_fork(plan: ForkOptions) -> int:
     state = fold_all([*events, ev.Reopened(at="")])
     replacements = _replacements(plan, state.origin.settings)
     staying = [seat for name, seat in state.seats.items() if name not in replacements]
-    people = [seat for seat in staying if seat.member.kind == "human" and seat.end in (None, "stopped")]
-    return len(people) + sum(spec.strip().lower() == "human" for spec in replacements.values())
+    people = [seat for seat in staying if seat.member.traits.is_person and seat.end in (None, "stopped")]
+    return len(people) + sum(traits_of(spec).is_person for spec in replacements.values())
 
 
 def _replacements(plan: ForkOptions, old: Settings) -> dict[str, str]:
@@ -136,17 +133,17 @@ def _replacements(plan: ForkOptions, old: Settings) -> dict[str, str]:
     return {seat.name: spec for seat, spec in pairs if spec.strip().lower() != SAME}
 
 
-def _settle(
+def _seat_in_fork(
     old: SeatSettings, spec: str | None, plan: ForkOptions, tell: Callable[[str], None]
 ) -> SeatSettings:
     if spec is None:
         if old.model:
             check_model(old.model)
         return old
-    asked = old.allowance if old.kind in ("model", "acp") else SeatLimits()
-    config = load_config().with_seats(plan.named_seats)
-    new = settle_seat(old.name, spec, old.specs, SeatLimits(max_steps=asked.max_steps), config, tell)
-    if new.kind not in ("model", "acp"):
+    asked = old.allowance if old.traits.uses_a_model else SeatLimits()
+    parsed = SeatParser(named=plan.named_seats).parse(spec)
+    new = parsed.prepare(old.name, old.specs, SeatLimits(max_steps=asked.max_steps), tell)
+    if not new.traits.uses_a_model:
         return new.model_copy(update={"allowance": SeatLimits()})
     return new.model_copy(update={"allowance": asked}) if new.allowance.max_cost and asked.max_cost else new
 
@@ -164,7 +161,10 @@ def _handover(state: State, settings: Settings, replaced: Sequence[str]) -> Iter
         yield ev.Briefed(seat=new.name, brief=settings.brief(new), takeover=takeover, audience=own)
         # A seat that left only because the whole team had finished is on call again.
         was_on_call = (
-            seat.end == "submitted" and new.kind in ("model", "bot", "acp") and rules_in(state.terms).on_call
+            seat.end == "submitted"
+            and new.traits.stays_on_call
+            and not new.traits.is_person
+            and rules_in(state.terms).on_call
         )
         if takeover or was_on_call or seat.end == "stopped":
             yield ev.StatusChanged(seat=new.name, status="preparing", audience=everyone)

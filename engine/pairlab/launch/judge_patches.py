@@ -35,17 +35,21 @@ class ResolverSettings(Data):
     model: ModelOptions
 
 
+def check_resolver(spec: str | None, rules: Rules) -> None:
+    if spec is not None and "resolver" not in rules.rescues:
+        taking = " or ".join(name for name, other in RULES.items() if "resolver" in other.rescues)
+        raise InputError(
+            f"the {rules.name} rules have no resolver; drop --resolver, or give --rules {taking}"
+        )
+
+
 def load_resolver(
     spec: str | None, rules: Rules, config: Config | None = None, *, merge_only: bool = False
 ) -> ResolverSettings | None:
     """This blocks while litellm loads."""
     if spec is None:
         return None
-    if "resolver" not in rules.rescues:
-        taking = " or ".join(name for name, other in RULES.items() if "resolver" in other.rescues)
-        raise InputError(
-            f"the {rules.name} rules have no resolver; drop --resolver, or give --rules {taking}"
-        )
+    check_resolver(spec, rules)
     if merge_only:
         raise InputError("a resolver is asked only after tests have failed; drop --resolver or --merge-only")
     spec = spec.strip()

@@ -1,57 +1,158 @@
-"""What a user asks for when starting a session."""
+"""A session's options, declared once. Flags, keys of experiments and studies, and Python keywords follow."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import inspect
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, Any, TypeVar, get_args
+
+from pydantic import AfterValidator, Field, ValidationError
 
 from pairlab.config import NamedSeat
-from pairlab.errors import InputError
-from pairlab.record.settings import Hide, Trial
+from pairlab.data import Amount, Count, UserInput, Word, Words
+from pairlab.errors import InputError, suggest
+from pairlab.record.settings import Hide, Reveal, SeatLimits, Trial
+from pairlab.seat_kinds import traits_of
+from pairlab.seats.spec import SeatSpec
 
-DEFAULT_MAX_STEPS = 100
-DEFAULT_MAX_COST = 3.0
-BOT_PACE_BESIDE_A_PERSON = 6.0
+MOST_SEATS = 26
 
 Item = TypeVar("Item")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-@dataclass(frozen=True, kw_only=True)
-class SessionPlan:
+@dataclass(frozen=True)
+class Flag:
+    """An option on the command line."""
+
+    type: Any
+    """What is typed there. A list may be repeated."""
+    value: str
+    help: str
+    default: str = ""
+    """What holds if it is not given, where that is not the field's default."""
+
+
+def _reveals(names: tuple[str, ...]) -> tuple[str, ...]:
+    wanted = [part.strip().lower() for name in names for part in name.split(",") if part.strip()]
+    for name in wanted:
+        if name not in get_args(Reveal):
+            raise ValueError(f"it does not take {name!r}; {suggest(name, get_args(Reveal))}")
+    return tuple(choice for choice in get_args(Reveal) if choice in wanted)
+
+
+class SessionOptions(UserInput):
+    """How a team works and is judged. A field that `Terms` also has is recorded there under its name."""
+
+    rules: Annotated[
+        Word,
+        Flag(
+            str, "NAME", "How the work is merged and scored: strict, cooperbench-union or cooperbench-0.0.29."
+        ),
+    ] = "strict"
+    resolver: Annotated[
+        Word | None,
+        Flag(str, "MODEL", "Under cooperbench-union, a model that resolves conflicts if the union fails."),
+    ] = None
+    protocol: Annotated[
+        Words, Flag(str, "NAME", "How the team may coordinate: chat, no-chat, radar… Commas combine them.")
+    ] = Field(default="chat", validate_default=True)
+    network: Annotated[bool, Flag(bool, "", "Give the sandboxes the network.")] = False
+    max_steps: Annotated[Count | None, Flag(int, "N", "The most steps for each seat.", "100 for a model")] = (
+        None
+    )
+    max_cost: Annotated[
+        Amount | None, Flag(float, "USD", "The most that each model seat may spend.", "3")
+    ] = None
+    max_minutes: Annotated[Amount | None, Flag(float, "N", "The time limit of the session.", "none")] = None
+    command_timeout: Annotated[Amount, Flag(float, "S", "The time limit of one command, in seconds.")] = 300
+    pace: Annotated[
+        Annotated[float, Field(ge=0)] | None,
+        Flag(
+            float,
+            "S",
+            "The least number of seconds between an agent's steps.",
+            "0, or 6 for a bot beside a person",
+        ),
+    ] = None
+    reveal: Annotated[
+        Words,
+        AfterValidator(_reveals),
+        Flag(
+            list[str],
+            "WHAT",
+            "Show every seat more: diff (the partners' changes) or forecast (the merge). Repeat it for both.",
+        ),
+    ] = ()
+
+    @property
+    def limits(self) -> SeatLimits:
+        return SeatLimits(max_steps=self.max_steps, max_cost=self.max_cost)
+
+    def options(self) -> dict[str, Any]:
+        """These fields alone, without a subclass's."""
+        return {name: getattr(self, name) for name in SessionOptions.model_fields}
+
+
+class SessionPlan(SessionOptions):
+    """All that is asked for when one session starts."""
+
     task: str
-    seats: Sequence[str]
-    features: Sequence[int] = (1, 2)
-    rules: str = "strict"
-    resolver: str | None = None
-    protocols: Sequence[str] = ("chat",)
+    seats: tuple[str | SeatSpec, ...]
+    features: tuple[int, ...] = (1, 2)
     sandbox: str | None = None
     """None is PAIRLAB_SANDBOX, or else auto."""
     image: str | None = None
-    network: bool = False
-    max_steps: int | None = None
-    max_cost: float | None = None
-    max_minutes: float | None = None
-    command_timeout: float = 300
-    pace: float | None = None
-    """None is no delay, unless a bot works beside a person."""
-    reveal: Sequence[str] = ()
-    hide: Sequence[Hide] = ()
     out: Path | None = None
-    named_seats: Mapping[str, NamedSeat] = field(default_factory=dict)
-    """These come before the config file's. A prompt's path must be absolute."""
+    hide: tuple[Hide, ...] = ()
+    folder: Path = Path()
+    """Where the paths in `seats` and `named_seats` start."""
+    named_seats: dict[str, NamedSeat] = {}
+    """These come before the config file's."""
     trial: Trial | None = None
     seed: int = 0
 
-    def __post_init__(self) -> None:
-        for name in ("max_steps", "max_cost", "max_minutes", "command_timeout"):
-            value = getattr(self, name)
-            if value is not None and not 0 < value < math.inf:
-                raise InputError(f"--{name.replace('_', '-')} is {value:g}; give a number above 0")
-        if self.pace is not None and not 0 <= self.pace < math.inf:
-            raise InputError(f"--pace is {self.pace:g}; give a number of seconds, or 0")
+    @property
+    def typed_seats(self) -> tuple[str, ...]:
+        return tuple(seat if isinstance(seat, str) else seat.text for seat in self.seats)
+
+    @property
+    def people(self) -> int:
+        return sum(traits_of(spec).is_person for spec in self.typed_seats)
+
+    def __init__(self, **given: Any) -> None:
+        try:
+            super().__init__(**given)
+        except ValidationError as error:
+            raise InputError(_as_a_flag(error)) from None
+
+
+def _as_a_flag(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    flag, value = f"--{problem['loc'][0]}".replace("_", "-"), problem["input"]
+    message = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] in ("greater_than", "greater_than_equal", "finite_number"):
+        fix = "a number of seconds, or 0" if flag == "--pace" else "a number above 0"
+        return f"{flag} is {value:g}; give {fix}"
+    return f"{flag}{message[2:]}" if message.startswith("it ") else f"{flag} is {value!r}; {message.lower()}"
+
+
+def with_option_keywords(*, without: Collection[str] = ()) -> Callable[[Function], Function]:
+    """For a function that takes `**options`: its signature shows each option in their place."""
+
+    def decorate(function: Function) -> Function:
+        own = [one for one in inspect.signature(function).parameters.values() if one.kind != one.VAR_KEYWORD]
+        options = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=field.default)
+            for name, field in SessionOptions.model_fields.items()
+            if name not in without
+        ]
+        vars(function)["__signature__"] = inspect.Signature([*own, *options])
+        return function
+
+    return decorate
 
 
 def seat_name(position: int) -> str:
@@ -62,8 +163,8 @@ def share_out(features: Sequence[Item], takers: int, what: str) -> list[tuple[It
     """One feature for each taker, or all of them for one."""
     if takers == 0 or not features:
         raise InputError(f"name at least one feature and one --{what}")
-    if takers > 26:
-        raise InputError(f"a team has at most 26 seats; give --{what} fewer times")
+    if takers > MOST_SEATS:
+        raise InputError(f"a team has at most {MOST_SEATS} seats; give --{what} fewer times")
     if takers == 1:
         return [tuple(features)]
     if takers != len(features):

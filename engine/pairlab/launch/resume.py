@@ -10,7 +10,7 @@ from pairlab.errors import InputError
 from pairlab.launch.host import task_of
 from pairlab.launch.options import SessionPlan
 from pairlab.launch.sandbox_choice import choose_sandbox
-from pairlab.launch.seating import check_agents
+from pairlab.launch.seating import check_seats
 from pairlab.launch.trust import vet
 from pairlab.llm.checks import check_model
 from pairlab.record.events import Judged, Reopened
@@ -32,7 +32,7 @@ def left_unfinished(plan: SessionPlan) -> Path | None:
         except InputError:
             continue
         settings = state.origin.settings
-        people = [seat for seat in state.seats.values() if seat.member.kind == "human"]
+        people = [seat for seat in state.seats.values() if seat.member.traits.is_person]
         is_same = (settings.terms.task, set(settings.features)) == wanted
         if is_same and len(people) == 1 and people[0].tree != state.base:
             return folder if is_waiting(folder) else None
@@ -67,6 +67,6 @@ async def check_resumable(folder: Path, *, trust: bool = False) -> State:
     await in_thread(vet, folder, state.origin, settings.terms, at_work, trust=trust)
     for model in filter(None, (*(seat.model for seat in at_work), settings.resolver)):
         await in_thread(check_model, model)
-    await in_thread(check_agents, settings, at_work)
+    await in_thread(check_seats, task, settings, at_work)
     await choose_sandbox(settings.terms.sandbox, task, settings.image, trusted=False)
     return state

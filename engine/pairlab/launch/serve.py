@@ -85,7 +85,7 @@ def door_path(folder: Path) -> Path:
 def issue_seat_tokens(folder: Path) -> dict[str, str]:
     """One for each person who still has work, by seat."""
     seats = read_state(folder).seats.values()
-    people = (seat for seat in seats if seat.member.kind == "human" and seat.end in (None, "failed"))
+    people = (seat for seat in seats if seat.member.traits.is_person and seat.end in (None, "failed"))
     return {seat.name: issue_token("seat", folder, seat.name) for seat in people}
 
 

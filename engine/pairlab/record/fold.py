@@ -146,7 +146,7 @@ def _reopen(state: State) -> State:
     if any(seat.end == "failed" for seat in state.seats.values()):
         state = replace(state, resumed_after_error=True)
         for seat in state.seats.values():
-            is_on_call = rules_in(state.terms).on_call and seat.member.kind != "script"
+            is_on_call = rules_in(state.terms).on_call and seat.member.traits.stays_on_call
             if seat.end == "failed" or (seat.end == "submitted" and is_on_call):
                 state = _change(state, seat.name, status="preparing", end=None)
     return replace(state, phase="preparing", paused=False, away=(), verdict=None, tested=())

@@ -9,11 +9,11 @@ from pydantic import JsonValue, StringConstraints
 from pairlab.config import ModelOptions
 from pairlab.data import Data
 from pairlab.record.boards import Guide
+from pairlab.seat_kinds import SEAT_KINDS, TRAINER, SeatTraits
 
 TreeId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}$")]
 SeatName = Annotated[str, StringConstraints(pattern=r"^[A-Z]{1,2}$")]
-SeatKind = Literal["model", "human", "script", "bot", "acp", "hidden"]
-"""`hidden` is what a seat is told of a partner whose identity is kept from it."""
+SeatKind = Annotated[str, StringConstraints(pattern=f"^({'|'.join(SEAT_KINDS)})$")]
 SandboxKind = Literal["docker", "bubblewrap", "none"]
 Reveal = Literal["diff", "forecast"]
 Hide = Literal["partner", "verdict"]
@@ -54,8 +54,12 @@ class Member(Data):
     label: str
 
     @property
+    def traits(self) -> SeatTraits:
+        return SEAT_KINDS[self.kind]
+
+    @property
     def scripted(self) -> bool:
-        return self.kind in ("script", "bot")
+        return self.traits.is_scripted
 
 
 class SeatLimits(Data):
@@ -91,6 +95,11 @@ class SeatSettings(Member):
     instructions: str = ""
     """Added to a model's system prompt."""
     agent: AgentSettings | None = None
+
+    @property
+    def is_trainer(self) -> bool:
+        """It is recorded with no model, so that nothing can take it for a named one."""
+        return self.kind == "model" and self.model is None and self.label.partition(":")[0] == TRAINER
 
 
 class Terms(Data):

@@ -7,12 +7,17 @@ import math
 import re
 from collections.abc import Iterable
 
-from pairlab.config import ModelOptions
-from pairlab.llm.checks import context_size
+from pairlab.config import ModelOptions, NamedSeat, config_file
+from pairlab.errors import InputError, suggest
+from pairlab.llm.checks import check_model, context_size, has_price
 from pairlab.llm.client import ContextFull, ModelClient, RawCall, Reply
+from pairlab.llm.providers import found_providers
+from pairlab.llm.route import find_route
 from pairlab.record import events as ev
-from pairlab.record.settings import Call
+from pairlab.record.settings import Call, SeatLimits, SeatSettings
 from pairlab.record.view import tenure
+from pairlab.seat_kinds import DEFAULT_MAX_COST, DEFAULT_MAX_STEPS, TRAINER
+from pairlab.seats.bot.personas import PERSONAS
 from pairlab.seats.context import (
     Conversation,
     ConversationBuilder,
@@ -22,6 +27,7 @@ from pairlab.seats.context import (
     make_room,
 )
 from pairlab.seats.prompt_templates import render, tool_schemas
+from pairlab.seats.spec import SeatChoice, SeatEntry, SeatLoader, SeatSpec, Warn
 from pairlab.session.seat_context import LimitReached, Seat, SeatContext
 from pairlab.session.tool import problem_with
 from pairlab.threads import in_thread
@@ -230,3 +236,72 @@ class ModelSeat(Seat):
         return render(
             name, self.context.settings.model_copy(update={"model": self._options}), self.context.brief
         )
+
+
+class TrainerSeat(NamedSeat):
+    """A model's seat whose replies come from the training environment. No config file can name one."""
+
+    max_steps: int | None = None
+
+
+class ModelLoader(SeatLoader):
+    def parse(self, entry: SeatEntry) -> SeatSpec:
+        text, named = entry.text, entry.named or NamedSeat(model=entry.text)
+        spec = SeatSpec(
+            kind="model",
+            text=text,
+            label=text,
+            named=named.model_copy(update={"prompt": None}),
+            prompts=entry.prompts(),
+        )
+        if isinstance(named, TrainerSeat):
+            return spec
+        if named.model.lower() in PERSONAS:
+            raise InputError(f"{text!r} is not a model; did you mean bot:{named.model.lower()}?")
+        if named.model.partition(":")[0].lower() == TRAINER:
+            raise InputError(
+                f"{text!r} is a seat only in pairlab.training; give a model, bot:PERSONA or script:FILE"
+            )
+        try:
+            provider = find_route(named).provider
+        except InputError:
+            if entry.seat_names and "/" not in text:
+                raise InputError(f"no seat is named {text!r}; {suggest(text, entry.seat_names)}") from None
+            raise
+        is_free = named.price is not None and not any(named.price.model_dump().values())
+        return spec.model_copy(
+            update={"provider": provider, "is_priced": has_price(named), "is_free": is_free}
+        )
+
+    def prepare(self, spec: SeatSpec, seat: SeatSettings, warn: Warn) -> SeatSettings:
+        named, asked = spec.named, seat.allowance
+        assert named
+        seat = seat.model_copy(update={"prompts": spec.prompts, "instructions": named.instructions.strip()})
+        max_steps, max_cost = asked.max_steps or DEFAULT_MAX_STEPS, None
+        if isinstance(named, TrainerSeat):
+            return seat.model_copy(update={"allowance": SeatLimits(max_steps=named.max_steps or max_steps)})
+        check_model(named)
+        if spec.is_priced:
+            max_cost = asked.max_cost or DEFAULT_MAX_COST
+        elif asked.max_cost is not None:
+            raise InputError(
+                f"{named.model} has no known price, so --max-cost could not be kept;"
+                f" drop it, or give a named seat a price in {config_file()}"
+            )
+        else:
+            warn(
+                f"{named.model} has no known price, "
+                f"so only the step limit ({max_steps}) holds for seat {seat.name}."
+            )
+        limits = SeatLimits(max_steps=max_steps, max_cost=max_cost)
+        return seat.model_copy(update={"model": named.model_options(), "allowance": limits})
+
+    def make_seat(self, context: SeatContext) -> Seat:
+        return ModelSeat(context)
+
+    def choices(self) -> Iterable[SeatChoice]:
+        return [
+            SeatChoice("Models", model, f"uses {provider.variable}")
+            for provider in found_providers()
+            for model in provider.models
+        ]

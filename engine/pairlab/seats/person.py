@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import asyncio
 import base64
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from typing import Any
 
 from pairlab import clock
 from pairlab.record import events as ev
 from pairlab.record.events import Place
-from pairlab.record.settings import Call
+from pairlab.record.settings import Call, SeatLimits, SeatSettings
 from pairlab.sandbox.base import OUTPUT_LIMIT, BoundedOutput, Process
 from pairlab.sandbox.workspace_files import FileRefused, NoSuchFile
+from pairlab.seats.spec import (
+    SeatChoice,
+    SeatEntry,
+    SeatLoader,
+    SeatSpec,
+    Warn,
+)
 from pairlab.session import commands as cmd
 from pairlab.session.chat import everyone_is_done
 from pairlab.session.connection import Answer, Refused
@@ -331,3 +338,20 @@ class PersonSeat(Seat):
         self._shells.interrupt()
         await asyncio.gather(*duties, *self._jobs, return_exceptions=True)
         await self.context.snapshot()
+
+
+class PersonLoader(SeatLoader):
+    def parse(self, entry: SeatEntry) -> SeatSpec:
+        return SeatSpec(kind="human", text="human", label="human")
+
+    def is_trusted(self, entry: SeatEntry) -> bool:
+        return True
+
+    def prepare(self, spec: SeatSpec, seat: SeatSettings, warn: Warn) -> SeatSettings:
+        return seat.model_copy(update={"allowance": SeatLimits()})
+
+    def make_seat(self, context: SeatContext) -> Seat:
+        return PersonSeat(context)
+
+    def choices(self) -> Iterable[SeatChoice]:
+        return [SeatChoice("A person", "human", "in an editor, with a shell and the chat")]

@@ -4,24 +4,30 @@ from __future__ import annotations
 
 import json
 import re
-from pathlib import Path
 
 from pairlab.errors import InputError
-from pairlab.files import read_text
+from pairlab.files import read_text, typed_path
 from pairlab.protocols.registry import protocol_names, tools_of_protocols
 from pairlab.record import events as ev
-from pairlab.record.settings import Call, ScriptLine
+from pairlab.record.settings import Call, ScriptLine, SeatSettings
+from pairlab.seats.spec import (
+    SeatEntry,
+    SeatLoader,
+    SeatSpec,
+    Warn,
+)
 from pairlab.session.seat_context import Seat, SeatContext
 from pairlab.session.tool import problem_with
 from pairlab.session.tools import ALL_TOOLS
+from pairlab.tasks.find import BUILTIN_FOLDER
 
 _LONGEST_THOUGHT = 1.5
 
 
-def read_script(path: Path) -> tuple[ScriptLine, ...]:
+def parse_script(text: str, source: str) -> tuple[ScriptLine, ...]:
     """Every line is checked now, so that a slip is found before anything runs."""
-    numbered = enumerate(read_text(path).split("\n"), start=1)
-    return tuple(_read_line(line, f"{path}, line {number}") for number, line in numbered if line.strip())
+    numbered = enumerate(text.split("\n"), start=1)
+    return tuple(_read_line(line, f"{source}, line {number}") for number, line in numbered if line.strip())
 
 
 def _read_line(line: str, where: str) -> ScriptLine:
@@ -72,3 +78,23 @@ class ScriptSeat(Seat):
             if position and script[position - 1].call.tool == "submit":
                 return
             await take_scripted_step(context, script[position])
+
+
+class ScriptLoader(SeatLoader):
+    def parse(self, entry: SeatEntry) -> SeatSpec:
+        if not entry.argument:
+            raise InputError("script: needs a file; write script:FILE")
+        path = entry.folder / typed_path(entry.argument)
+        script = read_text(path)
+        parse_script(script, str(path))
+        return SeatSpec(kind="script", text=f"script:{path.name}", label=path.name, script=script)
+
+    def is_trusted(self, entry: SeatEntry) -> bool:
+        return (entry.folder / typed_path(entry.argument)).resolve().is_relative_to(BUILTIN_FOLDER)
+
+    def prepare(self, spec: SeatSpec, seat: SeatSettings, warn: Warn) -> SeatSettings:
+        script = parse_script(spec.script or "", spec.label)
+        return super().prepare(spec, seat, warn).model_copy(update={"script": script})
+
+    def make_seat(self, context: SeatContext) -> Seat:
+        return ScriptSeat(context)

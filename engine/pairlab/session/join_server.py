@@ -67,7 +67,7 @@ class JoinServer:
     async def admit(self, hello: Mapping[str, Any]) -> LocalConnection | None:
         state = self._runner.journal.state
         seat, is_remote = self._seat_for(str(hello.get("token"))), bool(hello.get("remote"))
-        if seat is None or seat not in state.seats or state.seats[seat].member.kind != "human":
+        if seat is None or seat not in state.seats or not state.seats[seat].member.traits.is_person:
             return None
         if is_remote and state.origin.settings.terms.sandbox == "none":
             raise Refused("this session has no sandbox, so nobody may join it from another machine")
@@ -86,7 +86,7 @@ class JoinServer:
             away = tuple(
                 name
                 for name, seat in state.seats.items()
-                if seat.member.kind == "human" and seat.status not in ("on_call", "ended")
+                if seat.member.traits.is_person and seat.status not in ("on_call", "ended")
                 if name not in present
             )
             if present or not away:

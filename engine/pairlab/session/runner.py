@@ -32,9 +32,6 @@ from pairlab.session.tracker import Tracker
 from pairlab.session.workspaces import claim_folder, lasting_folder
 from pairlab.threads import in_thread, to_completion
 
-_NEVER_REPEATED = ("human", "acp")
-"""The kinds of seat whose unfinished actions pairlab cannot run again, so that their changes are kept."""
-
 
 class Runner:
     def __init__(
@@ -81,7 +78,7 @@ class Runner:
             audience = () if "verdict" in journal.settings.terms.hide else journal.everyone
             journal.log(ev.Judged(verdict=verdict, audience=audience))
             for seat in journal.state.seats.values():
-                if verdict.outcome != "error" or seat.member.kind != "human":
+                if verdict.outcome != "error" or not seat.member.traits.is_person:
                     await in_thread(remove_tree, self._lasting_folder(seat.name))
             return journal.state
         except asyncio.CancelledError:
@@ -141,7 +138,7 @@ class Runner:
                     opening = environment.open(
                         self._tree_to_restore(seat),
                         lasting=claim_folder(self._lasting_folder(seat.name), journal.folder),
-                        keep_changes=settings.kind in _NEVER_REPEATED,
+                        keep_changes=settings.traits.acts_outside,
                     )
                     workplace = await sandboxes.enter_async_context(opening)
                     context = team.contexts[seat.name] = SeatContext(settings, team, workplace)
@@ -169,7 +166,7 @@ class Runner:
     def _tree_to_restore(self, seat: SeatState) -> str:
         """An unfinished action is repeated from the files that it first met, if it is repeated."""
         unfinished = self.journal.state.activity(seat.running or 0)
-        return unfinished.before if unfinished and seat.member.kind not in _NEVER_REPEATED else seat.tree
+        return unfinished.before if unfinished and not seat.member.traits.acts_outside else seat.tree
 
     async def _occupy(self, seat: Seat, ready: set[str]) -> None:
         context, journal = seat.context, self.journal

@@ -235,7 +235,7 @@ class SeatContext:
 
     async def conclude(self, action: int, done: Done, duration: float = 0) -> ev.Result:
         # A person is told that a save failed and tries again. An agent would go on without its edit.
-        if self.settings.kind != "human":
+        if not self.settings.traits.is_person:
             require_room(self.sandbox.layout.folder)
         await to_completion(self._snapshot_after(action, done.ok, time.time() - duration))
         done, self._untold = replace(done, output="\n\n".join([done.output, *self._untold])), []
@@ -269,7 +269,7 @@ class SeatContext:
         if (action or self.state.running) and not is_relief:
             self._untold.append(notice.text)
         # A person and an outside agent read no result of their own edits.
-        reads_results = self.settings.kind not in ("human", "acp")
+        reads_results = not self.settings.traits.acts_outside
         if notice.level == "warning" or notice.left_out is not None or not reads_results:
             self.log(notice)
 

@@ -40,7 +40,7 @@ async def obstacles_to_partners(design: StudyDesign, tasks: Mapping[str, TaskUse
     """They need not hold where participants join, which may have other keys and another PATH."""
     obstacles = []
     for one in filter(None, (design.practice, *lay_out(design.layout, 1)[0].assignments)):
-        if one.condition not in design.partners or design.partners[one.condition].scripted:
+        if one.condition not in design.partners or design.partners[one.condition].traits.is_scripted:
             continue
         trial = trial_of(design.name, design.hash, design.file.settings[one.condition], one, {})
         with scratch_folder() as scratch:
@@ -162,9 +162,9 @@ async def _check_partners(design: StudyDesign, tasks: Mapping[str, TaskUsed]) ->
     return [
         CheckResult("partners", "warning", f"{name} could not start from this shell: {blocked[name]}")
         if name in blocked
-        else CheckResult("partners", "ok", f"{name}: {partner.seat.spec} can be seated; it was not called")
+        else CheckResult("partners", "ok", f"{name}: {partner.text} can be seated; it was not called")
         for name, partner in design.partners.items()
-        if not partner.scripted
+        if not partner.traits.is_scripted
     ]
 
 

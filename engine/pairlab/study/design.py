@@ -6,21 +6,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from pairlab.config import NamedSeat, load_config
 from pairlab.errors import InputError
+from pairlab.experiments.conditions import parse_unattended
 from pairlab.experiments.design import known_sandbox
 from pairlab.experiments.file import ExperimentFile, TaskEntry
-from pairlab.experiments.job import JobSeat
-from pairlab.experiments.occupants import Occupant, Occupants
 from pairlab.experiments.sampling import draw, gather_pools
-from pairlab.files import typed_path
+from pairlab.launch.judge_patches import check_resolver
 from pairlab.launch.options import SessionPlan
 from pairlab.launch.sandbox_choice import choose_sandbox, sandbox_asked_for
-from pairlab.launch.seating import is_trusted
 from pairlab.protocols.registry import choose_protocols
 from pairlab.record.rules import find_rules
 from pairlab.record.settings import Trial
-from pairlab.seats.acp.program import anchored
+from pairlab.seats.spec import SeatParser, SeatSpec
 from pairlab.study.file import PRACTICE, StudyCondition, StudyFile, hash_of, read_file
 from pairlab.study.folder import find_file, study_of
 from pairlab.study.records import HASH_FACTOR, POSITION_FACTOR, Assignment, TaskUsed
@@ -39,7 +36,7 @@ class StudyDesign:
     tasks: Mapping[str, Task]
     """By name, the practice task too."""
     practice: Assignment | None
-    partners: Mapping[str, Occupant]
+    partners: Mapping[str, SeatSpec]
     """By condition, for those whose partner is not a person."""
 
     @property
@@ -72,7 +69,7 @@ async def choose_sandboxes(
     # What a study was set up with stays, whichever shell this is, until the file or an option says otherwise.
     is_kept = study.exists and not (sandbox or image) and _isolation(study.file()) == _isolation(file)
     earlier = study.roster().version.tasks if is_kept else {}
-    trusted = not file.remote and all(is_trusted(one.seat.spec) for one in design.partners.values())
+    trusted = not file.remote and all(one.is_trusted for one in design.partners.values())
     for name, task in design.tasks.items():
         was = earlier.get(name)
         asked, wanted = (was.sandbox, was.image) if was else (sandbox or file.sandbox, image or file.image)
@@ -92,26 +89,18 @@ def plan_session(
 ) -> SessionPlan:
     """Paths in the file start from `folder`."""
     setting = file.settings[assignment.condition]
-    partner = [] if setting.solo else [_partner_spec(setting, folder)]
-    named = {name: _anchored(seat, folder) for name, seat in file.seats.items()}
+    partner = [] if setting.solo else ["human" if setting.is_shared else setting.partner]
     return SessionPlan(
+        **setting.options(),
         task=task.source,
         seats=["human", *partner] if assignment.seat == "A" else [*partner, "human"],
         features=assignment.features,
-        rules=setting.rules,
-        protocols=setting.protocol,
         sandbox=task.sandbox,
         image=task.image,
-        network=setting.network,
-        max_steps=setting.max_steps,
-        max_cost=setting.max_cost,
-        max_minutes=setting.max_minutes,
-        command_timeout=setting.command_timeout,
-        pace=setting.pace,
-        reveal=setting.reveal,
         hide=("partner", "verdict") if setting.hide_partner else ("verdict",),
         out=out,
-        named_seats=named,
+        folder=folder,
+        named_seats=file.seats,
         trial=trial,
         seed=draw(file.seed, assignment.condition, assignment.task, assignment.features) % 2**31,
     )
@@ -127,22 +116,6 @@ def trial_of(
         factors=setting.factors | {HASH_FACTOR: version, POSITION_FACTOR: str(one.position)},
         participants=dict(sorted(codes.items())),
     )
-
-
-def _anchored(seat: NamedSeat, folder: Path) -> NamedSeat:
-    if seat.command is not None:
-        seat = anchored(seat, folder)
-    prompt = seat.prompt and str(folder / typed_path(seat.prompt))
-    folders = tuple(str(folder / typed_path(one)) for one in seat.folders)
-    return seat.model_copy(update={"prompt": prompt, "folders": folders})
-
-
-def _partner_spec(setting: StudyCondition, folder: Path) -> str:
-    assert setting.partner
-    kind, _, rest = setting.partner.partition(":")
-    if kind.strip().lower() == "script":
-        return f"script:{folder / typed_path(rest.strip())}"
-    return "human" if setting.is_shared else setting.partner
 
 
 def _gather_tasks(file: StudyFile, folder: Path) -> tuple[ScheduleInputs, dict[str, Task], Assignment | None]:
@@ -177,21 +150,16 @@ def _gather_tasks(file: StudyFile, folder: Path) -> tuple[ScheduleInputs, dict[s
     return layout, tasks, practice
 
 
-def _find_partners(file: StudyFile, folder: Path) -> dict[str, Occupant]:
-    occupants, partners = Occupants(file.seats, folder), {}
-    agents = {name.lower() for name, seat in (load_config().seats | file.seats).items() if seat.command}
+def _find_partners(file: StudyFile, folder: Path) -> dict[str, SeatSpec]:
+    parser, partners = SeatParser(folder, file.seats), {}
     for name, setting in file.settings.items():
         try:
-            find_rules(setting.rules)
+            check_resolver(setting.resolver, find_rules(setting.rules))
             choose_protocols(setting.protocol)
             if taken := setting.factors.keys() & {HASH_FACTOR, POSITION_FACTOR}:
                 raise InputError(f"the factor {min(taken)} is pairlab's own; give yours another name")
-            if setting.partner and setting.partner.lower() in agents:
-                partners[name] = Occupant(
-                    JobSeat(spec=setting.partner), "acp", is_priced=False, is_free=False
-                )
-            elif setting.partner and not setting.is_shared:
-                partner = partners[name] = occupants.find(setting.partner)
+            if setting.partner and not setting.is_shared:
+                partner = partners[name] = parse_unattended(parser, setting.partner)
                 if setting.max_cost and partner.kind == "model" and not partner.is_priced:
                     raise InputError(
                         f"{setting.partner} has no known price, so max_cost could not be kept;"

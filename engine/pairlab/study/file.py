@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_type_hints
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from pairlab.config import NamedSeat
-from pairlab.data import UserInput, validate
+from pairlab.data import Count, UserInput, Word, Words, validate
 from pairlab.errors import InputError
-from pairlab.experiments.file import Amount, ConditionEntry, Count, ExperimentFile, TaskEntry, Word, Words
+from pairlab.experiments.file import ConditionEntry, ExperimentFile, TaskEntry
 from pairlab.files import check_format, read_text, read_toml
-from pairlab.launch.options import SessionPlan
-from pairlab.record.settings import Reveal
+from pairlab.launch.options import SessionOptions
+from pairlab.seat_kinds import POOL, kind_of
 
 LONGEST_TEXT = 4000
 
@@ -101,22 +101,9 @@ else:
     Factors = get_type_hints(ConditionEntry, include_extras=True)["factors"]
 
 
-def _as_keywords(value: object) -> object:
-    return [as_keyword(item) for item in (value if isinstance(value, list | tuple) else [value])]
-
-
-class StudyDefaults(UserInput):
+class StudyDefaults(SessionOptions):
     """What a condition has unless it says otherwise."""
 
-    protocol: Words = ("chat",)
-    rules: Word = "strict"
-    network: bool = False
-    max_steps: Count | None = None
-    max_cost: Amount | None = None
-    max_minutes: Amount | None = None
-    command_timeout: Amount = SessionPlan.command_timeout
-    pace: float | None = Field(default=None, ge=0)
-    reveal: Annotated[tuple[Reveal, ...], BeforeValidator(_as_keywords)] = ()
     hide_partner: bool = False
 
 
@@ -138,7 +125,7 @@ class StudyCondition(StudyDefaults):
         if self.partner and self.partner.lower() in ("human", "solo"):
             fix = f'partner = "{PARTICIPANT}"' if self.partner.lower() == "human" else "solo = true"
             raise ValueError(f"{self.partner!r} is no partner in a study; write {fix}")
-        if self.partner and self.partner.lower().startswith("pool:"):
+        if self.partner and kind_of(self.partner) == POOL:
             raise ValueError(
                 f"{self.partner} would choose by earlier results, and unbalance the study;"
                 " give each of its candidates a condition"

@@ -207,7 +207,7 @@ def _with_bots(design: StudyDesign) -> StudyFile:
     def quick(own: StudyCondition) -> StudyCondition:
         partner = design.partners.get(own.name)
         spec = UNDERSTUDY if partner and partner.kind != "bot" else own.partner
-        limits = {"max_minutes": _MOST_MINUTES, "max_cost": None, "pace": 0}
+        limits = {"max_minutes": _MOST_MINUTES, "max_cost": None, "resolver": None, "pace": 0}
         return design.file.settings[own.name].model_copy(update={"partner": spec, **limits})
 
     file = design.file

@@ -20,7 +20,7 @@ from pairlab.study.schedule import lay_out
 # No two of these look alike, and with no vowel they spell nothing.
 _CODE_LETTERS = "23456789BCDFGHJKMNPQRTVWXZ"
 
-EXAMPLE = Path(__file__).with_suffix(".toml")
+EXAMPLE = Path(__file__).with_name("example.toml")
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, field_validator,
 
 from pairlab.data import Data, UserInput
 from pairlab.record.settings import SeatName, Trial
+from pairlab.seat_kinds import POOL, kind_of, traits_of
 from pairlab.stats.bandit import GREEDY, UNIFORM, Policy
 from pairlab.tasks.model import names_of
 
@@ -58,7 +59,7 @@ class PoolOptions(UserInput):
         if not 2 <= len(self.candidates) <= MOST_CANDIDATES:
             raise ValueError(f"candidates must name from 2 to {MOST_CANDIDATES} seats")
         for spec in self.candidates:
-            if spec.partition(":")[0].strip().lower() in ("human", "pool"):
+            if kind_of(spec) == POOL or traits_of(spec).is_person:
                 raise ValueError(f"{spec} cannot be a candidate; give a model, an agent, a bot or a script")
         if self.policy == "model" and self.chooser is None:
             raise ValueError('the model policy needs a model to ask; add chooser = "PROVIDER/MODEL"')

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pairlab.config import Config, ModelOptions, config_file
+from pairlab.config import Config, ModelOptions, config_file, load_config
 from pairlab.data import validate
 from pairlab.errors import InputError, suggest
-from pairlab.files import typed_path
 from pairlab.launch.options import seat_name
-from pairlab.launch.seating import check_prompts, is_trusted, settle_seat
+from pairlab.launch.seating import check_seats
 from pairlab.record.settings import SeatLimits, SeatSettings, Settings, Spec
+from pairlab.seats.spec import SeatParser, Warn
+from pairlab.tasks.model import Task
 from pairlab.teammates.choice import Candidate, ChoiceContext, ChoiceResult, PoolOptions, fingerprint
 from pairlab.teammates.choose import check_distinct, choose
 from pairlab.teammates.pool import Pool, named_pool_folder
@@ -31,7 +32,15 @@ class PoolSeat:
     candidates: Sequence[SeatSettings]
     chooser: ModelOptions | None
     is_trusted: bool
-    """Whether every candidate is, since the sandbox is chosen before the teammate."""
+
+    @property
+    def name(self) -> str:
+        return self.pool.name
+
+    def choosing(
+        self, task: Task, settings: Settings, folder: Path
+    ) -> contextlib.AbstractAsyncContextManager[Settings]:
+        return _choosing(self, task, settings, folder)
 
 
 def find_pool(name: str, config: Config) -> Pool:
@@ -43,38 +52,30 @@ def find_pool(name: str, config: Config) -> Pool:
     return Pool(named_pool_folder(name), name, options)
 
 
-def load_chooser(spec: str, config: Config) -> ModelOptions:
+def load_chooser(spec: str) -> ModelOptions:
     """This blocks while litellm loads."""
-    model = settle_seat("A", spec, (), SeatLimits(), config, lambda _: None).model
+    model = SeatParser().parse(spec).prepare("A", (), SeatLimits(), lambda _: None).model
     if model is None:
         raise InputError(f"the chooser is {spec!r}; give a model")
     return model
 
 
-def load_pool(
-    spec: str,
-    position: int,
-    share: tuple[Spec, ...],
-    asked: SeatLimits,
-    config: Config,
-    warn: Callable[[str], None],
-) -> PoolSeat:
+def load_pool(spec: str, position: int, share: tuple[Spec, ...], limits: SeatLimits, warn: Warn) -> PoolSeat:
     """Every candidate is checked, so that a missing key is not found only on the day that it is picked."""
-    pool = find_pool(spec.partition(":")[2], config)
-    options, name = pool.options, seat_name(position)
-    own = list(map(_from_the_config_file, options.candidates))
+    pool = find_pool(spec.partition(":")[2], load_config())
+    options, parser = pool.options, SeatParser(config_file().parent)
     try:
-        seats = [settle_seat(name, candidate, share, asked, config, warn) for candidate in own]
+        specs = list(map(parser.parse, options.candidates))
+        seats = [candidate.prepare(seat_name(position), share, limits, warn) for candidate in specs]
         check_distinct([_candidate(seat) for seat in seats])
-        chooser = load_chooser(options.chooser or "", config) if options.policy == "model" else None
+        chooser = load_chooser(options.chooser or "") if options.policy == "model" else None
     except InputError as error:
         raise InputError(f"pool {pool.name}: {error}") from None
-    return PoolSeat(pool, position, seats, chooser, all(map(is_trusted, own)))
+    return PoolSeat(pool, position, seats, chooser, all(candidate.is_trusted for candidate in specs))
 
 
 @contextlib.asynccontextmanager
-async def choosing(seat: PoolSeat, settings: Settings, folder: Path) -> AsyncIterator[Settings]:
-    """The settings with the teammate in its seat. The block must write the session, or raise."""
+async def _choosing(seat: PoolSeat, task: Task, settings: Settings, folder: Path) -> AsyncIterator[Settings]:
     pool, position, terms = seat.pool, seat.position, settings.terms
     others = [*settings.seats[:position], *settings.seats[position + 1 :]]
     teams = [
@@ -82,7 +83,7 @@ async def choosing(seat: PoolSeat, settings: Settings, folder: Path) -> AsyncIte
         for candidate in seat.candidates
     ]
     for team in teams:
-        check_prompts(team)
+        check_seats(task, team, team.seats)
     occasion = ChoiceContext(
         task=terms.task,
         language=terms.language,
@@ -105,12 +106,6 @@ async def choosing(seat: PoolSeat, settings: Settings, folder: Path) -> AsyncIte
         lost = ChoiceResult(standing="error", reason="its session was never made")
         await to_completion(in_thread(pool.settle, {choice.id: lost}))
         raise
-
-
-def _from_the_config_file(spec: str) -> str:
-    kind, _, path = spec.partition(":")
-    is_script = kind.strip().lower() == "script" and path.strip()
-    return f"script:{config_file().parent / typed_path(path.strip())}" if is_script else spec
 
 
 def _candidate(seat: SeatSettings) -> Candidate:

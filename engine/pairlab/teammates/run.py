@@ -80,8 +80,8 @@ class LiveRun:
             self.ledger = await in_thread(pool.read)
         done = self.done
         trials = [trial for slot in stream.slots if slot.name not in done for trial in slot.trials]
-        if trials and stream.chooser and stream.chooser.seat.named:
-            await in_thread(check_model, stream.chooser.seat.named)
+        if trials and stream.chooser and stream.chooser.named:
+            await in_thread(check_model, stream.chooser.named)
         self._tell("Checking the keys and each feature's reference.")
         clearance = await preflight(
             stream.design, trials, self._executor, ProgressTracker(stream.design, EarlierRuns())
@@ -154,7 +154,7 @@ class LiveRun:
 
     async def _choose(self, slot: StreamTask) -> Choice:
         stream = self.stream
-        chooser = stream.chooser.seat.named if stream.chooser else None
+        chooser = stream.chooser.named if stream.chooser else None
         place = partial("{0}/{2:05}-{1}".format, SESSIONS_NAME, slot.name)
         choice = await choose(stream.pool, slot.occasion, stream.candidates, place, chooser)
         await self._settle({})

@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from pairlab.config import data_folder
-from pairlab.data import validate
+from pairlab.data import Count, Words, validate
 from pairlab.errors import InputError, suggest
-from pairlab.experiments.conditions import Arm, expand_conditions
+from pairlab.experiments.conditions import Arm, expand_conditions, parse_unattended
 from pairlab.experiments.design import MOST_TRIALS, Design, PlannedTrial, folder_name, known_sandbox
-from pairlab.experiments.file import FORMAT, ConditionEntry, Count, ExperimentFile, Words
+from pairlab.experiments.file import FORMAT, ConditionEntry, ExperimentFile
 from pairlab.experiments.job import PackedTask
-from pairlab.experiments.occupants import Occupant, Occupants
 from pairlab.experiments.sampling import choose_groups, draw, gather_pools
 from pairlab.files import check_format, read_toml, typed_path
 from pairlab.launch.options import seat_name
 from pairlab.launch.sandbox_choice import sandbox_asked_for
+from pairlab.seats.spec import SeatParser, SeatSpec
 from pairlab.tasks.model import Task, names_of
 from pairlab.teammates.choice import Candidate, ChoiceContext, PoolOptions, fingerprint
 from pairlab.teammates.choose import check_distinct
@@ -49,7 +49,7 @@ class TaskStream:
     design: Design
     pool: Pool
     candidates: Sequence[Candidate]
-    chooser: Occupant | None
+    chooser: SeatSpec | None
     slots: Sequence[StreamTask]
 
     @property
@@ -75,7 +75,7 @@ def load_stream(
     ]
     arms = expand_conditions(file.model_copy(update={"conditions": entries}), path)
     try:
-        candidates = [_candidate(arm.occupants[-1]) for arm in arms]
+        candidates = [_candidate(arm.seats[-1]) for arm in arms]
         check_distinct(candidates)
         chooser = _chooser(file, path)
         slots = list(_lay_out(file, arms, path, folder))
@@ -84,7 +84,7 @@ def load_stream(
     design = Design(
         name, path, folder, file, tuple(arms), tuple(t for slot in slots for t in slot.trials), {}
     )
-    unpriced = [*design.unpriced, *([chooser.seat.spec] if chooser and not chooser.is_priced else [])]
+    unpriced = [*design.unpriced, *([chooser.text] if chooser and not chooser.is_priced else [])]
     if unpriced and (file.budget is not None or file.pool.cost_weight):
         raise InputError(
             f"{path}: {unpriced[0]} has no known price, which a budget and a cost_weight need;"
@@ -115,19 +115,19 @@ def _read(path: Path, policy: str | None, given: Mapping[str, Any]) -> Teammates
     return file.model_copy(update={**given, "pool": validate(PoolOptions, pool, str(path))})
 
 
-def _chooser(file: TeammatesFile, path: Path) -> Occupant | None:
+def _chooser(file: TeammatesFile, path: Path) -> SeatSpec | None:
     if file.pool.policy != "model":
         return None
-    chooser = Occupants(file.seats, path.parent).find(file.pool.chooser or "")
+    chooser = parse_unattended(SeatParser(path.parent, file.seats), file.pool.chooser or "")
     if chooser.kind != "model":
         raise InputError(f"the chooser is {file.pool.chooser!r}; give a model")
     return chooser
 
 
-def _candidate(occupant: Occupant) -> Candidate:
-    aside = ("name", "price") if occupant.kind == "model" else ()
-    behaviour = {key: value for key, value in occupant.settings().items() if key not in aside}
-    return Candidate(id=fingerprint(behaviour), label=occupant.seat.spec, scripted=occupant.scripted)
+def _candidate(seat: SeatSpec) -> Candidate:
+    aside = ("name", "price") if seat.kind == "model" else ()
+    behaviour = {key: value for key, value in seat.behaviour().items() if key not in aside}
+    return Candidate(id=fingerprint(behaviour), label=seat.text, scripted=seat.traits.is_scripted)
 
 
 def _lay_out(file: TeammatesFile, arms: Sequence[Arm], path: Path, folder: Path) -> Iterator[StreamTask]:
@@ -143,7 +143,7 @@ def _lay_out(file: TeammatesFile, arms: Sequence[Arm], path: Path, folder: Path)
     tasks = {task.name: task for task, _ in groups}
     _check_types(file.pool, list(tasks.values()))
     packed = {name: PackedTask.of(task) for name, task in tasks.items()}
-    leads = [_candidate(occupant) for occupant in arms[0].occupants[:-1]]
+    leads = [_candidate(seat) for seat in arms[0].seats[:-1]]
     setting = fingerprint(
         [lead.id for lead in leads], condition.rules, file.defaults.resolver, condition.protocols
     )

@@ -18,10 +18,11 @@ from pairlab.data import validate
 from pairlab.errors import InputError
 from pairlab.exporters.rewards import is_truncated, own_reward, team_reward
 from pairlab.files import typed_path
-from pairlab.launch.options import SessionPlan, seat_name
-from pairlab.launch.seating import TRAINER, TrainerSeat
+from pairlab.launch.options import SessionOptions, SessionPlan, seat_name, with_option_keywords
 from pairlab.protocols.registry import choose_protocols
 from pairlab.record.rules import find_rules
+from pairlab.seat_kinds import TRAINER, traits_of
+from pairlab.seats.model import TrainerSeat
 from pairlab.training.background import Background
 from pairlab.training.episode import Episode, Standstill
 from pairlab.training.shaping import Shaping, potential
@@ -39,6 +40,9 @@ _SAMPLES: tuple[tuple[str, dict[str, Any]], ...] = (
     ("submit", {}),
     ("no_such_tool", {}),
 )
+
+_NOT_IN_LOCKSTEP = ("protocol", "max_minutes", "pace")
+"""`protocols` stands for the first, and time depends on the trainer."""
 
 Value = TypeVar("Value")
 Observations = dict[str, Observation]
@@ -84,6 +88,7 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
     metadata = {"name": "pairlab_team_v0", "render_modes": [], "is_parallelizable": True}
     render_mode = None
 
+    @with_option_keywords(without=_NOT_IN_LOCKSTEP)
     def __init__(
         self,
         tasks: str | Path | Sequence[str | Path] = (),
@@ -91,41 +96,40 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
         *,
         name: str = "policy",
         protocols: str | Sequence[str] = "chat",
-        rules: str = "strict",
         tool_calls: Literal["text", "native"] = "text",
         context_size: int | None = None,
         prompt: str | Path | None = None,
         instructions: str = "",
-        max_steps: int | None = None,
-        command_timeout: float = 300,
-        reveal: str | Sequence[str] = (),
         shaping: Shaping | None = None,
         sandbox: str | None = None,
         image: str | None = None,
         out: str | Path | None = None,
+        **options: Any,
     ) -> None:
+        if refused := [name for name in _NOT_IN_LOCKSTEP if name in options]:
+            raise InputError(
+                f"TeamEnv takes no {refused[0]}; its options are protocols and those of run but for time"
+            )
+        given = validate(SessionOptions, options, "TeamEnv")
         label = f"{TRAINER}:{name}"
         specs = [label if spec.strip().lower() == TRAINER else spec for spec in _listed(seats)]
         if label not in specs:
             raise InputError(f"no seat is the trainer's; give {TRAINER!r} among the seats")
-        if any(spec.strip().lower() == "human" for spec in specs):
+        if any(traits_of(spec).is_person for spec in specs):
             raise InputError("a person cannot play in lockstep; give a model, bot:PERSONA or script:FILE")
         fields: dict[str, object] = {
             "model": label,
             "tool_calls": tool_calls,
             "context_size": context_size,
-            "max_steps": max_steps,
+            "max_steps": given.max_steps,
         }
         fields |= {"instructions": instructions, "prompt": prompt and str(typed_path(prompt).absolute())}
         self._policy = validate(TrainerSeat, fields, "TeamEnv")
         plan = SessionPlan(
             task="",
             seats=specs,
-            protocols=choose_protocols(_listed(protocols)),
-            rules=find_rules(rules).name,
-            max_steps=max_steps,
-            command_timeout=command_timeout,
-            reveal=_listed(reveal),
+            **given.options()
+            | {"protocol": choose_protocols(_listed(protocols)), "rules": find_rules(given.rules).name},
             sandbox=sandbox,
             image=image,
             out=None if out is None else typed_path(out).absolute(),

@@ -14,7 +14,7 @@ from typing import Any
 from pairlab import clock
 from pairlab.config import ModelOptions
 from pairlab.launch.host import Hosted, host
-from pairlab.launch.seating import is_trainers, make_seat
+from pairlab.launch.seating import make_seat
 from pairlab.llm.reply import RawCall, Reply
 from pairlab.record import events as ev
 from pairlab.record.state import State
@@ -100,9 +100,7 @@ class Lockstep:
             context, self
         )
         return (
-            _TrainersSeat(context, self._policy, self)
-            if is_trainers(context.settings)
-            else make_seat(context)
+            _TrainersSeat(context, self._policy, self) if context.settings.is_trainer else make_seat(context)
         )
 
     @contextlib.contextmanager
@@ -123,7 +121,7 @@ class Lockstep:
 
     def open_gates(self, *, trainers: bool) -> bool:
         """Let the trainer's seats, or else the others, begin a step. False if none was ready to."""
-        names = [name for name in sorted(self.gates) if is_trainers(self.contexts[name].settings) == trainers]
+        names = [name for name in sorted(self.gates) if self.contexts[name].settings.is_trainer == trainers]
         names = [name for name in names if not self.gates[name].done()]
         for name in names:
             if trainers:

@@ -6,7 +6,6 @@ import logging
 import random
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,6 @@ from pairlab.data import UserInput, validate
 from pairlab.errors import InputError
 from pairlab.launch.fork import SAME, ForkOptions, create_fork
 from pairlab.launch.options import SessionPlan
-from pairlab.launch.seating import is_trainers
 from pairlab.launch.start import create_session
 from pairlab.record.log import read_events
 from pairlab.tasks.find import find_task
@@ -54,7 +52,14 @@ class Starts:
             raise InputError("this environment has no tasks; give reset's options a task or a session")
         task = self._random.choice(self._tasks) if asked.task is None else str(asked.task)
         features = asked.features or self._random.sample(self._pool(task), self._features_needed)
-        return replace(self._plan, task=task, features=features, out=out, seed=self._random.getrandbits(31))
+        return self._plan.model_copy(
+            update={
+                "task": task,
+                "features": tuple(features),
+                "out": out,
+                "seed": self._random.getrandbits(31),
+            }
+        )
 
     @property
     def _features_needed(self) -> int:
@@ -80,8 +85,8 @@ class Starts:
                 f"{folder} has {len(held)} seats and this environment {len(plan.seats)}; make them match"
             )
         seats = [
-            spec if spec in plan.named_seats or old.kind == "human" or is_trainers(old) else SAME
-            for spec, old in zip(plan.seats, held, strict=True)
+            spec if spec in plan.named_seats or old.kind == "human" or old.is_trainer else SAME
+            for spec, old in zip(plan.typed_seats, held, strict=True)
         ]
         return ForkOptions(
             session=folder,

@@ -253,7 +253,7 @@ async def test_a_pause_holds_up_the_next_call_that_asks_permission(task):
 @quick
 async def test_protocol_tools_are_offered_and_a_lock_undoes_the_agents_own_edit(task):
     moves = [["list_tools"], builds(1), ["use", "wait", {"seconds": 0}], ["repeat"]]
-    saved = await run(task, agent(task, moves), [WAIT], protocols=("plan-first",), max_steps=1)
+    saved = await run(task, agent(task, moves), [WAIT], protocol=("plan-first",), max_steps=1)
     offered = [tool["function"]["name"] for guide in saved.state.terms.guides for tool in guide.tools]
     assert offered
     assert set(offered) <= set(words(saved)[0].split())
@@ -312,4 +312,4 @@ async def test_an_agent_hears_what_will_not_count_even_as_it_submits(task):
     saved = await run(task, agent(task, moves))
     told = saved.of(ev.Prompted, "A")[-1].text
     assert "[Left out of your work: lib/lost.py" in told
-    assert "changes to tests: tests/test_mine.py.]" in told
+    assert "changes to tests and their tools: tests/test_mine.py.]" in told

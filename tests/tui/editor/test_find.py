@@ -1,6 +1,6 @@
 """Finding and replacing from the find bar."""
 
-from tests.tui.editor.context import opened
+from tests.tui.editor.harness import opened
 
 CODE = b"item = Item()\r\nitems.add(item)\nprint(item)"
 

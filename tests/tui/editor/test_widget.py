@@ -1,11 +1,11 @@
 """The editor as a person and the screen meet it."""
 
 import pytest
-from tests.tui.editor.context import opened
 from textual.events import MouseMove, Resize
 
 from pairlab_tui.themes import PALETTES
 from pairlab_tui.widgets.editor import ACTIONS, PALETTE_ACTIONS, CodeEditor
+from tests.tui.editor.harness import opened
 
 GUTTER = 7
 NUMBERED = "".join(f"value_{number} = {number}\n" for number in range(1, 301)).encode()

@@ -96,7 +96,7 @@ def test_the_command_line_comes_to_the_same_plan(changes, monkeypatch):
     monkeypatch.setattr(running, "start", lambda plan, **_: plans.append(plan))
     plan = replace(RunDraft.of("ledger"), **changes).plan()
     cli.app(shlex.split(command_line(plan))[1:], standalone_mode=False)
-    assert [replace(found, seats=tuple(found.seats), protocols=plan.protocols) for found in plans] == [plan]
+    assert [dict(found) for found in plans] == [dict(plan)]
 
 
 @pytest.mark.slow

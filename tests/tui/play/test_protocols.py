@@ -74,7 +74,7 @@ def calls_of(person, name):
 
 @pytest.mark.slow
 async def test_a_users_own_protocol_gets_a_guide_a_board_and_a_form_of_every_kind_of_field(task, canteen):
-    async with seated(task, [STAY], protocols=canteen, begin=False) as person:
+    async with seated(task, [STAY], protocol=canteen, begin=False) as person:
         await person.sees("Protocol: canteen", "Order lunch before you work. [/] [@click=app.quit]x ␛[2J")
         await person.begin()
         use(person, "order")
@@ -111,7 +111,7 @@ async def test_news_is_unread_until_shown_rings_the_bell_and_does_not_call_back_
     written = []
     monkeypatch.setattr(Presence, "_write", lambda _, codes: written.append(codes))
     partner = [WAIT, THREE, STAY]
-    async with seated(task, partner, protocols=["shared-edit"], size=SMALL) as person:
+    async with seated(task, partner, protocol=["shared-edit"], size=SMALL) as person:
         person.app.post_message(events.AppBlur())
         await person.until(lambda: not person.app.app_focus)
         line = person.hosted.connect("A")
@@ -130,7 +130,7 @@ async def test_news_is_unread_until_shown_rings_the_bell_and_does_not_call_back_
 
 @pytest.mark.slow
 async def test_a_call_without_words_is_read_too(task, canteen):
-    async with seated(task, [call("nudge"), STAY], protocols=canteen) as person:
+    async with seated(task, [call("nudge"), STAY], protocol=canteen) as person:
         await person.until(lambda: person.saved.of(ev.Noted, "A"))
         assert not person.me.alerts
 
@@ -138,7 +138,7 @@ async def test_a_call_without_words_is_read_too(task, canteen):
 @pytest.mark.slow
 async def test_a_shared_edit_joins_unsaved_typing_and_the_marks_follow_the_base(task, monkeypatch):
     monkeypatch.setattr(documents, "AUTOSAVE_SECONDS", 600)
-    async with seated(task, [THREE, STAY], protocols=["shared-edit"]) as person:
+    async with seated(task, [THREE, STAY], protocol=["shared-edit"]) as person:
         await person.open()
         await person.sees("B proposes edit 1")
         person.type("#")
@@ -158,7 +158,7 @@ async def test_a_shared_edit_joins_unsaved_typing_and_the_marks_follow_the_base(
 @pytest.mark.slow
 async def test_a_proposal_starts_from_the_selection_and_is_made_after_a_save(task, monkeypatch):
     monkeypatch.setattr(documents, "AUTOSAVE_SECONDS", 600)
-    async with seated(task, [STAY], protocols=["shared-edit"]) as person:
+    async with seated(task, [STAY], protocol=["shared-edit"]) as person:
         await person.open()
         person.press("down", "end", *["backspace"] * 4, "1", "shift+up")
         use(person, "propose")
@@ -175,7 +175,7 @@ async def test_a_proposal_starts_from_the_selection_and_is_made_after_a_save(tas
 @pytest.mark.slow
 async def test_a_lock_makes_the_editor_read_only_and_no_chat_has_no_input(task):
     partner = [call("need_files", files=["b.py"]), WAIT, WAIT, call("accept_plan", id=1), STAY]
-    async with seated(task, partner, protocols=["plan-first", "no-chat"], begin=False) as person:
+    async with seated(task, partner, protocol=["plan-first", "no-chat"], begin=False) as person:
         await person.sees("There is no chat.", "Protocol: plan-first")
         assert "share a chat" not in person.text()
         await person.begin()

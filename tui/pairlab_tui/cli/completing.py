@@ -61,3 +61,7 @@ def policies() -> list[str]:
 
 def task_types() -> list[str]:
     return ["language", "repository", "task"]
+
+
+OF_OPTION = {"rules": rules, "protocol": protocols, "reveal": reveals}
+"""For the fields of `SessionOptions` that take a name."""

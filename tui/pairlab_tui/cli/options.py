@@ -28,14 +28,6 @@ Resolver = Annotated[
         metavar="MODEL", help="Under cooperbench-union, a model that resolves conflicts if the union fails."
     ),
 ]
-Protocol = Annotated[
-    str,
-    Option(
-        metavar="NAME",
-        help="How the team may coordinate: chat, no-chat, radar… Commas combine them.",
-        autocompletion=completing.protocols,
-    ),
-]
 SANDBOX_HELP = "Where commands and tests run: auto, docker, bubblewrap or none."
 Sandbox = Annotated[
     str | None,
@@ -46,30 +38,7 @@ Sandbox = Annotated[
     ),
 ]
 Image = Annotated[str | None, Option(metavar="NAME", help="A Docker image to use in place of the task's.")]
-Network = Annotated[bool, Option("--network", help="Give the sandboxes the network.")]
-MaxSteps = Annotated[
-    int | None, Option(metavar="N", help="The most steps for each seat.  [default: 100 for a model]")
-]
-MaxCost = Annotated[
-    float | None, Option(metavar="USD", help="The most that each model seat may spend.  [default: 3]")
-]
-MaxMinutes = Annotated[
-    float | None, Option(metavar="N", help="The time limit of the session.  [default: none]")
-]
-CommandTimeout = Annotated[float, Option(metavar="S", help="The time limit of one command, in seconds.")]
 PACE_HELP = "The least number of seconds between an agent's steps."
-Pace = Annotated[
-    float | None, Option(metavar="S", help=f"{PACE_HELP}  [default: 0, or 6 for a bot beside a person]")
-]
-Reveal = Annotated[
-    list[str] | None,
-    Option(
-        metavar="WHAT",
-        help="Show every seat more: diff (the partners' changes) or forecast (the merge)."
-        " Repeat it for both.",
-        autocompletion=completing.reveals,
-    ),
-]
 Headless = Annotated[bool, Option("--headless", help="Print as text, and open no screen.")]
 Detach = Annotated[
     bool, Option("--detach", help="Leave the session running on its own, and print a token for each person.")

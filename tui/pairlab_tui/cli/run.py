@@ -7,8 +7,11 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
+from pairlab.seat_kinds import SPEC_FORMS
+from pydantic.fields import FieldInfo
 
-from pairlab_tui.cli import options
+from pairlab.launch.options import Flag, SessionOptions, SessionPlan
+from pairlab_tui.cli import completing, options
 from pairlab_tui.cli.output import has_terminal
 
 DEMO_TASK = "ledger"
@@ -27,7 +30,6 @@ def demo(
     json: options.Json = False,
 ) -> None:
     """Watch two scripted seats collide, talk and recover. Needs no key, network or Docker."""
-    from pairlab.launch.options import SessionPlan
     from pairlab.tasks.find import BUILTIN_FOLDER
     from pairlab_tui.cli.running import start
     from pairlab_tui.cli.telling import what_next
@@ -44,68 +46,72 @@ def demo(
     start(plan, headless=headless, as_json=json, epilogue=what_next())
 
 
+def _with_session_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer reads a signature. This one has a flag for each of `SessionOptions` in place of `**given`."""
+    own = list(inspect.signature(command, eval_str=True).parameters.values())
+    flags = [_parameter(name, field) for name, field in SessionOptions.model_fields.items()]
+    rest = list(inspect.signature(_run, eval_str=True).parameters.values())[2:-1]
+    vars(command)["__signature__"] = inspect.Signature([*own[:2], rest[0], *flags, *rest[1:]])
+    return command
+
+
+def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
+    flag = next(note for note in field.metadata if isinstance(note, Flag))
+    kind, default = flag.type, field.default
+    text = f"{flag.help}  [default: {flag.default}]" if flag.default else flag.help
+    option = typer.Option(
+        f"--{name.replace('_', '-')}",
+        metavar=flag.value or None,
+        help=text,
+        autocompletion=completing.OF_OPTION.get(name),
+    )
+    if default in (None, ()):
+        kind, default = kind | None, None
+    annotation = Annotated[kind, option]  # type: ignore[valid-type]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _run(
+    task: str,
+    seats: list[str],
+    *,
+    features: options.Features = "1,2",
+    sandbox: options.Sandbox = None,
+    image: options.Image = None,
+    headless: options.Headless = False,
+    detach: options.Detach = False,
+    out: options.Out = None,
+    json: options.Json = False,
+    **given: Any,
+) -> None:
+    from pairlab_tui.cli.running import start
+
+    given = {name: value for name, value in given.items() if value is not None}
+    numbers = options.parse_features(features)
+    plan = SessionPlan(
+        **given, task=task, seats=seats, features=numbers, sandbox=sandbox, image=image, out=out
+    )
+    start(plan, headless=headless, as_json=json, detached=detach)
+
+
+@_with_session_options
 def run(
     task: options.Task,
     seat: Annotated[
         list[str],
         typer.Option(
             metavar="SPEC",
-            help="A litellm model (anthropic/…, openai/…), human, bot:PERSONA, script:FILE,"
-            " acp:COMMAND, pool:NAME, or a seat named in the config file."
-            " Give one for each feature, or one for them all.",
+            help=f"{SPEC_FORMS}, pool:NAME, or a seat named in the config file."
+            " Models have their litellm names. Give one for each feature, or one for them all.",
         ),
     ],
-    features: options.Features = "1,2",
-    rules: options.Rules = "strict",
-    resolver: options.Resolver = None,
-    protocol: options.Protocol = "chat",
-    sandbox: options.Sandbox = None,
-    image: options.Image = None,
-    network: options.Network = False,
-    max_steps: options.MaxSteps = None,
-    max_cost: options.MaxCost = None,
-    max_minutes: options.MaxMinutes = None,
-    command_timeout: options.CommandTimeout = 300,
-    pace: options.Pace = None,
-    reveal: options.Reveal = None,
-    headless: options.Headless = False,
-    detach: options.Detach = False,
-    out: options.Out = None,
-    json: options.Json = False,
+    **given: Any,
 ) -> None:
     """Run a team on a task, watch it, and judge the merged work."""
-    from pairlab.launch.options import SessionPlan
-    from pairlab_tui.cli.running import start
-
-    plan = SessionPlan(
-        task=task,
-        seats=seat,
-        features=options.parse_features(features),
-        rules=rules,
-        resolver=resolver,
-        protocols=[protocol],
-        sandbox=sandbox,
-        image=image,
-        network=network,
-        max_steps=max_steps,
-        max_cost=max_cost,
-        max_minutes=max_minutes,
-        command_timeout=command_timeout,
-        pace=pace,
-        reveal=reveal or (),
-        out=out,
-    )
-    start(plan, headless=headless, as_json=json, detached=detach)
+    _run(task, seat, **given)
 
 
-def _with_the_options_of_run(command: Callable[..., None]) -> Callable[..., None]:
-    """Typer reads a signature. This one keeps its first two parameters, and takes the rest from `run`."""
-    own, runs = (list(inspect.signature(each, eval_str=True).parameters.values()) for each in (command, run))
-    vars(command)["__signature__"] = inspect.Signature([*own[:2], *runs[2:]])
-    return command
-
-
-@_with_the_options_of_run
+@_with_session_options
 def play(
     task: options.Task,
     partner: Annotated[
@@ -116,10 +122,10 @@ def play(
             help="Your teammate: a litellm model, a bot such as bot:careful, or any other seat of `run`.",
         ),
     ],
-    **rest: Any,
+    **given: Any,
 ) -> None:
     """Take seat A yourself, beside a teammate. The same as: run --seat human --seat SPEC"""
-    run(task, ["human", *partner], **rest)
+    _run(task, ["human", *partner], **given)
 
 
 def resume(

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import shlex
 import sys
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -49,7 +48,7 @@ def start(
     plan: SessionPlan, *, headless: bool, as_json: bool, epilogue: str = "", detached: bool = False
 ) -> None:
     """One terminal seats one person, so a session with more is always detached."""
-    people = sum(spec.strip().lower() == "human" for spec in plan.seats)
+    people = plan.people
     detached = detached or people > 1
     config = None if detached else config_if_shown(people, headless=headless, as_json=as_json)
 
@@ -61,7 +60,7 @@ def start(
             return
 
     def create(sandbox: str | None) -> Path:
-        return run_until_signalled(create_session(replace(plan, sandbox=sandbox), progress))
+        return run_until_signalled(create_session(plan.model_copy(update={"sandbox": sandbox}), progress))
 
     screens = (
         ("pairlab_tui.app", f"pairlab_tui.screens.{'play' if people else 'watch.screen'}") if config else ()
@@ -105,7 +104,7 @@ def config_if_shown(people: int, *, headless: bool, as_json: bool) -> Config | N
 
 
 def _people_at_work(state: State) -> list[str]:
-    return [name for name, seat in state.seats.items() if seat.member.kind == "human" and seat.end is None]
+    return [name for name, seat in state.seats.items() if seat.member.traits.is_person and seat.end is None]
 
 
 async def _host(folder: Path, config: Config | None, *, as_json: bool, epilogue: str) -> ScreenResult | None:

@@ -76,7 +76,7 @@ def describe_opening(summary: dict[str, Any], design: StudyDesign, file: Path) -
             )
     else:
         lines.append("Every place is filled, so there is no new token.")
-    if not all(partner.scripted for partner in design.partners.values()):
+    if not all(partner.traits.is_scripted for partner in design.partners.values()):
         lines.append(_wrapped(KEYS_COME_FROM))
     else:
         lines.append("No partner is a model, so no key is needed.")

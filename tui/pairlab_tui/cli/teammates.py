@@ -95,7 +95,6 @@ def replay(
     json: options.Json = False,
 ) -> None:
     """Compare the policies on a finished experiment. Every candidate must have run on every task."""
-    from pairlab.config import load_config
     from pairlab.errors import suggest
     from pairlab.teammates.choice import SORTINGS
     from pairlab.teammates.pool_seat import load_chooser
@@ -107,7 +106,7 @@ def replay(
     _check_alpha(alpha)
     if types.strip().lower() not in SORTINGS:
         raise InputError(f"--types is {types!r}; {suggest(types, SORTINGS)}")
-    model = None if chooser is None else load_chooser(chooser, load_config())
+    model = None if chooser is None else load_chooser(chooser)
     replays = [Replay(contest, types, alpha) for contest in contests_to_replay(folder, progress)]
     for own in replays if model else ():
         assert model

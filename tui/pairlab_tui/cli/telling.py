@@ -171,7 +171,7 @@ def session_report(folder: Path, state: State) -> str:
             _who(seat),
             ENDS[seat.end] if seat.end else "had not ended",
             _steps(seat),
-            money(seat.cost) if seat.member.kind in ("model", "acp") else "",
+            money(seat.cost) if seat.member.traits.uses_a_model else "",
         )
         for seat in state.seats.values()
     ]
@@ -185,7 +185,7 @@ def session_report(folder: Path, state: State) -> str:
 
 def _steps(seat: SeatState) -> str:
     steps = count(seat.steps, "step") + (f" ({seat.malformed} malformed)" if seat.malformed else "")
-    return "" if seat.member.kind == "human" else steps
+    return "" if seat.member.traits.is_person else steps
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:

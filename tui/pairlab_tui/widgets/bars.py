@@ -169,10 +169,10 @@ def _seat(seat: SeatState, frame: Frame, is_roomy: bool) -> Text:
         facts.append(Text(keep_end(squeeze(member.label), 32), seat_style(seat.name)))
     facts.append(Text(*_status(seat, frame)))
     # A viewer that has not been given a seat's spec is not told of its steps either.
-    if seat.specs and seat.member.kind != "human" and (seat.steps or not frame.imported):
+    if seat.specs and not seat.member.traits.is_person and (seat.steps or not frame.imported):
         steps = f"step {seat.steps}/{limits.max_steps}" if limits.max_steps else count(seat.steps, "step")
         facts.append(Text(steps if is_roomy else steps.removeprefix("step "), "muted"))
-        if member.kind in ("model", "acp") or seat.cost:
+        if member.traits.uses_a_model or seat.cost:
             cap = (
                 f" of {money(limits.max_cost)}"
                 if is_roomy and limits.max_cost and seat.cost is not None

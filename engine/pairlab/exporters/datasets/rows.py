@@ -84,7 +84,7 @@ def describe(session: ExportSession, seat: str) -> Row:
         "group_id": _group(session),
         "model": member.label,
         "partner_model": ", ".join(partner.label for partner in partners),
-        "is_human": member.kind == "human",
+        "is_human": member.traits.is_person,
         "is_scripted": member.scripted,
         "partner_is_scripted": any(partner.scripted for partner in partners),
         "outcome": session.verdict.outcome,

@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import asyncio
 import importlib
-from collections.abc import Awaitable
+import shlex
+import shutil
+from collections.abc import Awaitable, Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeVar
 
+from pairlab.config import NamedSeat
 from pairlab.record import events as ev
-from pairlab.record.settings import AgentSettings
+from pairlab.record.settings import AgentSettings, SeatLimits, SeatSettings, Settings
 from pairlab.sandbox.base import Sandbox
-from pairlab.seats.acp.program import find_program, variables_for
+from pairlab.seat_kinds import DEFAULT_MAX_COST, DEFAULT_MAX_STEPS
+from pairlab.seats.acp.program import agent_settings, anchored, find_program, presets, variables_for
 from pairlab.seats.acp.team_tools import Briefing, TeamTools, offered_tools
 from pairlab.seats.acp.turns import is_finished
-from pairlab.session.seat_context import LimitReached, Seat
+from pairlab.seats.prompt_templates import load_prompts
+from pairlab.seats.spec import SeatChoice, SeatEntry, SeatLoader, SeatSpec, Warn
+from pairlab.session.seat_context import LimitReached, Seat, SeatContext
 from pairlab.session.tool import Done
 from pairlab.threads import in_thread, to_completion
 
@@ -127,3 +134,41 @@ class AgentSeat(Seat):
     def _note(self, text: str) -> None:
         """For the observer alone."""
         self.context.journal.log(ev.Notice(seat=self.context.name, text=text))
+
+
+class AgentLoader(SeatLoader):
+    def parse(self, entry: SeatEntry) -> SeatSpec:
+        agent = anchored(entry.named or NamedSeat(model=f"acp:{entry.argument}"), entry.folder)
+        spec = SeatSpec(kind="acp", text=agent.model, label=entry.text, is_priced=False, is_free=False)
+        if entry.named is None:
+            return spec
+        named = agent.model_copy(update={"prompt": None})
+        return spec.model_copy(update={"text": entry.text, "named": named, "prompts": entry.prompts()})
+
+    def prepare(self, spec: SeatSpec, seat: SeatSettings, warn: Warn) -> SeatSettings:
+        named, asked = spec.named or NamedSeat(model=spec.text), seat.allowance
+        agent = agent_settings(named, Path.cwd())
+        if given := [*["the network"] * agent.network, *(f"${name}" for name in agent.variables)]:
+            warn(f"Seat {seat.name}'s agent gets {', '.join(given)}.")
+        if asked.max_cost is not None:
+            warn(f"The cost limit holds for seat {seat.name} only if its agent reports what it spends.")
+        limits = SeatLimits(
+            max_steps=asked.max_steps or DEFAULT_MAX_STEPS, max_cost=asked.max_cost or DEFAULT_MAX_COST
+        )
+        texts = {"prompts": spec.prompts or load_prompts(None), "instructions": named.instructions.strip()}
+        return seat.model_copy(update={"agent": agent, "allowance": limits, **texts})
+
+    def check(self, seat: SeatSettings, settings: Settings, hidden: Sequence[Path]) -> None:
+        assert seat.agent and settings.terms.sandbox
+        variables_for(seat.agent)
+        find_program(seat.agent, settings.terms.sandbox, hidden)
+
+    def make_seat(self, context: SeatContext) -> Seat:
+        return AgentSeat(context)
+
+    def choices(self) -> Iterable[SeatChoice]:
+        return [
+            SeatChoice("Agents installed here", f"acp:{name}", f"{preset.title}, with the network")
+            for name, preset in presets().items()
+            if shutil.which(shlex.split(preset.command)[0])
+        ]

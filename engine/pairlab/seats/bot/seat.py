@@ -7,16 +7,25 @@ import math
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from pairlab.judge.set_aside import is_test_file
 from pairlab.record import events as ev
-from pairlab.record.settings import Call, ScriptLine
+from pairlab.record.settings import Call, ScriptLine, SeatSettings
 from pairlab.record.view import tenure
 from pairlab.seats.bot.personas import PERSONAS, is_question, read_bot
 from pairlab.seats.script import take_scripted_step
+from pairlab.seats.spec import (
+    SeatChoice,
+    SeatEntry,
+    SeatLoader,
+    SeatSpec,
+    Warn,
+)
 from pairlab.session.seat_context import Seat, SeatContext
 from pairlab.session.tools.shown_text import EditRefused, replace_once
+from pairlab.tasks.model import Task
+from pairlab.tasks.trees import solution_tree
 from pairlab.threads import in_thread
 from pairlab.vcs.diffs import Difference, FileDiff, Hunk, differences, hunks
 from pairlab.vcs.store import Entry, Store
@@ -215,3 +224,28 @@ class BotSeat(Seat):
                 if call_id not in done:
                     args = {"text": answer(event.text, self._changes), "to": event.seat}
                     yield Call(id=call_id, tool="send_message", args=dict(args))
+
+
+class BotLoader(SeatLoader):
+    def parse(self, entry: SeatEntry) -> SeatSpec:
+        text = f"bot:{read_bot(entry.argument)}"
+        return SeatSpec(kind="bot", text=text, label=text)
+
+    def is_trusted(self, entry: SeatEntry) -> bool:
+        return True
+
+    def prepare(self, spec: SeatSpec, seat: SeatSettings, warn: Warn) -> SeatSettings:
+        return (
+            super().prepare(spec, seat, warn).model_copy(update={"persona": spec.text.removeprefix("bot:")})
+        )
+
+    def add_files(self, seat: SeatSettings, task: Task, store: Store, base: str) -> SeatSettings:
+        solution = seat.solution or solution_tree(task, [spec.feature for spec in seat.specs], store, base)
+        return seat.model_copy(update={"solution": solution})
+
+    def make_seat(self, context: SeatContext) -> Seat:
+        return BotSeat(context)
+
+    def choices(self) -> Iterable[SeatChoice]:
+        group = "Bots, which need no key and know the solution"
+        return [SeatChoice(group, f"bot:{name}", persona.description) for name, persona in PERSONAS.items()]

@@ -84,7 +84,7 @@ def _excess(context: SeatContext, partner: str, text: str, action: int) -> str |
 async def _wait(context: SeatContext, arguments: WaitArguments, action: int) -> Done:
     seconds = 60 if arguments.seconds is None else arguments.seconds
     is_model = context.settings.kind == "model"
-    if is_model and any(partner.member.kind == "human" for partner in context.chat.partners):
+    if is_model and any(partner.member.traits.is_person for partner in context.chat.partners):
         seconds = max(seconds, PATIENCE_WITH_PEOPLE)
     if not _read_since(context, action):
         await context.wait_for_message(seconds)

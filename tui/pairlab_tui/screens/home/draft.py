@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from pairlab.errors import InputError
-from pairlab.launch.options import SessionPlan
-from pairlab.launch.seating import is_trusted
+from pairlab.launch.choices import are_trusted
+from pairlab.launch.options import MOST_SEATS, SessionOptions, SessionPlan
 from pairlab.protocols.registry import DEFAULT, choose_protocols
 from pairlab.record.settings import Spec
+from pairlab.seat_kinds import traits_of
 from pairlab.tasks.find import find_task
 from pairlab.tasks.model import Task
 
@@ -19,11 +20,10 @@ PERSON = "human"
 PRACTICE_TASK = "practice"
 PRACTICE_PARTNER = "bot:careful"
 WATCHED_PACE = 1.5
-MOST_SEATS = 26
 
 
 def is_scripted(spec: str) -> bool:
-    return spec.partition(":")[0].lower() in ("bot", "script")
+    return traits_of(spec).is_scripted
 
 
 @contextlib.contextmanager
@@ -110,7 +110,7 @@ class RunDraft:
         if not spec:
             raise InputError("type a seat, such as openai/MODEL, bot:careful or script:FILE")
         with _readable(spec):
-            is_trusted(spec)
+            are_trusted([spec])
         chosen = [*self.seats, *self.chosen[len(self.seats) :]]
         if spec == PERSON and PERSON in chosen:
             chosen[chosen.index(PERSON)] = chosen[position]
@@ -125,7 +125,7 @@ class RunDraft:
             task=self.task.source,
             seats=self.seats,
             features=self.features,
-            protocols=self.protocols_in_force or (DEFAULT,),
+            protocol=self.protocols_in_force or (DEFAULT,),
             max_steps=self.max_steps,
             max_cost=self.max_cost,
             max_minutes=self.max_minutes,
@@ -136,13 +136,13 @@ class RunDraft:
 def command_line(plan: SessionPlan) -> str:
     is_play = len(plan.seats) > 1 and plan.seats[0] == PERSON
     words = ["pairlab", "play" if is_play else "run", plan.task]
-    for spec in plan.seats[is_play:]:
+    for spec in plan.typed_seats[is_play:]:
         words += ["--with" if is_play else "--seat", spec]
     if tuple(plan.features) != (1, 2):
         words += ["--features", ",".join(map(str, plan.features))]
-    if tuple(plan.protocols) != (DEFAULT,):
-        words += ["--protocol", ",".join(plan.protocols)]
-    for name in ("max_steps", "max_cost", "max_minutes", "pace"):
-        if (value := getattr(plan, name)) is not None:
-            words += [f"--{name.replace('_', '-')}", str(value).removesuffix(".0")]
+    usual = SessionOptions().options()
+    for name, value in plan.options().items():
+        if value != usual[name]:
+            text = ",".join(value) if isinstance(value, tuple) else str(value).removesuffix(".0")
+            words += [f"--{name.replace('_', '-')}", *([] if value is True else [text])]
     return shlex.join(words)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from pairlab.launch.options import DEFAULT_MAX_COST, DEFAULT_MAX_STEPS, seat_name
+from pairlab.launch.options import seat_name
+from pairlab.seat_kinds import DEFAULT_MAX_COST, DEFAULT_MAX_STEPS
 from pairlab.text.clean import squeeze
 from pairlab.text.events import money
 from pairlab_tui.drawing.blocks import Block, Prose, Rule

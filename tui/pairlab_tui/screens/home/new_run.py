@@ -55,7 +55,7 @@ class NewRunTab(HomeTab):
         super().__init__(memory, config)
         self.draft = memory.draft or RunDraft.of(memory.demo.task)
         self._tasks, self._seats = offered_tasks(), offered_seats(config)
-        self._outlook = RunPreview(config)
+        self._outlook = RunPreview()
         self.main.wraps = self.side.wraps = True
         self._fields: list[str] = []
         self._page = Page("")
@@ -285,7 +285,7 @@ class NewRunTab(HomeTab):
         risk = "Commands can read and change all of your files, and the hidden tests."
         answers: list[pages.Answer] = [
             ("Retry", "Once you have started Docker.", partial(self._start, plan)),
-            ("Run unisolated", risk, partial(self._start, replace(plan, sandbox="none"))),
+            ("Run unisolated", risk, partial(self._start, plan.model_copy(update={"sandbox": "none"}))),
             ("Cancel", "Nothing has run.", self.action_back),
         ]
         why = "Nothing would isolate this run, and it has a model, or code that did not come with pairlab."

@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Hashable
 from functools import partial
 
-from pairlab.config import Config
 from pairlab.errors import PairlabError
-from pairlab.launch.choices import foresee_seats
+from pairlab.launch.choices import are_trusted, foresee_seats
 from pairlab.launch.options import SessionPlan
 from pairlab.launch.sandbox_choice import NoSandbox, choose_sandbox
-from pairlab.launch.seating import is_trusted
 from pairlab.tasks.model import Task
 from pairlab.text.clean import clean_line, squeeze
 from pairlab.text.events import money
@@ -26,9 +24,8 @@ CHECKING: Pieces = [("checking…", "muted")]
 class RunPreview(Panel, can_focus=False):
     """Both facts are slow to find, so each is found once, in the background."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self) -> None:
         super().__init__(id="outlook")
-        self._config = config
         self._draft: RunDraft | None = None
         self._found: dict[Hashable, Pieces] = {}
 
@@ -44,13 +41,13 @@ class RunPreview(Panel, can_focus=False):
     def _show(self) -> None:
         if (draft := self._draft) is None:
             return
-        task, trusted = draft.task, all(map(is_trusted, draft.seats))
+        task, trusted = draft.task, are_trusted(draft.seats)
         facts = {
             "Sandbox": self._fact((task.source, trusted), partial(foresee_sandbox, task, trusted=trusted))
         }
         if draft.features:
             plan = draft.plan()
-            facts["Cost"] = self._fact((plan.seats, plan.max_cost), partial(foresee_cost, plan, self._config))
+            facts["Cost"] = self._fact((plan.seats, plan.max_cost), partial(foresee_cost, plan))
             facts["Command"] = [(clean_line(command_line(plan)), "code.name")]
         rows = [
             Row([(label.ljust(LABEL_WIDTH), "muted")], body, most_rows=4) for label, body in facts.items()
@@ -81,9 +78,9 @@ async def foresee_sandbox(task: Task, *, trusted: bool) -> Pieces:
     return [(f"✓ {kind}", "good"), (f"  isolated, {network}", "muted")]
 
 
-async def foresee_cost(plan: SessionPlan, config: Config) -> Pieces:
+async def foresee_cost(plan: SessionPlan) -> Pieces:
     try:
-        seats = await in_thread(foresee_seats, plan, config)
+        seats = await in_thread(foresee_seats, plan)
     except (PairlabError, OSError) as error:
         return [(f"✗ {squeeze(str(error))}", "bad")]
     paid = [seat for seat in seats if not seat.scripted and seat.kind != "human"]

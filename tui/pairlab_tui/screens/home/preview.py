@@ -75,7 +75,7 @@ def _facts(listing: Listing, state: State | None) -> list[Block]:
 def _seat(seat: SeatState, state: State, listing: Listing) -> list[Block]:
     member = seat.member
     facts = [ENDS[seat.end] if seat.end else "", count(seat.steps, "step") if seat.steps else ""]
-    if member.kind in ("model", "acp"):
+    if member.traits.uses_a_model:
         facts.append(money(None if listing.imported and not seat.steps else seat.cost))
     label = [(squeeze(member.label), "strong"), ("  scripted" * member.scripted, "muted")]
     lead = [(f" {seat.name} ", seat_style(seat.name, "chip")), (" ", "")]

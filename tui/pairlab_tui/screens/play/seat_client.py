@@ -167,7 +167,7 @@ class SeatStatus:
 
 def nature_of(member: Member) -> str:
     """What holds a seat, in a word or two."""
-    return "scripted" if member.scripted else "a person" if member.kind == "human" else squeeze(member.label)
+    return "scripted" if member.scripted else "a person" if member.traits.is_person else squeeze(member.label)
 
 
 class SeatClient:

@@ -29,7 +29,7 @@ KEEP, OTHER, MYSELF = range(3)
 
 
 def has_a_person(seat: SeatState) -> bool:
-    return seat.member.kind == "human" and seat.end in (None, "failed", "stopped")
+    return seat.member.traits.is_person and seat.end in (None, "failed", "stopped")
 
 
 def takeover_question(state: State, *, hosted: bool) -> Question:

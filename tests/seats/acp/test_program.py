@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pairlab.config import Config, NamedSeat, load_config
+from pairlab.config import Config, NamedSeat
 from pairlab.errors import InputError
 from pairlab.launch.sandbox_choice import recipe_for
-from pairlab.launch.seating import settle_seat
 from pairlab.record import events as ev
 from pairlab.record.settings import AgentSettings, SeatLimits
 from pairlab.seats.acp.program import find_program
+from pairlab.seats.spec import SeatParser
 from pairlab.tasks.find import find_task
 from pairlab.text.redaction import Mask
 from tests.support.agents import name_seat
@@ -21,7 +21,7 @@ from tests.support.tiny_task import write_files, write_tiny_task
 
 
 def settled(spec):
-    return settle_seat("A", spec, (), SeatLimits(), load_config(), print).agent
+    return SeatParser().parse(spec).prepare("A", (), SeatLimits(), print).agent
 
 
 def program_of(task, *command, sandbox="bubblewrap", folders=()):

@@ -1,0 +1,56 @@
+"""The table of seat kinds, and the traits by which the rest of pairlab treats each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class SeatTraits:
+    loader: str = ""
+    """The kind's `SeatLoader`, as `module:name`. A session imports only the kinds that it seats."""
+    usage: str = ""
+    """How a SPEC of this kind is written."""
+    is_person: bool = False
+    is_scripted: bool = False
+    """It is labelled as scripted, and never counts in a figure about models."""
+    uses_a_model: bool = False
+    """It has tokens and a cost."""
+    acts_outside: bool = False
+    """It changes files by its own means, so it reads no results and its actions cannot be repeated."""
+    stays_on_call: bool = True
+
+
+SEAT_KINDS = {
+    "model": SeatTraits("pairlab.seats.model:ModelLoader", "PROVIDER/MODEL", uses_a_model=True),
+    "human": SeatTraits("pairlab.seats.person:PersonLoader", "human", is_person=True, acts_outside=True),
+    "bot": SeatTraits("pairlab.seats.bot.seat:BotLoader", "bot:PERSONA", is_scripted=True),
+    "script": SeatTraits(
+        "pairlab.seats.script:ScriptLoader", "script:FILE", is_scripted=True, stays_on_call=False
+    ),
+    "acp": SeatTraits(
+        "pairlab.seats.acp.seat:AgentLoader", "acp:COMMAND", uses_a_model=True, acts_outside=True
+    ),
+    # What a seat is told of a partner whose identity is kept from it.
+    "hidden": SeatTraits(),
+}
+DEFAULT_MAX_STEPS = 100
+DEFAULT_MAX_COST = 3.0
+"""With the steps, the limits of a seat that uses a model."""
+POOL = "pool"
+"""`pool:NAME` is no kind of its own: it stands for one of the pool's candidates."""
+TRAINER = "trainer"
+"""The label of a model's seat whose replies come from the training environment."""
+SPEC_FORMS = ", ".join(traits.usage for traits in SEAT_KINDS.values() if traits.usage)
+
+
+def kind_of(spec: str) -> str:
+    """By a SPEC's prefix alone. With none it is `model`, though a named seat may turn out to be an agent."""
+    prefix, colon, _ = spec.lower().partition(":")
+    if (prefix := prefix.strip()) == POOL and colon:
+        return POOL
+    return prefix if prefix in SEAT_KINDS and SEAT_KINDS[prefix].usage.startswith(prefix) else "model"
+
+
+def traits_of(spec: str) -> SeatTraits:
+    return SEAT_KINDS.get(kind_of(spec), SeatTraits())
