@@ -34,7 +34,7 @@ def test_strategies_that_differ_by_task_and_not_on_average(task):
     def play_of(experiment):
         chance = random.Random(experiment)
         rate = functools.cache(lambda *_: 1 / (1 + math.exp(chance.gauss(0, 1))))
-        return lambda job: [(chance.random() < rate(job.trial.repeat, seat.spec),) * 2 for seat in job.seats]
+        return lambda job: [(chance.random() < rate(job.trial.repeat, seat.text),) * 2 for seat in job.seats]
 
     share = recommending(decisions(factorial(task, repeats=TASKS), play_of))
     print(f"\ndiffer by task: recommends in {share:.1%}")

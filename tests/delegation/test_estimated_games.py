@@ -192,7 +192,7 @@ def test_one_script_under_two_names_leaves_nothing_to_choose_whatever_luck_says(
     for name in ("one", "two"):
         (task.parent / f"{name}.jsonl").write_text('{"tool": "submit"}\n')
     design = factorial(task, ("script:one.jsonl", "script:two.jsonl"), repeats=4)
-    found = estimate(design, lambda job: [("one" in seat.spec,) * 2 for seat in job.seats])
+    found = estimate(design, lambda job: [("one" in seat.text,) * 2 for seat in job.seats])
     assert found["decision"]["text"].endswith("the same in all but name.")
     assert found["individual_alignment"] == [None, None]
 

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
-from pairlab.seat_kinds import SPEC_FORMS
 from pydantic.fields import FieldInfo
 
 from pairlab.launch.options import Flag, SessionOptions, SessionPlan
+from pairlab.seat_kinds import SPEC_FORMS
 from pairlab_tui.cli import completing, options
 from pairlab_tui.cli.output import has_terminal
 
