@@ -12,7 +12,7 @@ from pairlab.exporters.session import ExportSession
 from pairlab.exporters.turns import Heard, Turn, parts_of
 from pairlab.record import events as ev
 from pairlab.record.state import Message, SeatState
-from pairlab.text.wording import explanation
+from pairlab.text.verdicts import explanation
 from pairlab.vcs.diffs import FileDiff
 
 _WIDTH = 100

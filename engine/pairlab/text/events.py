@@ -6,17 +6,18 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from pairlab.record import events as ev
 from pairlab.record.settings import Terms
 from pairlab.record.state import Activity, Entry, Message
 from pairlab.record.verdict import Merge, SuiteRun
 from pairlab.text.clean import squeeze
+from pairlab.text.wording import Tone as Tone
+from pairlab.text.wording import clock as clock
 from pairlab.text.wording import count
+from pairlab.text.wording import duration as duration
+from pairlab.text.wording import money as money
 from pairlab.vcs.diffs import FileChange
-
-Tone = Literal["plain", "muted", "good", "bad", "warn"]
 
 INSERTED = "put in at the fork"
 ENDS: dict[ev.End | None, str] = {
@@ -82,14 +83,6 @@ def seat_of(entry: Entry) -> str | None:
     return event.seat if isinstance(event, ev.SeatEvent | ev.Notice | ev.ProtocolEvent) else None
 
 
-def clock(seconds: float | None) -> str:
-    if seconds is None:
-        return "--:--"
-    minutes, seconds = divmod(int(max(0, seconds)), 60)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes:02}:{seconds:02}"
-
-
 def when(event: ev.Event) -> str:
     """An event's time, or its number where the log gives none."""
     return f"#{event.seq}" if event.time is None else clock(event.time)
@@ -109,20 +102,6 @@ def told_of(event: ev.ProtocolEvent, team: Iterable[str]) -> str:
     if set(team) <= set(event.audience):
         return ""
     return f"to {squeeze(', '.join(event.audience))}" if event.audience else "observer only"
-
-
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return ""
-    if seconds >= 60:
-        return f"{int(seconds // 60)}m {int(seconds % 60):02}s"
-    return f"{seconds:.1f}s" if seconds < 10 else f"{seconds:.0f}s"
-
-
-def money(cost: float | None) -> str:
-    if cost is None:
-        return "cost unknown"
-    return "<$0.01" if 0 < cost < 0.005 else f"${cost:.2f}"
 
 
 def line_counts(changes: Sequence[FileChange]) -> str:

@@ -1,85 +1,77 @@
-"""The words that screens, exports and reports share: counts, lists, and a verdict in a sentence."""
+"""The one way to write money, times, percentages, counts and lists.
+
+Where a value may be unknown, `unknown` is what is written in its place.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Literal
 
-from pairlab.record.verdict import Rescue, Verdict
+if TYPE_CHECKING:
+    from pairlab.record.verdict import Verdict
 
-Quote = Callable[[str], str]
-"""Makes outside text safe where it is to be shown."""
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+Tone = Literal["plain", "muted", "good", "bad", "warn"]
 
 
-def listed(words: Iterable[str], most: int = 6) -> str:
-    found = list(dict.fromkeys(words))
-    if len(found) > most:
-        found[most - 1 :] = [f"{len(found) - most + 1} more"]
-    return f"{', '.join(found[:-1])} and {found[-1]}" if len(found) > 1 else "".join(found)
+def money(dollars: float | None, unknown: str = "cost unknown", *, precise: bool = False) -> str:
+    """`$1,234.50`. Less than a cent gets four places (`$0.0040`), and so does any amount if `precise`."""
+    if dollars is None:
+        return unknown
+    if 0 < dollars < 0.0001:
+        return "<$0.0001"
+    places = 4 if dollars > 0 and (precise or dollars < 0.01) else 2
+    return f"${dollars:,.{places}f}"
 
 
-def explanation(verdict: Verdict, quote: Quote, *, files: str = "", reason: str = "") -> str:
-    """A sentence or two on how it came out. Give `files` and `reason`, made safe, unless shown apart."""
-    is_solo, is_conflict = verdict.merge.status == "none", verdict.merge.status == "conflict"
-    tries = "".join(
-        f" No rescue by {_tried(rescue, quote)}: {quote(rescue.obstacle)}." for rescue in verdict.rescues
-    )
-    match verdict.outcome:
-        case "pass" if verdict.rescue:
-            trouble = "The merge conflicts" if is_conflict else "A patch does not apply"
-            return (
-                f"{trouble}, but every feature passes on {_tried(verdict.rescue, quote)},"
-                f" which the {quote(verdict.rules)} rules count as a pass."
-            )
-        case "pass" if is_conflict:
-            return f"The merge conflicts, but the {quote(verdict.rules)} rules count the work as a pass."
-        case "pass" if is_solo:
-            return "Every feature passes its hidden tests."
-        case "pass":
-            return "The work merges cleanly, and every feature passes its hidden tests on the merged code."
-        case "conflict":
-            works_alone = verdict.features and all(result.alone for result in verdict.features)
-            opening = "Each feature works alone, but the" if works_alone else "The"
-            unknown = "" if verdict.merge.files else " The record does not say where."
-            return f"{opening} changes conflict{files and f' in {files}'}.{unknown}{tries}"
-        case "tests_failed":
-            return _failure(verdict, is_solo=is_solo)
-        case "patch_rejected":
-            cause = f": {reason.rstrip('.')}" if reason else ""
-            return f"A patch could not be applied{cause}.{tries}"
-        case "error":
-            fault = "The harness failed, which is not the team's fault and does not count against it."
-            return f"{fault} {reason}".rstrip()
-    return "The session has not been judged yet." + (
-        " As it stands, the merge conflicts." if is_conflict else ""
-    )
+def clock(seconds: float | None, unknown: str = "--:--") -> str:
+    """A moment on a session's clock: `03:05` or `1:03:05`."""
+    if seconds is None or not math.isfinite(seconds):
+        return unknown
+    minutes, seconds = divmod(int(max(0, seconds)), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes:02}:{seconds:02}"
 
 
-def _tried(rescue: Rescue, quote: Quote) -> str:
-    by = quote(rescue.by or "")
-    return {
-        "union": "a union merge",
-        "resolver": f"the merge as {by} resolves it",
-        "first_seat": f"the work of seat {by} alone",
-    }[rescue.way]
+def duration(seconds: float | None, unknown: str = "") -> str:
+    """A length of time: `1.5s`, `42s`, `3m 05s` or `1h 03m`."""
+    if seconds is None or not math.isfinite(seconds):
+        return unknown
+    if round(seconds, 1) < 10:
+        return f"{max(0, seconds):.1f}s"
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours}h {minutes:02}m"
+    return f"{minutes}m {seconds:02}s" if minutes else f"{seconds}s"
 
 
-def _failure(verdict: Verdict, *, is_solo: bool) -> str:
-    failed = [result for result in verdict.features if result.merged is False]
-    by_merge = [str(result.feature) for result in failed if result.alone]
-    anyway = [str(result.feature) for result in failed if not result.alone]
-    sentences = []
-    if by_merge:
-        sentences.append(f"{_features(by_merge)} passed alone, but failed once the work was merged.")
-    if anyway:
-        is_untried_alone = any(result.alone is None for result in failed)
-        where = "the hidden tests" if is_solo or is_untried_alone else "both alone and merged"
-        sentences.append(f"{_features(anyway)} failed {where}.")
-    return " ".join(sentences) or "The hidden tests failed."
+def percent(share: float | None, unknown: str = "–", *, places: int = 0) -> str:
+    """`25%` for 0.25."""
+    return unknown if share is None else f"{share:z.{places}%}"
 
 
-def _features(numbers: Sequence[str]) -> str:
-    return f"Feature {numbers[0]}" if len(numbers) == 1 else f"Features {listed(numbers)}"
+def plural(number: float, noun: str, many: str = "") -> str:
+    """The noun alone, in the form that goes with the number. `many` is a plural that is not noun + s."""
+    return noun if number == 1 else many or f"{noun}s"
+
+
+def count(number: int, noun: str, many: str = "") -> str:
+    """`1 file`, `1,200 files`, or with `many`, `2 matches`."""
+    return f"{number:,} {plural(number, noun, many)}"
+
+
+def listed(items: Iterable[object], most: int | None = 6, *, conjunction: str = "and") -> str:
+    """`a, b and c`, without repeats. Of more than `most` items, the last place says `3 more`."""
+    words = list(dict.fromkeys(map(str, items)))
+    if most is not None and len(words) > most:
+        words[most - 1 :] = [f"{len(words) - most + 1} more"]
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def explanation(verdict: Verdict, quote: Callable[[str], str], *, files: str = "", reason: str = "") -> str:
+    """Import it from `pairlab.text.verdicts`."""
+    from pairlab.text import verdicts
+
+    return verdicts.explanation(verdict, quote, files=files, reason=reason)

@@ -18,7 +18,8 @@ from pairlab.exporters.session import ExportSession
 from pairlab.exporters.turns import Heard, Turn, parts_of
 from pairlab.record import events as ev
 from pairlab.record.state import Message
-from pairlab.text.wording import count, explanation
+from pairlab.text.verdicts import explanation
+from pairlab.text.wording import count
 
 _PAGE = "pairlab.exporters.html"
 _SEAT_COLOURS = 4
