@@ -10,7 +10,7 @@ import pairlab
 from tests.support.results import result
 from tests.support.sessions import script
 
-GUIDE = (Path(__file__).parents[1] / "docs/python.md").read_text()
+GUIDE = (Path(__file__).parents[1] / "docs/guides/python.md").read_text()
 
 
 def test_importing_pairlab_loads_nothing_else():

@@ -1,4 +1,4 @@
-"""The table in docs/measured.md, from the published logs and the labels."""
+"""The table in docs/reference/measurements.md, from the published logs and the labels."""
 
 import os
 from collections import Counter
@@ -18,7 +18,9 @@ pytestmark = [pytest.mark.bench, pytest.mark.timeout(1200)]
 
 def test_every_held_out_finding_has_a_label_and_the_docs_have_their_sums(tmp_path, monkeypatch):
     if not os.environ.get("PAIRLAB_TEST_LOGS"):
-        pytest.skip("set PAIRLAB_TEST_LOGS to the published CooperBench logs (see docs/measured.md)")
+        pytest.skip(
+            "set PAIRLAB_TEST_LOGS to the published CooperBench logs (see docs/reference/measurements.md)"
+        )
     monkeypatch.setenv("PAIRLAB_DATASET", str(dataset()))
     # Snapshots are events, so the labels' numbers hold with exactly these repositories at hand.
     for name in ("pallets/click", "pallets/jinja", "go-chi/chi"):

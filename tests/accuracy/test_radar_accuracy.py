@@ -1,4 +1,4 @@
-"""Radar on CooperBench's click and jinja reference pairs. The figures in docs/measured.md come from here."""
+"""Radar on the click and jinja reference pairs, for the figures in docs/reference/measurements.md."""
 
 import contextlib
 from collections import Counter

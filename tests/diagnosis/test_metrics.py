@@ -141,5 +141,5 @@ def test_a_protocols_latest_numbers_appear_for_its_seat(tmp_path):
 
 
 def test_the_manual_defines_every_metric():
-    manual = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/metrics.md").read_text()
     assert set(METRICS) <= set(re.findall(r"`(\w+)`", manual))

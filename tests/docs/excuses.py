@@ -6,23 +6,26 @@ SSH = "needs sshd; tests/support/engines.py sets one up from this page"
 EXCUSES = {
     ("README.md", "make "): "installs from the network; CI runs `make test`, and `pairlab demo` is run here",
     ("README.md", "pairlab tasks fetch"): NETWORK,
-    ("acp.md", "pairlab play ledger --with acp:claude-code"): "needs that agent and its key",
-    ("acp.md", 'pairlab run ledger --seat "acp:fast-agent'): "needs that agent and its key",
-    ("authoring.md", "pairlab tasks new https:"): NETWORK,
+    ("outside-agents.md", "pairlab play ledger --with acp:claude-code"): "needs that agent and its key",
+    ("outside-agents.md", 'pairlab run ledger --seat "acp:fast-agent'): "needs that agent and its key",
+    ("make-a-task.md", "pairlab tasks new https:"): NETWORK,
     ("cluster.md", ""): "takes a fixed port, or Slurm; tests/experiments/test_dask_machines.py has a cluster",
     ("export.md", "cooperbench eval"): "needs CooperBench and its images",
-    ("joining.md", "exec "): SSH,
-    ("joining.md", "ssh"): SSH,
-    ("joining.md", "/usr/sbin/sshd"): SSH,
+    ("join.md", "exec "): SSH,
+    ("join.md", "ssh"): SSH,
+    ("join.md", "/usr/sbin/sshd"): SSH,
     ("play.md", "pairlab play ledger --with anthropic/"): "too long: a new process must load litellm",
-    ("protocols.md", "pip install"): "needs the network; the page's entry point is put on the path instead",
+    (
+        "write-a-protocol.md",
+        "pip install",
+    ): "needs the network; the page's entry point is put on the path instead",
     ("python.md", ""): "run by tests/test_api.py, which checks the results too",
     ("study.md", "pairlab study check"): "too long to repeat: tests/study/test_study_check.py runs the same",
-    ("tasks.md", "pairlab tasks fetch"): NETWORK,
-    ("tasks.md", "pairlab run cooperbench/"): "needs CooperBench's dataset",
+    ("cooperbench-tasks.md", "pairlab tasks fetch"): NETWORK,
+    ("cooperbench-tasks.md", "pairlab run cooperbench/"): "needs CooperBench's dataset",
 }
-"""By page, and by the start of a command or of a Python block."""
+"""By the page's file name, and by the start of a command or of a Python block."""
 
 
 def excuses_for(page, text):
-    return [(name, start) for name, start in EXCUSES if name == str(page) and text.startswith(start)]
+    return [(name, start) for name, start in EXCUSES if name == page.path.name and text.startswith(start)]

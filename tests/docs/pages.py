@@ -39,7 +39,7 @@ class Page:
     path: Path
 
     def __str__(self):
-        return self.path.name
+        return self.path.relative_to(ROOT).as_posix()
 
     @cached_property
     def text(self):
@@ -78,7 +78,7 @@ class Page:
         return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
-PAGES = [Page(path) for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))]
+PAGES = [Page(path) for path in (ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")))]
 
 
 def arguments_of(command):

@@ -19,7 +19,8 @@ LOGS = Path(os.environ.get("PAIRLAB_TEST_LOGS") or BESIDE_THE_PROJECT).resolve()
 SEATS = {"agent1": "A", "agent2": "B"}
 
 pytestmark = pytest.mark.skipif(
-    not LOGS.is_dir(), reason="set PAIRLAB_TEST_LOGS to the published CooperBench logs (see docs/measured.md)"
+    not LOGS.is_dir(),
+    reason="set PAIRLAB_TEST_LOGS to the published CooperBench logs (see docs/reference/measurements.md)",
 )
 
 

@@ -10,7 +10,8 @@ from tests.importers.test_import_published import LOGS
 from tests.support.machine import dataset, require_program, require_sandbox
 
 pytestmark = pytest.mark.skipif(
-    not LOGS.is_dir(), reason="set PAIRLAB_TEST_LOGS to the published CooperBench logs (see docs/measured.md)"
+    not LOGS.is_dir(),
+    reason="set PAIRLAB_TEST_LOGS to the published CooperBench logs (see docs/reference/measurements.md)",
 )
 
 

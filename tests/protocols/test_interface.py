@@ -16,7 +16,7 @@ from tests.support.tiny_task import solve
 
 pytestmark = pytest.mark.usefixtures("tests_always_pass")
 
-GUIDE = Path(__file__).parents[2] / "docs" / "protocols.md"
+GUIDE = Path(__file__).parents[2] / "docs/guides/write-a-protocol.md"
 SUBMIT = {"tool": "submit"}
 
 

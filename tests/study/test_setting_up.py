@@ -51,7 +51,7 @@ def test_a_file_from_another_editor_reads_and_hashes_the_same(tmp_path):
 
 
 def test_the_reference_names_every_key():
-    page = (ROOT / "docs" / "study-file.md").read_text()
+    page = (ROOT / "docs/reference/study-file.md").read_text()
     keys = {key for shape in (StudyFile, Practice, Questionnaire, Question) for key in shape.model_fields}
     assert not [key for key in keys if not any(form in page for form in (f"`{key}`", f"[{key}]"))]
 

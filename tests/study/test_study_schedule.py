@@ -1,4 +1,4 @@
-"""The schedule is balanced in the sense of docs/study-file.md. The counting here is the test's own."""
+"""The schedule is balanced as docs/reference/study-file.md defines it. The counting is the test's own."""
 
 import itertools
 from collections import Counter

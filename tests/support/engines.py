@@ -16,7 +16,7 @@ from pairlab.record.log import is_running
 from tests.support.machine import eventually, lacking, processes_with
 from tests.support.sessions import PAIRLAB, pairlab
 
-GUIDE = Path(__file__).parents[2] / "docs" / "joining.md"
+GUIDE = Path(__file__).parents[2] / "docs/guides/join.md"
 
 
 def engines_of(folder):

@@ -28,6 +28,6 @@ def cells(kind):
 
 def documented():
     """The docs' table, as each kind's cells."""
-    section = (ROOT / "docs/measured.md").read_text().partition("| Kind | Found in tuning")[2]
+    section = (ROOT / "docs/reference/measurements.md").read_text().partition("| Kind | Found in tuning")[2]
     rows = [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in section.splitlines()]
     return {row[0]: row[1:] for row in rows if row and row[0] in KINDS}
