@@ -104,7 +104,6 @@ def test_a_session_still_knows_its_task_so_that_it_can_be_forked():
     assert task.fingerprint(settings.terms.base, task.choose(settings.features)) == settings.task_hash
 
 
-@pytest.mark.slow
 def test_an_experiment_carries_on_with_nothing_to_run_again(tmp_path):
     folder = shutil.copytree(SAMPLES / "experiment-folder-1", tmp_path / "copy")
     design = load_design(TYPED / "experiment.toml", out=folder)

@@ -1,11 +1,8 @@
 """What is promised stays, and nothing is promised by accident."""
 
-import pytest
-
 from tests.support import interface
 
 
-@pytest.mark.slow
 def test_the_interface_only_grows_and_only_on_purpose():
     pinned, current = interface.pinned(), interface.current()
     assert sorted(pinned - current) == [], "these are promised, so bring them back"

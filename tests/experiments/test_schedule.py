@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pairlab.experiments.batch import PendingTrial, Schedule
+from pairlab.experiments.batch import BatchItem, Schedule
 from pairlab.threads import Slots
 
 ARMS = [
@@ -17,18 +17,16 @@ ARMS = [
 
 @given(st.floats(0, 80), st.integers(1, 9), st.integers(1, 3), st.randoms(use_true_random=False))
 def test_whole_groups_run_in_order_within_every_limit(budget, concurrency, limit, chance):
-    groups = [
-        [PendingTrial(SimpleNamespace(arm=arm, group=n), arm.most_cost) for arm in ARMS] for n in range(10)
-    ]
+    groups = [[BatchItem(None, arm.most_cost, 0, n, arm.providers) for arm in ARMS] for n in range(10)]
     schedule = Schedule(groups, spent=0, budget=budget, concurrency=concurrency, provider_limits={"a": limit})
     running, ended = [], Counter()
     while running := running + list(iter(schedule.take, None)):
         assert len(running) <= concurrency
-        assert sum("a" in claim.trial.arm.providers for claim in running) <= limit
-        claim = running.pop(chance.randrange(len(running)))
-        schedule.charge(claim, claim.most * chance.choice([0.1, 0.5, 1]))
-        schedule.release(claim, again=False)
-        ended[claim.trial.group] += 1
+        assert sum("a" in item.providers for item in running) <= limit
+        item = running.pop(chance.randrange(len(running)))
+        schedule.charge(item, item.max_cost * chance.choice([0.1, 0.5, 1]))
+        schedule.release(item, retry=False)
+        ended[item.group] += 1
     assert schedule.spent <= budget + 1e-6
     assert ended == dict.fromkeys(range(len(ended)), len(ARMS))
     assert len(ended) == 10 or schedule.spent + 11 > budget

@@ -57,7 +57,10 @@ class Design:
     """The same as pairlab 0.1.0 stored them, for CooperBench's tasks."""
 
     def job(self, trial: PlannedTrial, sandbox: str | None = None) -> Job:
+        """`sandbox` is the one that the reference check used."""
         arm = trial.arm
+        # Don't forward an automatic `none`: it would look like the user's consent.
+        sandbox = None if sandbox == "none" else sandbox
         return Job(
             task=trial.task,
             features=trial.features,

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
-import importlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
-from pairlab.errors import HarnessError, InputError
+from pairlab.errors import HarnessError
 from pairlab.experiments.job import Job, JobProgress, ReferenceCheck, ReferenceResult
 
 
@@ -35,21 +33,3 @@ class Executor(Protocol):
         in the last pulse is then charged to the budget, unless the folder has a session. Cancelling ends
         the work. On a worker, `local.LocalExecutor` does all three jobs.
         """
-
-
-@contextlib.asynccontextmanager
-async def open_executor(scheduler: str | None, tell: Callable[[str], None]) -> AsyncIterator[Executor]:
-    """For an address, `dask_executor.connect(address, tell)` is entered, and yields the Executor."""
-    if scheduler is None:
-        from pairlab.experiments.local import LocalExecutor
-
-        yield LocalExecutor()
-        return
-    try:
-        importlib.import_module("distributed")
-    except ImportError:
-        raise InputError("--scheduler needs Dask; install it with: pip install 'pairlab[dask]'") from None
-    async with importlib.import_module("pairlab.experiments.dask.executor").connect(
-        scheduler, tell
-    ) as remote:
-        yield remote

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import importlib.util
 import resource
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pairlab.errors import HarnessError, InputError
-from pairlab.experiments.batch import Dispatch
+from pairlab.experiments.batch import BatchEnd
 from pairlab.experiments.design import Design, PlannedTrial
-from pairlab.experiments.executor import Executor, open_executor
+from pairlab.experiments.executor import Executor
 from pairlab.experiments.history import EarlierRuns, check_sandboxes, holding, make_record, read_history
 from pairlab.experiments.job import PackedTask, ReferenceCheck, ReferenceResult
-from pairlab.experiments.progress import Ending, Progress, ProgressTracker
+from pairlab.experiments.local import LocalExecutor
+from pairlab.experiments.progress import Progress, ProgressTracker
+from pairlab.experiments.trial_batch import TrialBatch
 from pairlab.record.experiment import LeftOut, write_experiment
 from pairlab.record.log import is_running
 from pairlab.threads import in_thread, to_completion
@@ -90,7 +93,7 @@ class ExperimentRun:
         self, design: Design, history: EarlierRuns, executor: Executor, board: ProgressTracker
     ) -> None:
         self._design, self._history, self._executor, self._board = design, history, executor, board
-        self._dispatch: Dispatch | None = None
+        self._batch: TrialBatch | None = None
         self._began = time.monotonic()
         self._work = asyncio.create_task(self._run())
         self._work.add_done_callback(self._end)
@@ -110,8 +113,8 @@ class ExperimentRun:
         if self._work.done():
             return
         self._board.set(phase="stopping")
-        if self._dispatch and not now:
-            self._dispatch.finish_groups()
+        if self._batch and not now:
+            self._batch.finish_groups()
         elif not self._work.cancelling():
             self._work.cancel()
 
@@ -121,28 +124,28 @@ class ExperimentRun:
             self._work.result()
         return self.progress
 
-    async def _run(self) -> tuple[Ending, str]:
+    async def _run(self) -> BatchEnd:
         design, history, board = self._design, self._history, self._board
         pending = [trial for trial in design.trials if not history.is_finished(trial)]
-        clearance = await preflight(design, pending, self._executor, board)
-        check_sandboxes(design, history, clearance.sandboxes)
-        trials = [trial for trial in design.trials if history.is_finished(trial) or clearance.allows(trial)]
+        checked = await preflight(design, pending, self._executor, board)
+        check_sandboxes(design, history, checked.sandboxes)
+        trials = [trial for trial in design.trials if history.is_finished(trial) or checked.allows(trial)]
         board.keep(trials)
-        board.set(left_out=clearance.left_out)
-        record = make_record(design, history, trials, clearance.left_out, clearance.sandboxes)
+        board.set(left_out=checked.left_out)
+        record = make_record(design, history, trials, checked.left_out, checked.sandboxes)
         await in_thread(write_experiment, design.folder, record)
         if not trials:
-            first = clearance.left_out[0]
+            first = checked.left_out[0]
             raise HarnessError(f"every session has a feature that is left out; {first.task}: {first.reason}")
-        self._dispatch = Dispatch(design, history, trials, clearance.sandboxes, self._executor, board)
+        self._batch = TrialBatch(design, history, trials, checked.sandboxes, self._executor, board)
         board.set(phase="running")
-        return await self._dispatch.run()
+        return await self._batch.run()
 
-    def _end(self, work: asyncio.Task[tuple[Ending, str]]) -> None:
-        ending, reason = "stopped", ""
+    def _end(self, work: asyncio.Task[BatchEnd]) -> None:
+        end = BatchEnd("stopped")
         if not work.cancelled():
-            error = work.exception()
-            ending, reason = ("errors", str(error)) if error else work.result()
+            end = BatchEnd("errors", str(error)) if (error := work.exception()) else work.result()
+        ending, reason = end.ending, end.reason
         progress = self.progress
         if ending == "stopped" and all(trial.standing == "finished" for trial in progress.trials):
             ending = "complete"
@@ -172,10 +175,22 @@ async def start_experiment(
             if not attempt.is_finished and is_running(folder):
                 raise InputError(f"{folder} is running in another terminal; wait for it, or stop it")
         board = ProgressTracker(design, history)
-        executor = executor or await stack.enter_async_context(open_executor(scheduler, board.note))
+        executor = executor or await stack.enter_async_context(_open_executor(scheduler, board.note))
         yield await stack.enter_async_context(
             contextlib.aclosing(ExperimentRun(design, history, executor, board))
         )
+
+
+def _open_executor(
+    scheduler: str | None, tell: Callable[[str], None]
+) -> contextlib.AbstractAsyncContextManager[Executor]:
+    if scheduler is None:
+        return contextlib.nullcontext(LocalExecutor())
+    if importlib.util.find_spec("distributed") is None:
+        raise InputError("--scheduler needs Dask; install it with: pip install 'pairlab[dask]'")
+    from pairlab.experiments.dask.executor import connect
+
+    return connect(scheduler, tell)
 
 
 def _allow_many_files() -> None:

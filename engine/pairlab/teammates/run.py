@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import asyncio
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from pairlab.errors import HarnessError, InputError, PairlabError
-from pairlab.experiments.batch import GIVE_UP_AFTER
+from pairlab.experiments.batch import GIVE_UP_AFTER, ROUNDING, Batch, BatchEnd, BatchItem, Schedule
 from pairlab.experiments.design import PlannedTrial
 from pairlab.experiments.executor import Executor
 from pairlab.experiments.history import EarlierRuns, holding
 from pairlab.experiments.job import JobProgress
 from pairlab.experiments.local import LocalExecutor
-from pairlab.experiments.progress import Ending, ProgressTracker
+from pairlab.experiments.progress import ProgressTracker
 from pairlab.experiments.run import preflight
 from pairlab.experiments.sampling import draw
 from pairlab.llm.checks import check_model
@@ -25,14 +24,10 @@ from pairlab.record.log import is_running, is_session
 from pairlab.teammates.choice import Choice, ChoiceResult
 from pairlab.teammates.choose import choose
 from pairlab.teammates.pool import ChoiceLog, has_ledger, read_ledger
-from pairlab.teammates.run_file import StreamTask, TaskStream
-from pairlab.threads import in_thread, to_completion
+from pairlab.teammates.run_file import TaskStream
+from pairlab.threads import in_thread
 
-
-@dataclass(frozen=True)
-class Ended:
-    ending: Ending
-    reason: str = ""
+Ended = BatchEnd
 
 
 class LiveRun:
@@ -46,11 +41,8 @@ class LiveRun:
         self.slots = {slot.name: slot for slot in stream.slots}
         self.left_out: tuple[LeftOut, ...] = ()
         self.has_begun = False
-        self._tell, self._executor = tell, executor or LocalExecutor()
-        self._sandboxes: dict[str, str] = {}
-        self._errors: Counter[str] = Counter()
-        self._streak: list[str] = []
-        self._settling = asyncio.Lock()
+        self.tell, self.executor = tell, executor or LocalExecutor()
+        self.sandboxes: dict[str, str] = {}
 
     @property
     def done(self) -> set[str]:
@@ -58,18 +50,14 @@ class LiveRun:
         rewarded = (choice for choice in self.ledger.choices if choice.reward is not None)
         return {choice.occasion.slot or "" for choice in rewarded} & self.slots.keys()
 
-    async def run(self) -> Ended:
+    async def run(self) -> BatchEnd:
         """Cancelling this interrupts the sessions, and waits until nothing of them runs."""
         with holding(self.stream.pool.folder, "a pool", _check_is_a_pools):
             await self._get_ready()
             self.has_begun = True
-            running: dict[asyncio.Task[None], str] = {}
             try:
-                return await self._work(running)
+                return await _ChoiceBatch(self).run()
             finally:
-                for task in running:
-                    task.cancel()
-                await to_completion(asyncio.gather(*running, return_exceptions=True))
                 self.ledger = await in_thread(self.stream.pool.settle)
 
     async def _get_ready(self) -> None:
@@ -82,17 +70,15 @@ class LiveRun:
         trials = [trial for slot in stream.slots if slot.name not in done for trial in slot.trials]
         if trials and stream.chooser and stream.chooser.named:
             await in_thread(check_model, stream.chooser.named)
-        self._tell("Checking the keys and each feature's reference.")
-        clearance = await preflight(
-            stream.design, trials, self._executor, ProgressTracker(stream.design, EarlierRuns())
+        self.tell("Checking the keys and each feature's reference.")
+        checked = await preflight(
+            stream.design, trials, self.executor, ProgressTracker(stream.design, EarlierRuns())
         )
-        self.left_out, self._sandboxes = clearance.left_out, dict(clearance.sandboxes)
+        self.left_out, self.sandboxes = checked.left_out, dict(checked.sandboxes)
         for one in self.left_out:
-            self._tell(f"Left out: {one.task} feature {one.feature}, since {one.reason}")
+            self.tell(f"Left out: {one.task} feature {one.feature}, since {one.reason}")
         self.slots = {
-            name: slot
-            for name, slot in self.slots.items()
-            if name in done or clearance.allows(slot.trials[0])
+            name: slot for name, slot in self.slots.items() if name in done or checked.allows(slot.trials[0])
         }
         if not self.slots:
             first = self.left_out[0]
@@ -100,10 +86,10 @@ class LiveRun:
         stale = ChoiceResult(standing="error", reason="it left the file before its session was made")
         waiting = (choice for choice in self.ledger.choices if choice.result is None)
         self.ledger = await in_thread(
-            pool.settle, {one.id: stale for one in waiting if not self._trial_for(one)}
+            pool.settle, {one.id: stale for one in waiting if not self.trial_for(one)}
         )
 
-    def _trial_for(self, choice: Choice) -> PlannedTrial | None:
+    def trial_for(self, choice: Choice) -> PlannedTrial | None:
         """A session that exists goes on as it was made, whatever the file now says."""
         stream, slot = self.stream, self.slots.get(choice.occasion.slot or "")
         ids = [candidate.id for candidate in stream.candidates]
@@ -111,81 +97,76 @@ class LiveRun:
             return slot.trials[ids.index(choice.teammate.id)]
         return stream.design.trials[0] if is_session(stream.pool.folder / choice.session) else None
 
-    async def _work(self, running: dict[asyncio.Task[None], str]) -> Ended:
-        file = self.stream.design.file
-        begun = deque(choice for choice in self.ledger.choices if choice.result is None)
-        taken = self.done | {choice.occasion.slot for choice in begun}
-        waiting = deque(slot for name, slot in self.slots.items() if name not in taken)
-        while True:
-            while (begun or waiting) and len(running) < file.concurrency and not self._obstacle(len(running)):
-                choice = begun.popleft() if begun else await self._choose(waiting.popleft())
-                running[asyncio.create_task(self._try(choice))] = choice.occasion.slot or ""
-            if not running:
-                return (self._obstacle(0) if begun or waiting else None) or self._ending()
-            finished, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
-            for task in finished:
-                name = running.pop(task)
-                task.result()
-                if name in self.slots and name not in self.done and self._errors[name] <= file.retries:
-                    waiting.appendleft(self.slots[name])
 
-    def _obstacle(self, under_way: int) -> Ended | None:
-        file, spent, reserve = self.stream.design.file, self.ledger.spent, self.stream.reserve
-        # A task that always fails uses up its own attempts, and must not end the run by itself.
-        if len(self._streak) >= GIVE_UP_AFTER + file.retries:
-            cause = f"{len(self._streak)} sessions failed in a row, so no more were started"
-            return Ended("errors", f"{cause}: {self._streak[-1]}")
-        could_cost = spent + (under_way + 1) * reserve
-        is_paid = reserve or (self.stream.chooser and not self.stream.chooser.is_free)
-        if file.budget is not None and is_paid and (could_cost > file.budget + 1e-9 or spent >= file.budget):
-            return Ended(
-                "budget",
-                f"${spent:,.2f} of the ${file.budget:,.2f} budget is spent, and the next session could cost"
-                f" ${reserve:,.2f}; raise --budget to go on",
+class _ChoiceBatch(Batch[str]):
+    """Its items are the names of the stream's tasks. Each attempt begins with a choice of teammate."""
+
+    def __init__(self, run: LiveRun) -> None:
+        self._run, stream, file = run, run.stream, run.stream.design.file
+        self._choices = {one.occasion.slot or "": one for one in run.ledger.choices if one.result is None}
+        self._errors_in_a_row = 0
+        self._saving = asyncio.Lock()
+        # A paid chooser has no cap to reserve, but must not be asked once the budget is spent.
+        reserve = stream.reserve or (2 * ROUNDING if stream.chooser and not stream.chooser.is_free else 0)
+        done = run.done
+        names = dict.fromkeys([*self._choices, *(name for name in run.slots if name not in done)])
+        schedule = Schedule(
+            ([BatchItem(name, reserve)] for name in names),
+            spent=run.ledger.spent,
+            budget=file.budget,
+            concurrency=file.concurrency,
+            provider_limits={},
+        )
+        super().__init__(schedule, run.executor, file.retries)
+
+    async def prepare(self, item: BatchItem[str]) -> None:
+        if item.work not in self._choices:
+            stream, slot = self._run.stream, self._run.slots[item.work]
+            chooser = stream.chooser.named if stream.chooser else None
+            place = partial("{0}/{2:05}-{1}".format, SESSIONS_NAME, slot.name)
+            self._choices[slot.name] = await choose(
+                stream.pool, slot.occasion, stream.candidates, place, chooser
             )
-        return None
+            await self._save({})
 
-    def _ending(self) -> Ended:
-        if not (missing := self.slots.keys() - self.done):
-            return Ended("complete")
-        last = next(one.result for one in reversed(self.ledger.choices) if one.occasion.slot in missing)
-        reason = last.reason if last else ""
-        return Ended("errors", f"{len(missing)} of the tasks ended in a harness error: {reason}")
-
-    async def _choose(self, slot: StreamTask) -> Choice:
-        stream = self.stream
-        chooser = stream.chooser.named if stream.chooser else None
-        place = partial("{0}/{2:05}-{1}".format, SESSIONS_NAME, slot.name)
-        choice = await choose(stream.pool, slot.occasion, stream.candidates, place, chooser)
-        await self._settle({})
-        return choice
-
-    async def _try(self, choice: Choice) -> None:
-        pool, design, trial = self.stream.pool, self.stream.design, self._trial_for(choice)
+    async def attempt(self, item: BatchItem[str]) -> PairlabError | None:
+        run, choice = self._run, self._choices.pop(item.work)
+        pool, design, trial = run.stream.pool, run.stream.design, run.trial_for(choice)
         assert trial
-        # No sandbox is never passed on as if it had been asked for.
-        sandbox = self._sandboxes.get(trial.task.name)
-        job = design.job(trial, None if sandbox == "none" else sandbox)
+        job = design.job(trial, run.sandboxes.get(trial.task.name))
         seed = draw(design.file.seed, choice.occasion.slot) % 2**31
         job = job.model_copy(update={"trial": choice.mark(pool.name), "seed": seed})
-        pulses, fault = deque([JobProgress()], maxlen=1), "it ended with no verdict"
-        try:
-            await self._executor.run(job, pool.folder / choice.session, pulses.append)
-        except Exception as error:
-            fault = str(error) if isinstance(error, PairlabError) else f"{type(error).__name__}: {error}"
-        await self._settle(
-            {choice.id: ChoiceResult(standing="error", session_cost=pulses[0].cost, reason=fault)}
+        latest = deque([JobProgress()], maxlen=1)
+        reason = str(
+            await self.run_job(job, pool.folder / choice.session, latest.append) or "it ended with no verdict"
         )
-        result = self.ledger.choices[choice.number - 1].result
+        # The pool takes this result only if the session's folder holds none.
+        await self._save(
+            {choice.id: ChoiceResult(standing="error", session_cost=latest[0].cost, reason=reason)}
+        )
+        result = run.ledger.choices[choice.number - 1].result
         assert result
-        self._errors[choice.occasion.slot or ""] += result.standing == "error"
-        self._streak = [] if result.standing == "judged" else [*self._streak, result.reason]
-        self._tell(f"{len(self.done)}/{len(self.slots)}  {_story(choice, result)}")
+        run.tell(f"{len(run.done)}/{len(run.slots)}  {_describe(choice, result)}")
+        self._errors_in_a_row = 0 if result.standing == "judged" else self._errors_in_a_row + 1
+        # A task that always fails uses up its own attempts, and must not end the run by itself.
+        if self._errors_in_a_row >= GIVE_UP_AFTER + design.file.retries and run.slots.keys() - run.done:
+            self.give_up(
+                f"{self._errors_in_a_row} sessions failed in a row, so no more were started: {result.reason}"
+            )
+        return PairlabError(result.reason) if item.work in run.slots.keys() - run.done else None
 
-    async def _settle(self, results: dict[str, ChoiceResult]) -> None:
+    def errors_left(self) -> str:
+        run = self._run
+        if not (missing := run.slots.keys() - run.done):
+            return ""
+        last = next(one.result for one in reversed(run.ledger.choices) if one.occasion.slot in missing)
+        return f"{len(missing)} of the tasks ended in a harness error: {last.reason if last else ''}"
+
+    async def _save(self, results: dict[str, ChoiceResult]) -> None:
         # One at a time, or an older reading could replace a newer one.
-        async with self._settling:
-            self.ledger = await in_thread(self.stream.pool.settle, results)
+        async with self._saving:
+            self._run.ledger = await in_thread(self._run.stream.pool.settle, results)
+            self.schedule.spent = self._run.ledger.spent
 
 
 def _check_carries_on(stream: TaskStream, before: ChoiceLog) -> None:
@@ -204,7 +185,7 @@ def _check_carries_on(stream: TaskStream, before: ChoiceLog) -> None:
             raise InputError(f"{place} is running in another terminal; wait for it, or stop it")
 
 
-def _story(choice: Choice, result: ChoiceResult) -> str:
+def _describe(choice: Choice, result: ChoiceResult) -> str:
     occasion = choice.occasion
     words = {
         "judged": "passed" if result.passed else "did not pass",
