@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
-import contextlib
 import copy
 import functools
 import html
@@ -11,7 +9,6 @@ import inspect
 import reprlib
 import sys
 from collections.abc import Callable, Coroutine, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, get_type_hints
 
@@ -148,19 +145,10 @@ async def _hosted(plan: SessionPlan) -> Path:
 
 def _wait_for(work: Coroutine[Any, Any, Path]) -> Path:
     """On a loop of its own, since a notebook's is already running. An interrupt waits for the clean-up."""
-    loop = asyncio.new_event_loop()
-    task = loop.create_task(work)
+    from pairlab.threads import LoopThread
 
-    def drive() -> Path:
-        with asyncio.Runner(loop_factory=lambda: loop) as runner:
-            return runner.get_loop().run_until_complete(task)
-
-    with ThreadPoolExecutor(1) as thread:
-        try:
-            return thread.submit(drive).result()
-        finally:
-            with contextlib.suppress(RuntimeError):
-                loop.call_soon_threadsafe(task.cancel)
+    with LoopThread("pairlab-run") as loop:
+        return loop.run(work)
 
 
 def _tell(text: str) -> None:

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
+import fcntl
+import math
 import os
 import re
+import time
 import tomllib
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pairlab.errors import InputError
 
 MAX_BYTES = 32 * 1024 * 1024
 MAX_TOML_BYTES = 1024 * 1024
 DEEPEST = 100
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_FLOCK_MODES = {"exclusive": fcntl.LOCK_EX, "shared": fcntl.LOCK_SH, "unlock": fcntl.LOCK_UN}
 _LONGEST_NAME = 255
 _LONGEST_PATH = 4000
 # tomllib takes time and memory by the square of a dotted key's length: gigabytes for a line of 100 KB.
@@ -65,16 +70,18 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     """A file's text with LF line ends, from UTF-8, UTF-16 or Windows-1252, with or without a BOM."""
-    content = read_bytes(path, limit)
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if is_wide else ("utf-8-sig", "cp1252"):
-        try:
-            text = content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n")
-    raise InputError(f"{path} is not text; save it as UTF-8")
+    from charset_normalizer import from_bytes
+
+    # The library's scores would read some valid UTF-8, such as a tree drawn with "│", as Windows-1252.
+    # So no score rules an encoding out, and the first one that fits wins.
+    matches = from_bytes(
+        read_bytes(path, limit), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    fitting = (match for name in _ENCODINGS for match in matches if name in match.could_be_from_charset)
+    text = next(map(str, fitting), None)
+    if text is None or "\0" in text:
+        raise InputError(f"{path} is not text; save it as UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -92,7 +99,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def check_format(path: Path, fields: dict[str, Any], known: int) -> None:
-    """Call this first, or a later format's new keys are reported as slips. It takes any spelling."""
+    """Call this first, or a later format's new keys are reported as typos. It takes any spelling."""
     for value in (value for key, value in fields.items() if key.strip().lower() == "format"):
         with contextlib.suppress(TypeError, ValueError):
             if (number := float(value)) > known:
@@ -124,7 +131,97 @@ def _check_values(path: Path, key: str, value: object, depth: int) -> None:
 
 
 def _toml_fix(text: str, error: str) -> str:
-    """For the slips that are hard to see."""
+    """For the typos that are hard to see."""
     place = re.search(r"at line (\d+)", error)
     line = text.split("\n")[int(place[1]) - 1] if place else ""
     return next((f"; {fix}" for signs, fix in _TOML_FIXES.items() if set(signs) & set(line)), "")
+
+
+def write_atomic(path: Path, content: bytes | str, *, mode: int = 0o666, sync: bool = False) -> None:
+    """Replace `path`, so that a reader sees the old file or the whole new one. Text is written as UTF-8.
+
+    The folder must exist. A link at `path` is replaced, not followed. The umask applies to `mode`.
+    With `sync`, the content reaches the disk before the rename.
+    """
+    draft = path.with_name(f".{path.name[:40]}.{os.urandom(8).hex()}")
+    try:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+        raise
+
+
+def write_cache(path: Path, content: bytes | str) -> None:
+    """Write a file that only saves time: its folder is made, and a failure is ignored."""
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomic(path, content)
+
+
+@contextlib.contextmanager
+def locked(path: Path, *, shared: bool = False) -> Iterator[None]:
+    """Wait for a lock, and hold it for the block. It is released even if the process is killed.
+
+    `path` is a lock file, whose name ends in "lock" and which is made if need be, or else a folder that
+    exists. Only a folder's lock can be `shared`.
+    """
+    with try_locked(path, shared=shared, timeout=math.inf):
+        yield
+
+
+@contextlib.contextmanager
+def try_locked(path: Path, *, shared: bool = False, timeout: float = 0) -> Iterator[bool]:
+    """As `locked`, but gives up after `timeout` seconds. Yields whether the lock is held."""
+    with contextlib.ExitStack() as stack:
+        if not path.name.endswith("lock") or shared or path.is_dir():
+            descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+            stack.callback(os.close, descriptor)
+            stack.callback(flock, descriptor, "unlock")
+            yield flock(descriptor, "shared" if shared else "exclusive", timeout=timeout)
+        else:
+            import filelock
+
+            # A soft lock would outlive a killed process.
+            lock = filelock.FileLock(path, thread_local=False, fallback_to_soft=False)
+            with contextlib.suppress(filelock.Timeout):
+                stack.enter_context(lock.acquire(timeout=timeout))
+            yield lock.is_locked
+
+
+@contextlib.asynccontextmanager
+async def async_locked(path: Path, *, shared: bool = False) -> AsyncIterator[None]:
+    """As `locked`, without blocking the event loop."""
+    import asyncio
+
+    while True:
+        with try_locked(path, shared=shared) as is_held:
+            if is_held:
+                yield
+                return
+        await asyncio.sleep(0.05)
+
+
+def flock(descriptor: int, mode: Literal["exclusive", "shared", "unlock"], *, timeout: float = 0) -> bool:
+    """Lock what is already open, and say whether that succeeded. Prefer `locked` and its variants.
+
+    filelock needs a lock file of its own, and has no shared flock. This serves the rest: a lock on a
+    session's log itself, on a folder that must not gain a file, or on what was opened without following
+    links. Unlock before closing: a process that another thread is starting holds a copy for an instant.
+    """
+    operation = _FLOCK_MODES[mode] | (0 if timeout == math.inf else fcntl.LOCK_NB)
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            fcntl.flock(descriptor, operation)
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.005)
+        else:
+            return True

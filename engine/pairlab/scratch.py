@@ -1,9 +1,10 @@
-"""Temporary folders that are removed even after a kill, and the lock that tells when."""
+"""Temporary folders that are removed even after a kill."""
 
 from __future__ import annotations
 
 import contextlib
 import fcntl
+import math
 import os
 import shutil
 import stat
@@ -14,6 +15,7 @@ from pathlib import Path
 
 from pairlab.config import cache_folder
 from pairlab.errors import HarnessError
+from pairlab.files import flock
 
 
 def private_folder() -> Path:
@@ -27,17 +29,8 @@ def private_folder() -> Path:
 
 
 def try_lock(descriptor: int, mode: int = fcntl.LOCK_EX) -> bool:
-    """Take a lock that the system releases when this process ends, however it ends."""
-    try:
-        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def unlock(descriptor: int) -> None:
-    """Closing is not enough: a process that another thread is starting holds a copy for an instant."""
-    fcntl.flock(descriptor, fcntl.LOCK_UN)
+    """For callers that have yet to move to `pairlab.files`."""
+    return flock(descriptor, "shared" if mode == fcntl.LOCK_SH else "exclusive")
 
 
 def make_writable(folder: Path) -> None:
@@ -76,7 +69,7 @@ def _held_folder(root: Path) -> Iterator[Path]:
                 remove_tree(other)
         folder = Path(tempfile.mkdtemp(dir=root, prefix=f"{os.getpid()}-")).resolve()
         held = os.open(folder, os.O_RDONLY)
-        try_lock(held)
+        flock(held, "exclusive")
     try:
         yield folder
     finally:
@@ -100,16 +93,16 @@ def _gate(root: Path) -> Iterator[None]:
     """Without it, a folder that is made but not yet locked would look abandoned."""
     root.mkdir(parents=True, exist_ok=True)
     with _opened(root) as gate:
-        fcntl.flock(gate, fcntl.LOCK_EX)
+        flock(gate, "exclusive", timeout=math.inf)
         try:
             yield
         finally:
-            unlock(gate)
+            flock(gate, "unlock")
 
 
 def _is_abandoned(folder: Path) -> bool:
     with contextlib.suppress(OSError), _opened(folder) as descriptor:
-        return try_lock(descriptor)
+        return flock(descriptor, "exclusive")
     return False
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
@@ -13,7 +12,7 @@ from pydantic import TypeAdapter
 
 from pairlab.config import cache_folder
 from pairlab.data import Data
-from pairlab.files import read_bytes
+from pairlab.files import read_bytes, write_cache
 from pairlab.scratch import scratch_folder
 from pairlab.tasks.model import Task, Upstream
 from pairlab.tasks.trees import add_base, add_local_base, apply_patch_files
@@ -56,11 +55,7 @@ def _merges(task: Task, add_upstream: Callable[[Store], str | None]) -> list[Pai
         if base is None:
             return None
         merges = _merge_references(task, store, base)
-    with contextlib.suppress(OSError):
-        cache.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=cache.parent, delete=False) as draft:
-            draft.write(_MERGES.dump_json(merges))
-        Path(draft.name).replace(cache)
+    write_cache(cache, _MERGES.dump_json(merges))
     return merges
 
 

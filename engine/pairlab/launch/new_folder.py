@@ -8,11 +8,11 @@ from pathlib import Path
 
 from pairlab.config import sessions_folder
 from pairlab.errors import InputError
-from pairlab.files import typed_path
+from pairlab.files import flock, typed_path
 from pairlab.launch.trust import claim
 from pairlab.record import events as ev
 from pairlab.record.log import DRAFT_NAME, STORE_NAME, is_session, write_log
-from pairlab.scratch import remove_tree, try_lock, unlock
+from pairlab.scratch import remove_tree
 from pairlab.vcs.store import Store
 
 
@@ -62,7 +62,7 @@ def _sole_writer(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     # Not the folder's own lock, which a study holds. The draft becomes the log.
     with draft.open("a") as held:
-        if not try_lock(held.fileno()) or is_session(folder):
+        if not flock(held.fileno(), "exclusive") or is_session(folder):
             raise _taken(folder)
         try:
             remove_tree(store)
@@ -72,4 +72,4 @@ def _sole_writer(folder: Path) -> Iterator[None]:
             draft.unlink(missing_ok=True)
             raise
         finally:
-            unlock(held.fileno())
+            flock(held.fileno(), "unlock")

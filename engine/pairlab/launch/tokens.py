@@ -13,6 +13,7 @@ from typing import Literal
 
 from pairlab.config import data_folder
 from pairlab.data import Data
+from pairlab.files import write_atomic
 
 _NAME_LENGTH = 12
 
@@ -35,9 +36,7 @@ def issue_token(kind: Kind, folder: Path, holder: str) -> str:
     token = file.stem + secrets.token_hex(12)
     ticket = Ticket(kind=kind, folder=folder.resolve(), holder=holder, digest=_digest(token))
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft = file.with_suffix(f".{secrets.token_hex(4)}")
-    draft.write_text(ticket.model_dump_json())
-    draft.replace(file)
+    write_atomic(file, ticket.model_dump_json())
     return token
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import atexit
-import concurrent.futures
+import contextlib
 import functools
 import gc
 import importlib
@@ -14,6 +14,8 @@ import threading
 import warnings
 from collections.abc import Callable, Coroutine
 from typing import Any, Generic, TypeVar
+
+from pairlab.threads import LoopThread
 
 Value = TypeVar("Value")
 
@@ -55,55 +57,49 @@ def _import() -> Any:
 
 
 @functools.cache
-def _private_loop() -> asyncio.AbstractEventLoop:
+def _model_loop() -> LoopThread:
     # litellm blocks in its coroutines (late imports, token counts, bursts of chunks) and leaves tasks and
     # pooled connections on the loop that ran them. On this loop, none of that reaches a screen or a session.
-    loop = asyncio.new_event_loop()
-    loop.set_exception_handler(lambda *_: None)
-    thread = threading.Thread(target=loop.run_forever, name="pairlab-models", daemon=True)
-    thread.start()
-    atexit.register(_shut_down, loop, thread)
+    loop = LoopThread("pairlab-models", _close_clients)
+    loop.run(_ignore_stray_errors())
+    atexit.register(loop.close, 2 * _CLOSING_SECONDS)
     return loop
 
 
-def _shut_down(loop: asyncio.AbstractEventLoop, thread: threading.Thread) -> None:
-    async def close() -> None:
-        tasks = asyncio.all_tasks() - {asyncio.current_task()}
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-        await load_litellm().close_litellm_async_clients()
+async def _ignore_stray_errors() -> None:
+    asyncio.get_running_loop().set_exception_handler(lambda *_: None)
 
-    concurrent.futures.wait([asyncio.run_coroutine_threadsafe(close(), loop)], _CLOSING_SECONDS)
-    loop.call_soon_threadsafe(loop.stop)
-    thread.join(_CLOSING_SECONDS)
-    if not thread.is_alive():
-        loop.close()
+
+async def _close_clients() -> None:
+    tasks = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+    with contextlib.suppress(Exception):
+        await load_litellm().close_litellm_async_clients()
 
 
 class ModelCall(Generic[Value]):
     """A coroutine that runs on litellm's loop, watched from another loop."""
 
     def __init__(self, work: Callable[[], Coroutine[Any, Any, Value]]) -> None:
-        with _lock:
-            self._loop = _private_loop()
-        self._ended: concurrent.futures.Future[None] = concurrent.futures.Future()
-        self._watched = asyncio.wrap_future(self._ended)
-        self._loop.call_soon_threadsafe(self._start, work)
+        self._task = asyncio.create_task(self._run(work))
 
-    def _start(self, work: Callable[[], Coroutine[Any, Any, Value]]) -> None:
-        self._task = self._loop.create_task(work())
-        self._task.add_done_callback(lambda _: self._ended.set_result(None))
+    async def _run(self, work: Callable[[], Coroutine[Any, Any, Value]]) -> Value:
+        with _lock:
+            loop = _model_loop()
+        return await loop.run_async(work())
 
     async def ends_within(self, seconds: float) -> bool:
-        await asyncio.wait([self._watched], timeout=seconds)
-        return self._watched.done()
+        await asyncio.wait([self._task], timeout=seconds)
+        return self._task.done()
 
     def result(self) -> Value:
         return self._task.result()
 
     async def stop(self) -> None:
         """Cancel the work if it still runs, and give it time to close its connection."""
-        if not self._ended.done():
-            self._loop.call_soon_threadsafe(lambda: self._task.cancel())
+        # Nobody may ask for the result now, and asyncio would report an error that was never read.
+        self._task.add_done_callback(lambda task: task.cancelled() or task.exception())
+        if self._task.cancel():
             await self.ends_within(_CLOSING_SECONDS)

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import fcntl
 import json
 import math
 import os
-import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pairlab.errors import HarnessError, InputError
+from pairlab.files import flock
 from pairlab.gc_pause import collector_paused
 from pairlab.record import events as ev
-from pairlab.scratch import try_lock, unlock
 from pairlab.vcs.store import Store, refuse_links
 
 LOG_NAME = "events.jsonl"
@@ -34,8 +32,8 @@ def open_store(folder: Path) -> Store:
 def is_running(folder: Path) -> bool:
     """Whether a runner holds the log now."""
     with _log_path(folder).open("rb") as file:
-        is_free = try_lock(file.fileno(), fcntl.LOCK_SH)
-        unlock(file.fileno())
+        is_free = flock(file.fileno(), "shared")
+        flock(file.fileno(), "unlock")
         return not is_free
 
 
@@ -106,11 +104,7 @@ class LogWriter:
         except OSError as error:
             raise InputError(f"{self._path} cannot be written: {error.strerror}") from None
         # Someone asking `is_running` holds the lock for an instant.
-        for _ in range(20):
-            if try_lock(self._file.fileno()):
-                break
-            time.sleep(0.01)
-        else:
+        if not flock(self._file.fileno(), "exclusive", timeout=0.2):
             self._file.close()
             raise InputError(f"{folder} is already running; see it with: pairlab watch {folder}")
         self.last_seq = self._mend_tail()
@@ -132,7 +126,7 @@ class LogWriter:
         if not self._file.closed:
             with self._file:
                 os.fsync(self._file.fileno())
-                unlock(self._file.fileno())
+                flock(self._file.fileno(), "unlock")
 
     def _mend_tail(self) -> int:
         """Drop a torn last line, and find the last seq, which may belong to an unknown kind."""

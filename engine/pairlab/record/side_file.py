@@ -6,17 +6,14 @@ import contextlib
 import errno
 import json
 import os
-import secrets
 import stat
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pairlab import clock
 from pairlab.errors import InputError
-from pairlab.scratch import try_lock
+from pairlab.files import try_locked, write_atomic
 
 LOCK_SECONDS = 5.0
 
@@ -45,30 +42,21 @@ class SideFile:
     def changing(self) -> Iterator[dict[str, Any]]:
         """The fields as they are now, which are written back when the block ends."""
         try:
-            with self._lock():
+            # On the folder, since the file is replaced and the log's lock is the runner's.
+            with try_locked(self.path.parent, timeout=LOCK_SECONDS) as is_held:
+                if not is_held:
+                    raise InputError(f"another program is writing {self.path}; try again")
                 fields = self.read()
                 yield fields
-                self._write(f"{json.dumps(fields, indent=2)}\n".encode())
+                content = f"{json.dumps(fields, indent=2)}\n".encode()
+                self._check_size(len(content))
+                write_atomic(self.path, content, sync=True)
         except OSError as error:
             fix = "; copy the session to a folder of your own" if error.errno != errno.ENOSPC else ""
             raise InputError(f"{self.path} cannot be written: {error.strerror}{fix}") from None
 
     def damaged(self) -> InputError:
         return InputError(f"{self.path} is damaged, and is left as it is; mend it or move it")
-
-    @contextlib.contextmanager
-    def _lock(self) -> Iterator[None]:
-        """On the folder, since the file is replaced and the log's lock is the runner's."""
-        descriptor = os.open(self.path.parent, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            deadline = clock.now() + LOCK_SECONDS
-            while not try_lock(descriptor):
-                if clock.now() > deadline:
-                    raise InputError(f"another program is writing {self.path}; try again")
-                time.sleep(0.005)
-            yield
-        finally:
-            os.close(descriptor)
 
     def _bytes(self) -> bytes | None:
         not_a_file = InputError(f"{self.path} is a link or not a plain file; move it")
@@ -92,16 +80,3 @@ class SideFile:
     def _check_size(self, size: int) -> None:
         if size > self.max_bytes:
             raise InputError(f"{self.path} may hold at most {self.max_bytes >> 20} MB; move it")
-
-    def _write(self, content: bytes) -> None:
-        self._check_size(len(content))
-        draft = self.path.with_name(f".{self.path.name}.{secrets.token_hex(8)}")
-        try:
-            with draft.open("xb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self.path)
-        finally:
-            with contextlib.suppress(OSError):
-                draft.unlink()

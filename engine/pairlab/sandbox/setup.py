@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import hashlib
 import json
 import shlex
@@ -13,13 +12,14 @@ from pathlib import Path
 
 from pairlab.config import cache_folder
 from pairlab.errors import HarnessError
+from pairlab.files import async_locked
 from pairlab.record.settings import SandboxKind
 from pairlab.sandbox.base import Layout
 from pairlab.sandbox.docker import DockerSandbox
 from pairlab.sandbox.docker_engine import image_id
 from pairlab.sandbox.kinds import SANDBOXES
 from pairlab.sandbox.toolchains import Toolchain, index_settings, other_toolchains, python_toolchain
-from pairlab.scratch import remove_tree, try_lock
+from pairlab.scratch import remove_tree
 from pairlab.threads import in_thread, to_completion
 from pairlab.vcs.git import split_paths
 from pairlab.vcs.store import Store
@@ -98,9 +98,7 @@ async def run_setup(recipe: Recipe, store: Store, base: str, tell: Callable[[str
     home = cache_folder() / "environments" / key
     home.mkdir(parents=True, exist_ok=True)
     image = image_for_setup(key) if recipe.kind == "docker" else None
-    with (home / "lock").open("w") as lock:
-        while not try_lock(lock.fileno()):
-            await asyncio.sleep(0.1)
+    async with async_locked(home / "lock"):
         if cached := await _cached(home, image):
             return cached
         tell("Running the task's setup. This happens once, and is then cached.")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import functools
 import hashlib
 import re
@@ -13,7 +12,7 @@ from pathlib import Path
 
 from pairlab.config import cache_folder, path_from_variable
 from pairlab.errors import InputError
-from pairlab.files import read_bytes
+from pairlab.files import locked, read_bytes
 from pairlab.tasks.model import Task, Upstream
 from pairlab.vcs.git import GitError, git_version
 from pairlab.vcs.merge import merge_trees
@@ -89,8 +88,7 @@ def _fetch(upstream: Upstream, folder: Path) -> str:
     import git
 
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "pairlab.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(folder / "pairlab.lock"):
         # Where new repositories default to SHA-256, one could fetch nothing from a SHA-1 upstream.
         remote = git.Repo.init(folder, bare=True, object_format="sha1").git
         remote.update_environment(GIT_TERMINAL_PROMPT="0", GIT_ALLOW_PROTOCOL="https:http:ssh:git:file")

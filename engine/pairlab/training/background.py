@@ -1,59 +1,24 @@
-"""An event loop in a thread of its own, so that a caller can block on it even from inside another loop."""
+"""An environment's event loop, which is closed at exit if the program forgets to."""
 
 from __future__ import annotations
 
-import asyncio
 import atexit
 import threading
-from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import Future
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable
 
-# Imported first, so that its thread pool is shut down after the hook below has run.
-import pairlab.threads  # noqa: F401
-
-Value = TypeVar("Value")
+from pairlab.threads import LoopThread
 
 _OPEN: set[Background] = set()
 
 
-class Background:
+class Background(LoopThread):
     def __init__(self, clean_up: Callable[[], Awaitable[None]]) -> None:
-        self._clean_up = clean_up
-        self._work: set[asyncio.Task[Any]] = set()
-        started: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
-        self._thread = threading.Thread(
-            target=lambda: asyncio.run(self._serve(started)), name="pairlab-training", daemon=True
-        )
-        self._thread.start()
-        self._loop, self._closing = started.result()
+        super().__init__("pairlab-training", clean_up)
         _OPEN.add(self)
 
-    def run(self, work: Coroutine[Any, Any, Value]) -> Value:
-        return asyncio.run_coroutine_threadsafe(self._track(work), self._loop).result()
-
-    def close(self) -> None:
-        """Cancel what is under way, clean up, and wait for the thread to end."""
-        if self in _OPEN:
-            _OPEN.discard(self)
-            self._loop.call_soon_threadsafe(self._closing.set)
-        if threading.current_thread() is not self._thread:
-            self._thread.join()
-
-    async def _track(self, work: Coroutine[Any, Any, Value]) -> Value:
-        task = asyncio.create_task(work)
-        self._work.add(task)
-        task.add_done_callback(self._work.discard)
-        return await task
-
-    async def _serve(self, started: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]]) -> None:
-        closing = asyncio.Event()
-        started.set_result((asyncio.get_running_loop(), closing))
-        await closing.wait()
-        for task in self._work:
-            task.cancel()
-        await asyncio.gather(*self._work, return_exceptions=True)
-        await self._clean_up()
+    def close(self, timeout: float | None = None) -> None:
+        _OPEN.discard(self)
+        super().close(timeout)
 
 
 def _close_all() -> None:

@@ -6,12 +6,12 @@ import functools
 import os
 import re
 import subprocess
-import tempfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from pairlab import clock
 from pairlab.errors import HarnessError, InputError
+from pairlab.files import write_atomic
 
 TIME_LIMIT = 300
 AUTHOR = "pairlab <pairlab@localhost> 946684800 +0000"
@@ -101,9 +101,7 @@ def write_skeleton(folder: Path, attributes: str = "") -> Path:
         content += attributes if name == "info/attributes" else ""
         if not path.is_file() or path.read_text() != content:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as draft:
-                draft.write(content)
-            Path(draft.name).replace(path)
+            write_atomic(path, content)
     return folder
 
 

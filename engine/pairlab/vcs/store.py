@@ -7,7 +7,6 @@ import hashlib
 import os
 import shutil
 import subprocess
-import tempfile
 import uuid
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -15,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pairlab.errors import InputError, PairlabError
+from pairlab.files import write_atomic
 from pairlab.scratch import brief_folder, private_folder
 from pairlab.vcs.git import AUTHOR, CLUTTER, TIME_LIMIT, run_git, split_paths, write_skeleton
 
@@ -231,10 +231,7 @@ def _write_commit(objects: Path, tree: str, parent: str | None) -> str:
     path = objects / name[:2] / name[2:]
     if not path.exists():
         path.parent.mkdir(exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, prefix="tmp_obj_", delete=False) as draft:
-            draft.write(zlib.compress(content))
-        Path(draft.name).chmod(0o444)
-        Path(draft.name).replace(path)
+        write_atomic(path, zlib.compress(content), mode=0o444)
     return name
 
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import json
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pairlab.config import data_folder, path_from_variable
 from pairlab.errors import InputError, suggest
-from pairlab.files import read_text
+from pairlab.files import read_text, write_atomic
 from pairlab.tasks.cooperbench.load import PREFIX, load_cooperbench, short_name
 from pairlab.tasks.model import Task
 from pairlab.vcs.git import run_git
@@ -111,9 +110,8 @@ def registered_folder() -> Path | None:
 
 def register(dataset: Dataset) -> None:
     datasets_folder().mkdir(parents=True, exist_ok=True)
-    draft = datasets_folder() / f".cooperbench.{os.getpid()}.json"
-    draft.write_text(json.dumps({"folder": str(dataset.folder), "revision": dataset.revision}) + "\n")
-    draft.replace(datasets_folder() / "cooperbench.json")
+    fields = {"folder": str(dataset.folder), "revision": dataset.revision}
+    write_atomic(datasets_folder() / "cooperbench.json", json.dumps(fields) + "\n")
 
 
 def _task_folders(folder: Path) -> dict[str, Path]:
