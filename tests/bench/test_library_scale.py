@@ -7,7 +7,8 @@ from functools import partial
 
 import pytest
 
-from pairlab.catalog.library import Library, index_file
+from pairlab.catalog.database import catalog_file
+from pairlab.catalog.library import Library
 from pairlab.catalog.query import SortOrder, parse_filter, to_diagnose
 from pairlab.diagnosis import CAUSES, KINDS
 from pairlab.diagnosis.cache import Digest, Digests
@@ -65,19 +66,23 @@ async def seconds_a_page(root, size):
 async def test_a_library_ten_times_as_large_costs_at_most_eleven_times_as_much(tmp_path):
     large, small = shelve(tmp_path / "large", 5000), shelve(tmp_path / "small", 500)
     listings = partial(list_all, large, 5000), partial(list_all, small, 500)
+    megabytes = {}
 
     def with_no_index(root, size):
-        index_file(root).unlink(missing_ok=True)
-        return seconds_to_list(root, size)
+        catalog_file().unlink(missing_ok=True)
+        seconds = seconds_to_list(root, size)
+        megabytes[root] = catalog_file().stat().st_size / 1e6
+        return seconds
 
     before, cold, after = with_no_index(small, 500), with_no_index(large, 5000), with_no_index(small, 500)
+    list_all(large, 5000)
     warm, warm_small = seconds_of_both(*listings)
     work = "a library of 5,000 against 500"
     ratios = [
         report(f"{work}, time to list with no index", cold, statistics.mean([before, after])),
         report(f"{work}, time to list", warm, warm_small),
         report(f"{work}, memory to list", *(cost_of(deed, peak_megabytes) for deed in listings), "MB"),
-        report(f"{work}, disk", *(index_file(root).stat().st_size / 1e6 for root in (large, small)), "MB"),
+        report(f"{work}, disk", megabytes[large], megabytes[small], "MB"),
     ]
     pages = [1000 * await seconds_a_page(large, 5000), 1000 * await seconds_a_page(small, 500)]
     paging = report(f"{work}, a page down", *pages, "ms")

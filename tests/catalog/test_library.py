@@ -9,7 +9,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from pairlab.catalog import library
-from pairlab.catalog.library import Library, index_file
+from pairlab.catalog.database import catalog_file
+from pairlab.catalog.library import Library
 from pairlab.catalog.query import SortOrder, parse_filter
 from pairlab.errors import InputError
 from pairlab.record.log import LogWriter
@@ -132,13 +133,21 @@ def test_a_log_that_is_replaced_by_one_of_the_same_size_and_time_is_noticed(shel
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda _: b"", lambda old: old[:-9], lambda old: old.replace(b"Zoo", b"Zoe")]
+    ("damage", "lost"),
+    [
+        (lambda _: b"", 4),
+        (lambda old: old[: len(old) // 2], 4),
+        (lambda old: b"not a database" + old, 4),
+        (lambda old: old.replace(b"checksum", b"checksun"), 4),
+        (lambda old: old.replace(b"CREATE TABLE", b"CREATE \xff\xfe\xfdLE"), 4),
+        (lambda old: old.replace(b"Zoo", b"Zoe"), 1),
+    ],
 )
-def test_a_damaged_index_is_rebuilt(shelf, reads, damage):
-    first, index = listed(shelf), index_file(shelf.resolve())
+def test_a_damaged_catalogue_is_rebuilt(shelf, reads, damage, lost):
+    first, index = listed(shelf), catalog_file()
     index.write_bytes(damage(index.read_bytes()))
     assert listed(shelf) == listed(shelf) == first
-    assert len(reads) == 8
+    assert len(reads) == 4 + lost
 
 
 def test_a_cache_that_cannot_be_written_stops_nothing(shelf, home):

@@ -7,7 +7,7 @@ from pairlab.errors import InputError
 from pairlab.importers import import_logs
 from pairlab.record.experiment import Condition, Experiment, write_experiment
 from pairlab.record.verdict import Rescue
-from pairlab.reports import facts_cache, load_corpus
+from pairlab.reports import load, load_corpus
 from pairlab.reports.build import build_report
 from pairlab.reports.document import Note
 from tests.support.library import fork
@@ -168,8 +168,8 @@ def test_a_log_is_read_again_only_when_it_has_changed(tmp_path, monkeypatch):
     changed = result(tmp_path, "team")
     load_corpus([tmp_path])
     judge_again(changed, "conflict")
-    read, real = [], facts_cache.read_facts
-    monkeypatch.setattr(facts_cache, "read_facts", lambda folder: read.append(folder) or real(folder))
+    read, real = [], load.read_facts
+    monkeypatch.setattr(load, "read_facts", lambda folder: read.append(folder) or real(folder))
     assert len(load_corpus([tmp_path]).sessions) == 2
     assert read == [changed]
 

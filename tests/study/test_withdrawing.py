@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from pairlab.catalog.library import index_file
-from pairlab.config import cache_folder, sessions_folder
+from pairlab.catalog.database import catalog_file
+from pairlab.config import cache_folder
 from pairlab.errors import InputError
 from pairlab.launch.fork import ForkOptions, create_fork
 from pairlab.record.log import LOG_NAME, is_running
@@ -111,7 +111,7 @@ async def test_a_running_shared_session_goes_with_its_workspaces_forks_and_index
         "fork", folder, "--at", last, "--seat", "bot:silent", "--seat", "bot:silent", "--headless"
     )
     assert forked.returncode == 0, forked.stderr
-    assert pairlab("sessions", "--json").returncode == 0 and index_file(sessions_folder()).exists()
+    assert pairlab("sessions", "--json").returncode == 0 and catalog_file().exists()
     assert is_running(folder) and list(home.glob("workspaces/*"))
 
     held = await withdraw(opened.study, leaver.code)
@@ -119,7 +119,7 @@ async def test_a_running_shared_session_goes_with_its_workspaces_forks_and_index
     assert len(held.sessions) == 2 and held.shared == ((stayer.code, 1),)
     assert not traces(home, leaver.code, "PLANTED-WORDS")
     assert not [path for part in ("workspaces", "sessions", "made-here") for path in home.glob(f"{part}/*")]
-    assert len(list(home.glob("tokens/*"))) == 1 and not index_file(sessions_folder()).exists()
+    assert len(list(home.glob("tokens/*"))) == 1 and not catalog_file().exists()
     await asyncio.to_thread(eventually, lambda: not engines_of(home))
     assert status_of(opened.study)["places"][1]["tasks"][0]["ending"] == "partner_withdrew"
     fill_in(stayer)

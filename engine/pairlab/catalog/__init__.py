@@ -1,1 +1,1 @@
-"""Finds, indexes and queries saved sessions."""
+"""Finds, lists and filters saved sessions, and caches what is read from them in one SQLite catalogue."""

@@ -1,20 +1,23 @@
-"""The causes and metrics of many sessions, kept in the cache folder so that each is diagnosed once."""
+"""The causes and metrics of many sessions, cached in the catalogue so that each is diagnosed once."""
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from pairlab.catalog.library import Stamp, index_file, load_sealed, save_sealed, stamp_of
+from pairlab.catalog.cache import ReadingCache
+from pairlab.catalog.find import stamp_of
 from pairlab.data import Data
 from pairlab.diagnosis import CAUSES, Cause, diagnose
 from pairlab.diagnosis.metrics import Value, measure
 from pairlab.errors import PairlabError
-from pairlab.record.log import LOG_NAME
+
+_SOURCES = (Path(__file__).parent, Path(__file__).parent.with_name("symbols"))
 
 
 class Digest(Data):
+    """What filters and reports need of one session's diagnosis."""
+
     causes: tuple[Cause, ...] = ()
     checked_causes: tuple[Cause, ...] = ()
     kinds: tuple[str, ...] = ()
@@ -24,47 +27,31 @@ class Digest(Data):
     """Why it could not be diagnosed."""
 
 
-Stamps = tuple[Stamp, int]
-"""Of the log, and the time at which a file beside it was last replaced."""
-Kept = dict[str, tuple[Stamps, Digest]]
-
-
 class Digests:
-    """For the sessions under one folder. No model's labels are in them."""
+    """The digests of the sessions under one folder. They hold no model's labels."""
 
     names = tuple(CAUSES)
 
     def __init__(self, root: Path) -> None:
-        self._file = index_file(root).with_suffix(".digests")
-        self._kept: Kept | None = None
-        self._is_saved = True
+        self._cache = ReadingCache("diagnosis", Digest, root, sources=_SOURCES)
 
     def causes_of(self, folder: str) -> Sequence[str] | None:
-        """As they were last read, or None where none could be looked for. This never blocks."""
-        found = self._kept and self._kept.get(folder)
-        return found[1].causes if found and (found[1].causes or found[1].checked_causes) else None
+        """The causes from the last `read`, or None if none could be checked. This never blocks."""
+        digest = self._cache.peek(folder)
+        return digest.causes if digest and (digest.causes or digest.checked_causes) else None
 
     def read(self, folder: str) -> Digest:
-        if self._kept is None:
-            self._kept = load_sealed(self._file, Kept, _code()) or {}
         try:
-            stamps = (stamp_of(Path(folder, LOG_NAME).lstat()), Path(folder).stat().st_mtime_ns)
+            stamp = stamp_of(folder)
         except OSError as error:
             return Digest(problem=f"{folder} cannot be read: {error.strerror}")
-        if folder not in self._kept or self._kept[folder][0] != stamps:
-            self._kept[folder], self._is_saved = (stamps, _digest(Path(folder))), False
-        return self._kept[folder][1]
+        if (digest := self._cache.get(folder, stamp)) is None:
+            digest = _digest(Path(folder))
+            self._cache.put(folder, stamp, digest, persist=digest.problem is None)
+        return digest
 
     def save(self) -> None:
-        if self._kept is None or self._is_saved:
-            return
-        self._is_saved = True
-        kept = {
-            folder: (stamps, digest.model_dump())
-            for folder, (stamps, digest) in list(self._kept.items())
-            if digest.problem is None and Path(folder).is_dir()
-        }
-        save_sealed(self._file, kept, _code())
+        self._cache.save()
 
 
 def _digest(folder: Path) -> Digest:
@@ -79,10 +66,3 @@ def _digest(folder: Path) -> Digest:
         checked=found.checked,
         metrics=measured.session,
     )
-
-
-def _code() -> str:
-    """What other code found is found again, even within one version."""
-    here = Path(__file__).parent
-    sources = [*here.rglob("*.py"), *(here.parent / "symbols").rglob("*.py")]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()

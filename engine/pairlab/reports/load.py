@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import csv
 import functools
+import inspect
 import io
 import json
 import os
 import shlex
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pairlab.errors import InputError, suggest
+from pairlab.catalog.cache import ReadingCache
+from pairlab.catalog.find import Stamp, sessions_under
+from pairlab.errors import InputError, PairlabError, suggest
 from pairlab.files import read_text, typed_path
 from pairlab.record import experiment as plan
 from pairlab.record.experiment import RETRIED_NAME, is_experiment, read_experiment
 from pairlab.record.rules import RULES
 from pairlab.record.side_file import SideFile
 from pairlab.reports.corpus import ConditionSessions, Corpus, Session, ruling_under, under
-from pairlab.reports.facts import Facts, VerdictFacts
-from pairlab.reports.facts_cache import read_folder
+from pairlab.reports.facts import Facts, VerdictFacts, read_facts
+
+PROGRESS_SECONDS = 2.0
 
 Retried = Mapping[tuple[Path, str], Sequence[Facts]]
 """By experiment and condition."""
@@ -269,7 +274,7 @@ def _root(folder: str | Path) -> Path:
 
 
 def _read_some(root: Path, tell: Callable[[str], None]) -> dict[Path, Facts | str]:
-    if found := read_folder(root, tell):
+    if found := _read_folder(root, tell):
         return found
     if any("result.json" in files for _, _, files in os.walk(root)):
         raise InputError(
@@ -278,6 +283,36 @@ def _read_some(root: Path, tell: Callable[[str], None]) -> dict[Path, Facts | st
         )
     fix = "run it first with: pairlab experiment" if is_experiment(root) else "name a folder that holds some"
     raise InputError(f"there is no session under {root}; {fix}")
+
+
+def _read_folder(root: Path, tell: Callable[[str], None]) -> dict[Path, Facts | str]:
+    """Each session's facts, or why it cannot be read. Only sessions that have changed are read again."""
+    cache = ReadingCache("facts", Facts, root, sources=[Path(inspect.getfile(Facts))])
+    sessions = sessions_under(root)
+    cache.prune(sessions)
+    read: dict[Path, Facts | str] = {}
+    last_told = time.monotonic()
+    try:
+        for folder, found in sessions.items():
+            if time.monotonic() - last_told > PROGRESS_SECONDS:
+                tell(f"Reading {root}: {len(read):,} of {len(sessions):,} sessions")
+                last_told = time.monotonic()
+            read[Path(folder)] = found if isinstance(found, str) else _cached_facts(cache, folder, found)
+    finally:
+        # What was read before an interruption is cached too.
+        cache.save()
+    return read
+
+
+def _cached_facts(cache: ReadingCache[Facts], folder: str, stamp: Stamp) -> Facts | str:
+    if facts := cache.get(folder, stamp):
+        return facts
+    try:
+        facts = read_facts(Path(folder))
+    except (PairlabError, OSError) as error:
+        return str(error)
+    cache.put(folder, stamp, facts, persist=not facts.problem)
+    return facts
 
 
 def _experiment_at_or_above(folder: Path) -> Path | None:

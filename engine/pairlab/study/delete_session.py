@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from pairlab.catalog.library import index_file
+from pairlab.catalog.database import erase_catalog
 from pairlab.config import sessions_folder
 from pairlab.errors import HarnessError
 from pairlab.launch.serve import door_path, end_engine
@@ -52,14 +51,9 @@ def erase_folder(folder: Path) -> None:
         raise HarnessError(f"{folder} cannot be deleted; delete it by hand, and try again")
 
 
-def erase_cached(names: Iterable[str]) -> None:
-    """Every index and digest that holds one of these. They are made again when they are needed."""
+def erase_cached() -> None:
+    """Call this once the sessions are deleted. The caches are rebuilt when they are needed."""
     # This removes the copies of work that a killed engine was judging.
     with scratch_folder():
         pass
-    marks = {form for name in names for form in (os.fsencode(name), json.dumps(name)[1:-1].encode())}
-    for file in index_file(sessions_folder()).parent.glob("*.*"):
-        with contextlib.suppress(FileNotFoundError):
-            content = file.read_bytes()
-            if any(mark in content for mark in marks):
-                file.unlink()
+    erase_catalog()

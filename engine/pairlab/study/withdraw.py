@@ -64,7 +64,7 @@ async def withdraw(study: Study, typed_code: str) -> ParticipantData:
             _tell_partner(study, other, position)
         for folder in held.sessions:
             await erase_session(folder)
-        erase_cached([code, *map(str, held.sessions)])
+        erase_cached()
         async with locked(study.records_folder):
             for file in study.records_folder.glob(f"*{code}.json*"):
                 file.unlink()

@@ -14,7 +14,7 @@ from pairlab.record.rules import RULES, STRICT
 from pairlab.reports import ConditionSessions, Corpus, Session
 from pairlab.reports.comparisons import ReportInput
 from pairlab.reports.document import Bar, Bars, Block, Note, Section, Table
-from pairlab.reports.facts_cache import PROGRESS_SECONDS
+from pairlab.reports.load import PROGRESS_SECONDS
 from pairlab.reports.numbers import UNKNOWN, amount, fraction, rate_fields
 from pairlab.stats.rates import Rate, clustered_rate
 from pairlab.text.wording import count, listed
