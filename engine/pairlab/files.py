@@ -168,8 +168,8 @@ def write_cache(path: Path, content: bytes | str) -> None:
 def locked(path: Path, *, shared: bool = False) -> Iterator[None]:
     """Wait for a lock, and hold it for the block. It is released even if the process is killed.
 
-    `path` is a lock file, whose name ends in "lock" and which is made if need be, or else a folder that
-    exists. Only a folder's lock can be `shared`.
+    `path` is a lock file, named "lock" or "*.lock" and made if need be, or else a folder that exists.
+    Only a folder's lock can be `shared`.
     """
     with try_locked(path, shared=shared, timeout=math.inf):
         yield
@@ -179,7 +179,7 @@ def locked(path: Path, *, shared: bool = False) -> Iterator[None]:
 def try_locked(path: Path, *, shared: bool = False, timeout: float = 0) -> Iterator[bool]:
     """As `locked`, but gives up after `timeout` seconds. Yields whether the lock is held."""
     with contextlib.ExitStack() as stack:
-        if not path.name.endswith("lock") or shared or path.is_dir():
+        if shared or not f".{path.name}".endswith(".lock") or path.is_dir():
             descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
             stack.callback(os.close, descriptor)
             stack.callback(flock, descriptor, "unlock")

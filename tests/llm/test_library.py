@@ -20,7 +20,7 @@ def audit(event, args):
 sys.addaudithook(audit)
 
 from pairlab.config import ModelOptions
-from pairlab.llm import catalog, client, keys
+from pairlab.llm import checks, client
 
 assert "litellm" not in sys.modules
 client.BASE_DELAY = 0.001

@@ -9,7 +9,7 @@ import pytest
 from pairlab.errors import InputError
 from pairlab.launch.doctor import examine
 from pairlab.sandbox import base, disk
-from pairlab.sandbox.kinds import bubblewrap_obstacle, docker_obstacle
+from pairlab.sandbox.kinds import SANDBOXES
 from pairlab.scratch import brief_folder
 from pairlab.vcs.store import Store
 from tests.support.machine import IMAGE, processes_with, require_sandbox
@@ -52,7 +52,7 @@ async def test_a_full_disk_is_an_error_and_resuming_repeats_the_step_that_met_it
 async def test_a_full_disk_is_never_taken_for_a_sandbox_that_does_not_work(task, room, isolated):
     room.write_text("5")
     with pytest.raises(disk.DiskFull):
-        await (bubblewrap_obstacle() if isolated == "bubblewrap" else docker_obstacle(IMAGE, may_pull=False))
+        await SANDBOXES[isolated].obstacle(base.ImageSource(IMAGE))
     assert [check.status for check in await examine() if check.name == "folders"] == ["broken"]
 
 

@@ -8,7 +8,7 @@ from pairlab.launch.host import host
 from pairlab.launch.options import SessionPlan
 from pairlab.launch.start import create_session
 from pairlab.record import events as ev
-from pairlab.sandbox import docker_engine, kinds
+from pairlab.sandbox import docker_engine
 from pairlab.sandbox.docker_engine import ask_engine
 from tests.support.machine import IMAGE, require_sandbox
 from tests.support.sessions import Saved, bash, create, script
@@ -38,8 +38,7 @@ async def test_a_dockerfile_is_built_when_its_image_cannot_be_had_and_its_clone_
     async def unpublished(_):
         return False
 
-    for module in (kinds, docker_engine):
-        monkeypatch.setattr(module, "is_published", unpublished)
+    monkeypatch.setattr(docker_engine, "is_published", unpublished)
     git = [
         "git",
         "-C",

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from pairlab.sandbox.kinds import bubblewrap_obstacle, docker_obstacle
+from pairlab.sandbox.base import ImageSource
+from pairlab.sandbox.kinds import SANDBOXES
 
 IMAGE = os.environ.get("PAIRLAB_TEST_IMAGE", "pairlab-test:bookworm")
 
@@ -24,9 +25,7 @@ def lacking(reason):
 @functools.cache
 def _obstacle(kind):
     def probe():
-        return asyncio.run(
-            docker_obstacle(IMAGE, may_pull=False) if kind == "docker" else bubblewrap_obstacle()
-        )
+        return asyncio.run(SANDBOXES[kind].obstacle(ImageSource(IMAGE)))
 
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(probe).result()

@@ -116,3 +116,10 @@ def test_a_change_of_too_many_lines_is_counted_but_not_shown(store, tmp_path):
     base = tree_of(store, tmp_path, {"grown": "x\n"})
     tree = tree_of(store, tmp_path, dict.fromkeys(["grown", "new"], "\n" * 50_001))
     assert [(file.added, file.hunks) for file in diff(store, base, tree)] == [(50_001, ())] * 2
+
+
+def test_a_copy_leaves_out_objects_that_are_still_being_written(store, tmp_path, monkeypatch):
+    tree = store.git("mktree").stdout.decode().strip()
+    monkeypatch.setattr("pathlib.Path.replace", lambda *_: store.copy_to(tmp_path / "copy"))
+    store.commit(tree)
+    assert [path.name for path in (tmp_path / "copy").glob("??/*")] == [tree[2:]]

@@ -1,7 +1,13 @@
 """Tells a repository's tests from its source, by what the repository does with each file.
 
-A name only raises the question. It is answered by what the file holds, what lies beside it and what imports
-it. For a file that the base has, only the base is asked, so that no seat's work can turn a test into source.
+Each path goes through up to four steps:
+
+1. The task may declare it to be source or protected, which decides.
+2. Some files are certainly tests, such as those under a project's tests/.
+3. Others only look like tests, helpers or fixtures. Their content and the files that use them decide.
+4. A new file that the source needs is source after all.
+
+A file that the base has is judged by the base alone, so that no seat's work can turn a test into source.
 """
 
 from __future__ import annotations
@@ -15,22 +21,19 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Literal
 
+from pairlab.judge.import_search import NEEDS_NO_IMPORT, users_of
 from pairlab.judge.runner_settings import with_settings_of
-from pairlab.vcs.search import CODE, Hit, lines_with_words
+from pairlab.vcs.search import CODE
 from pairlab.vcs.store import Store
 from pairlab.vcs.unlisted_files import PROJECT_FILES
 
-NEEDS_NO_IMPORT = (".go", ".java", ".kt", ".cs", ".scala")
-"""In these languages, the files of a folder see each other."""
-
-_PYTHON_IMPORT = re.compile(r"(?:from\s+([\w.]+)\s+)?import\s+(.*)")
-_QUOTED_IMPORT = re.compile(r"""\b(import|import_module|__import__|require|from|include)\b|^(\w+ )?"\S+"$""")
-_COMMENT = re.compile(r"\s*(//(?!go:embed)|# |\* )")
-
+# What the names of files and folders suggest.
 _TEST_FOLDER = re.compile(r"(?i)((unit|integration|functional)[_-]?)?tests?|__tests__")
-_ALWAYS_FOR_TESTS = re.compile(r"testdata|__tests__|__snapshots__|__mocks__|__fixtures__")
+_TEST_DATA_FOLDER = re.compile(r"testdata|__tests__|__snapshots__|__mocks__|__fixtures__")
 _SUPPORT = r"test[_-]?(utils?|helpers?|support|lib|kit|data|suite)|testing"
-_ONLY_FOR_TESTS = re.compile(r"(?i)test[_-]?(utils?|helpers?|support|data|fixtures?|cases)|support|helpers")
+_TEST_UTILS_FOLDER = re.compile(
+    r"(?i)test[_-]?(utils?|helpers?|support|data|fixtures?|cases)|support|helpers"
+)
 _SUPPORT_FOLDER = re.compile(rf"(?i){_SUPPORT}|specs?|e2e")
 _FIXTURE_FOLDER = re.compile(r"(?i)fixtures?|golden|expected|snapshots|test[_-]data")
 _SNAPSHOT = re.compile(r"\.(snap|snapshot|golden|ambr)$")
@@ -42,11 +45,12 @@ _TEST_NAME = re.compile(
       | .*(-test|[_.]spec)\.([cm]?[jt]sx?|rb) | .*Tests?\.(java|kt|cs|scala)""",
     re.VERBOSE,
 )
-_NOT_THE_PRODUCT = re.compile(
+_NOT_SOURCE = re.compile(
     r"(^|/)((docs?|examples?|scripts|bench\w*)/|(conftest|setup|noxfile)\.py$|[^/]*\.config\.\w+$)"
 )
 _BUILT_EXAMPLE = re.compile(r"(^|/)(examples?|benches)/.*(?<!_test)\.(go|rs)$")
 
+# What a file's content suggests.
 _USES_A_FRAMEWORK = re.compile(
     r"""^\s*(import|from)\s+(pytest|unittest|django\.test|org\.junit)\b | ^\s*(import\s+)?"testing"$
       | ['"](node:test|vitest|@jest/globals|mocha|chai)['"] | ^\s*(describe|it|test)(\.\w+)?\(\s*['"`]
@@ -58,71 +62,10 @@ _DEFINES_TESTS = re.compile(
 )
 _DEFINES_ASSERTIONS = re.compile(r"(?i)\b(def|func|function|fn|const) _?(assert|expect)")
 _OUTERMOST_DEFINITION = re.compile(r"(?m)^(?:func|def|class) .*")
-_NEEDS_A_TEST = re.compile(r"\btesting\.(TB?|B)\b|^class .*\(.*TestCase\b")
+_TAKES_A_TEST_OBJECT = re.compile(r"\btesting\.(TB?|B)\b|^class .*\(.*TestCase\b")
 _FUNCTION = re.compile(r"\b(def|func|function|fn)\b|=>")
 _HAS_A_RESULT = re.compile(r"\b(return|yield) +[^\s;}]|\bself\.\w+ = ")
 _ASSERTS = re.compile(r"\b(assert|AssertionError|expect\()|\.assert[A-Z]")
-
-
-def users_of(store: Store, tree: str, targets: Collection[str], data: Collection[str]) -> dict[str, set[str]]:
-    """For each target, the files outside it that use it. Those that are `data` are used by being named."""
-    words = {
-        target: posixpath.basename(target) if target in data else _name_in_code(target) for target in targets
-    }
-    lines = lines_with_words(store, tree, set(words.values()))
-    users: dict[str, set[str]] = {target: set() for target in targets}
-    for target in targets:
-        for hit in lines[words[target]]:
-            is_outside = not f"{hit.path}/".startswith(f"{target}/")
-            is_code = CODE.search(hit.path) and not _COMMENT.match(hit.text)
-            if is_outside and is_code and (target in data or _imports(store, tree, hit, target)):
-                users[target].add(hit.path)
-    return users
-
-
-def _name_in_code(path: str) -> str:
-    return CODE.sub("", posixpath.basename(path))
-
-
-def _imports(store: Store, tree: str, hit: Hit, target: str) -> bool:
-    here, parent, name = posixpath.dirname(hit.path), posixpath.dirname(target), _name_in_code(target)
-    line = hit.text.strip()
-    if target.endswith(NEEDS_NO_IMPORT):
-        return True
-    if hit.path.endswith(".rs"):
-        if f"mod {name};" not in line or parent not in (here, hit.path.removesuffix(".rs")):
-            return False
-        # Rust declares the modules of its tests in the source too.
-        lines = (store.read(tree, hit.path) or b"").split(b"\n")
-        return not any(b"cfg(test)" in near for near in lines[max(0, hit.line - 2) : hit.line])
-    # One of the names in an import of several lines.
-    if re.fullmatch(rf"{re.escape(name)}( as \w+)?,?", line):
-        return here == parent
-    routes = (
-        re.match(rf"(.*[./]|){re.escape(name)}(?![\w-])", module) for module in _modules_in(hit.path, line)
-    )
-    return any(route and _leads_to(route[1], here, parent) for route in routes)
-
-
-def _modules_in(path: str, line: str) -> list[str]:
-    if path.endswith((".py", ".java", ".kt")) and (found := _PYTHON_IMPORT.match(line)):
-        start = f"{found[1].removesuffix('.')}." if found[1] else ""
-        return [start + name for name in re.findall(r"[\w.*]+", found[2])]
-    return re.findall(r"""["'`]([^"'`\s]+)["'`]""", line) if _QUOTED_IMPORT.search(line) else []
-
-
-def _leads_to(route: str, here: str, parent: str) -> bool:
-    """`route` is what stands before a module's own name, as in `pkg.`, `..` or `../lib/`."""
-    if "/" not in route:
-        dots = len(route) - len(route.lstrip("."))
-        route = ("./" + "../" * (dots - 1) if dots else "") + route[dots:].replace(".", "/")
-    if route.startswith("."):
-        return posixpath.normpath(posixpath.join(here, route)) == (parent or ".")
-    last = posixpath.basename(route.rstrip("/"))
-    # An alias such as @/, or a Go module's path, stands for the top of the project.
-    if last in ("", "@", "~") or ("." in route and not parent):
-        return parent in (here, "", "src", "lib")
-    return last == posixpath.basename(parent)
 
 
 @dataclass(frozen=True)
@@ -134,11 +77,11 @@ class FileRoles:
     source: frozenset[str] = frozenset()
     """These are source, whatever they look like."""
     solved: frozenset[str] = frozenset()
-    """The references change these, which settles a doubt."""
+    """The references change these, so a doubtful one is taken for source."""
 
     def declares(self, path: str) -> Literal["source", "protected"] | None:
         """What is said of the path itself, or else of the nearest folder around it."""
-        for place in reversed([*_above(path), path]):
+        for place in reversed([*_parent_folders(path), path]):
             if place in self.source or place in self.protected:
                 return "source" if place in self.source else "protected"
         return None
@@ -158,7 +101,7 @@ class Repository:
         self._code_in: defaultdict[str, list[str]] = defaultdict(list)
         for path in filter(CODE.search, self.paths | roles.protected):
             self._code_in[posixpath.dirname(path)].append(path)
-        self._folders = {folder for path in self.paths | roles.protected for folder in _above(path)}
+        self._folders = {folder for path in self.paths | roles.protected for folder in _parent_folders(path)}
         self._test_folders = _folders_with_tests(self.paths | roles.protected)
         self._known: dict[str, bool] = {}
 
@@ -170,7 +113,7 @@ class Repository:
         return {path for path in paths if new.get(path) or self._known.get(path)}
 
     def _classify(self, paths: Collection[str], tree: str) -> dict[str, bool]:
-        """Whether each is a test. One search of the tree settles all that are in doubt."""
+        """Whether each is a test. One search of the tree serves all that are in doubt."""
         test_folders = self._test_folders | (_folders_with_tests(paths) - self._folders)
         is_test: dict[str, bool] = {}
         doubts: dict[str, str] = {}
@@ -178,13 +121,15 @@ class Repository:
             if declared := self._roles.declares(path):
                 is_test[path] = declared == "protected"
             else:
-                is_test[path] = self._is_plainly_a_test(path) or self._is_plainly_a_helper(path)
-                if not is_test[path] and (target := self._looks_like_a_test(path, test_folders)):
+                is_test[path] = self._is_certainly_a_test(path) or self._is_certainly_a_helper(path)
+                if not is_test[path] and (target := self._doubtful_target(path, test_folders)):
                     doubts[path] = target
         data = {target for path, target in doubts.items() if _is_data(target, path)}
         users = users_of(self._store, tree, set(doubts.values()), data)
-        is_test |= {path: self._serves_tests(path, tree, users[target]) for path, target in doubts.items()}
-        return is_test | dict.fromkeys(self._needed_by_kept_code(filter(is_test.get, paths), tree), False)
+        for path, target in doubts.items():
+            is_test[path] = self._serves_tests(path, tree, users[target])
+        tests = [path for path in paths if is_test[path]]
+        return is_test | dict.fromkeys(self._needed_by_kept_code(tests, tree), False)
 
     def _needed_by_kept_code(self, tests: Iterable[str], tree: str) -> list[str]:
         """The new files that kept code reads, or needs in order to build. Keeping them weakens no test."""
@@ -196,30 +141,33 @@ class Repository:
             # A Rust module comes with the modules that it declares.
             path.removesuffix("/mod.rs")
             for path, target in (targets | packages).items()
-            if any(self._is_product(user) or _BUILT_EXAMPLE.search(user) for user in users[target])
+            if any(self._is_source(user) or _BUILT_EXAMPLE.search(user) for user in users[target])
             or self._is_data_in_a_crate(path)
         }
         if new:
-            # What a [[test]] table names is set aside with that table.
-            crate = with_settings_of("Cargo.toml", self._store.read(tree, "Cargo.toml") or b"", b"") or b""
-            manifests = (crate.decode(), self._text(tree, "go.mod"), self._text(tree, "go.work"))
-            needed |= set(re.findall(r"[\w-]+/[\w./-]+", "\n".join(manifests))) - self._folders
-        return [path for path in new if not needed.isdisjoint([path, *_above(path)])]
+            needed |= self._paths_in_manifests(tree) - self._folders
+        return [path for path in new if not needed.isdisjoint([path, *_parent_folders(path)])]
+
+    def _paths_in_manifests(self, tree: str) -> set[str]:
+        # What a [[test]] table names is set aside with that table.
+        crate = with_settings_of("Cargo.toml", self._store.read(tree, "Cargo.toml") or b"", b"") or b""
+        manifests = (crate.decode(), self._text(tree, "go.mod"), self._text(tree, "go.work"))
+        return set(re.findall(r"[\w-]+/[\w./-]+", "\n".join(manifests)))
 
     def _is_data_in_a_crate(self, path: str) -> bool:
         """A seat's inline tests are kept, and may read it by a name that they compute."""
-        manifests = (posixpath.join(folder, "Cargo.toml") for folder in ("", *_above(path)))
+        manifests = (posixpath.join(folder, "Cargo.toml") for folder in ("", *_parent_folders(path)))
         return not CODE.search(path) and not self.paths.isdisjoint(manifests)
 
-    def _is_plainly_a_test(self, path: str) -> bool:
+    def _is_certainly_a_test(self, path: str) -> bool:
         """Go's tests are known by name, and so is a folder of tests at the top of a project."""
         return path.endswith("_test.go") or any(
             _TEST_FOLDER.fullmatch(name)
             and (not parent or any(f"{parent}/{file}" in self.paths for file in PROJECT_FILES))
-            for parent, name in map(posixpath.split, _above(path))
+            for parent, name in map(posixpath.split, _parent_folders(path))
         )
 
-    def _is_plainly_a_helper(self, path: str) -> bool:
+    def _is_certainly_a_helper(self, path: str) -> bool:
         """It is of no use outside a test run, and no reference needs it changed."""
         if path.endswith("/mod.rs") and path not in self.paths:
             # It could not build beside the module that it replaces, which comes back.
@@ -232,47 +180,47 @@ class Repository:
         if path.endswith(".rs"):
             return bool(_SUPPORT_FOLDER.fullmatch(PurePosixPath(path).stem) and _ASSERTS.search(text))
         definitions = _OUTERMOST_DEFINITION.findall(text)
-        return "expect.extend(" in text or (bool(definitions) and all(map(_NEEDS_A_TEST.search, definitions)))
+        return "expect.extend(" in text or (
+            bool(definitions) and all(map(_TAKES_A_TEST_OBJECT.search, definitions))
+        )
 
-    def _looks_like_a_test(self, path: str, test_folders: Collection[str]) -> str | None:
-        """If it does: the file or folder that the source would use, were it no test after all."""
+    def _doubtful_target(self, path: str, test_folders: Collection[str]) -> str | None:
+        """If the path looks like a test: the file or folder that source code would import if it is not."""
         if _is_named_like_a_test(path):
             return path
         if path in self._roles.solved:
             return None
         if _SNAPSHOT.search(path) or (path not in self.paths and _DOCTEST_FILE.search(path)):
             return path
-        for folder in _above(path):
+        for folder in _parent_folders(path):
             name = posixpath.basename(folder)
-            if _ALWAYS_FOR_TESTS.fullmatch(name) or (_TEST_FOLDER.fullmatch(name) and folder in test_folders):
-                # Source may import such a folder to offer its tests, which frees no helper in it.
+            if _TEST_DATA_FOLDER.fullmatch(name) or (_TEST_FOLDER.fullmatch(name) and folder in test_folders):
+                # Source may import such a folder to offer its tests, which does not make its helpers source.
                 is_module = path in self.paths and path.endswith(".py") and not path.endswith("__init__.py")
                 return path if is_module and _ASSERTS.search(self._text(self._base, path)) else folder
         if path not in self.paths:
             # A new helper cannot weaken a test. But half of a Go package of helpers might not build.
             folder = posixpath.dirname(path)
-            package = [other for other in self._code_in.get(folder, ()) if not other.endswith("_test.go")]
-            is_split = (
-                path.endswith(".go")
-                and package
-                and len(self.tests_among(package, self._base)) == len(package)
-            )
-            return folder if is_split else None
+            return folder if path.endswith(".go") and self._is_package_of_helpers(folder) else None
         if support := self._support_folder(path):
             return support
-        return self._looks_like_a_helper(path) if CODE.search(path) else self._looks_like_a_fixture(path)
+        return self._helper_target(path) if CODE.search(path) else self._fixture_target(path)
+
+    def _is_package_of_helpers(self, folder: str) -> bool:
+        package = [path for path in self._code_in.get(folder, ()) if not path.endswith("_test.go")]
+        return bool(package) and len(self.tests_among(package, self._base)) == len(package)
 
     def _support_folder(self, path: str) -> str | None:
         """A folder such as test_utils/ around the path, in which no reference changes anything."""
-        folder = _folder_called(path, _ONLY_FOR_TESTS)
+        folder = _parent_named(path, _TEST_UTILS_FOLDER)
         if not folder or any(solved.startswith(f"{folder}/") for solved in self._roles.solved):
             return None
         is_named_for_tests = posixpath.basename(folder).lower().startswith("test")
         return folder if is_named_for_tests or ("/" not in folder and self._roles.solved) else None
 
-    def _looks_like_a_helper(self, path: str) -> str | None:
+    def _helper_target(self, path: str) -> str | None:
         folder, stem = posixpath.dirname(path), PurePosixPath(path).stem
-        support = _folder_called(path, _SUPPORT_FOLDER) or _folder_called(path, _TEST_FOLDER)
+        support = _parent_named(path, _SUPPORT_FOLDER) or _parent_named(path, _TEST_FOLDER)
         tests_beside = [PurePosixPath(other).stem for other in self._tests_in(folder)]
         own_test = re.compile(rf"test_{re.escape(stem)}|{re.escape(stem)}[_.]\w+")
         if stem == "__init__" or any(map(own_test.fullmatch, tests_beside)):
@@ -284,7 +232,7 @@ class Repository:
             is_beside_tests = tests_beside or support in self._test_folders
             if _is_for_testing(text) or (is_beside_tests and _ASSERTS.search(text)):
                 return support or path
-        # With no telling name and no test beside it, only the references can show that it is no product.
+        # With no telling name and no test beside it, only the references can show that it is not source.
         if not solved_in or path.endswith(".rs"):
             return None
         if path.endswith(".go"):
@@ -295,24 +243,29 @@ class Repository:
         is_named = re.fullmatch(r"(?i)_?helpers?", stem) and not is_in_package
         return path if _only_asserts(text) or (is_named and _ASSERTS.search(text)) else None
 
-    def _looks_like_a_fixture(self, path: str) -> str | None:
-        if any(map(self._holds_only_tests, _above(path))):
+    def _fixture_target(self, path: str) -> str | None:
+        if any(map(self._holds_only_tests, _parent_folders(path))):
             return path
         top = path.partition("/")[0]
         if _SUPPORT_FOLDER.fullmatch(top) and top in self._test_folders:
             return top
         return (
-            path if _TEST_NAME.fullmatch(posixpath.basename(path)) else _folder_called(path, _FIXTURE_FOLDER)
+            path if _TEST_NAME.fullmatch(posixpath.basename(path)) else _parent_named(path, _FIXTURE_FOLDER)
         )
 
     def _serves_tests(self, path: str, tree: str, users: Collection[str]) -> bool:
-        """Settles a doubt, given the files that import or name this one."""
-        is_used_by_source = any(map(self._is_product, users))
+        """Decides a doubtful file, given the files that import or name this one."""
+        is_used_by_source = any(map(self._is_source, users))
         if path.endswith(".rs"):
             # Without a new module that the seat's source declares, nothing would build.
             return path in self.paths and path not in self._roles.solved and not is_used_by_source
         if not _is_named_like_a_test(path):
-            return not is_used_by_source and bool(users or not self._may_be_the_products(path))
+            return not is_used_by_source and bool(users or not self._may_be_source(path))
+        return self._is_true_to_its_name(path, tree, users)
+
+    def _is_true_to_its_name(self, path: str, tree: str, users: Collection[str]) -> bool:
+        """Whether a file that is named like a test is one. It is, unless something suggests otherwise."""
+        is_used_by_source = any(map(self._is_source, users))
         is_solved, folder = path in self._roles.solved, posixpath.dirname(path)
         # No runner looks into a package's tests.py for plain functions, and Jinja's is full of them.
         is_module = path.endswith(("/tests.py", "/test.py")) and f"{folder}/__init__.py" in self.paths
@@ -327,18 +280,18 @@ class Repository:
             return has_framework and has_tests
         return has_tests or (not is_solved and (_is_for_testing(text) or bool(_ASSERTS.search(text))))
 
-    def _may_be_the_products(self, path: str) -> bool:
-        """Though nothing uses it. An application has fixtures too, and scripts that assert."""
-        if _folder_called(path, _TEST_FOLDER) or _folder_called(path, _ALWAYS_FOR_TESTS):
+    def _may_be_source(self, path: str) -> bool:
+        """For a file that nothing uses. An application has fixtures too, and scripts that assert."""
+        if _parent_named(path, _TEST_FOLDER) or _parent_named(path, _TEST_DATA_FOLDER):
             return False
         folder, name = posixpath.split(path)
         is_at_the_top = _FIXTURE_FOLDER.fullmatch(path.partition("/")[0]) and self._roles.solved
         if path not in self.paths or is_at_the_top or self._support_folder(path) or _SNAPSHOT.search(name):
             return False
         if not CODE.search(path):
-            is_named = _folder_called(path, _FIXTURE_FOLDER) or _TEST_NAME.fullmatch(name)
-            return bool(is_named) and not any(map(self._holds_only_tests, _above(path)))
-        is_named = _folder_called(path, _SUPPORT_FOLDER) or _HELPER_NAME.fullmatch(PurePosixPath(name).stem)
+            is_named = _parent_named(path, _FIXTURE_FOLDER) or _TEST_NAME.fullmatch(name)
+            return bool(is_named) and not any(map(self._holds_only_tests, _parent_folders(path)))
+        is_named = _parent_named(path, _SUPPORT_FOLDER) or _HELPER_NAME.fullmatch(PurePosixPath(name).stem)
         return not (is_named or self._tests_in(folder))
 
     def _holds_only_tests(self, folder: str) -> bool:
@@ -350,25 +303,27 @@ class Repository:
         code = self._code_in.get(folder, ())
         return [path for path in code if path in self._roles.protected or _is_named_like_a_test(path)]
 
-    def _is_product(self, path: str) -> bool:
+    def _is_source(self, path: str) -> bool:
         if declared := self._roles.declares(path):
             return declared == "source"
-        is_test = _is_named_like_a_test(path) or _folder_called(path, _TEST_FOLDER)
+        is_test = _is_named_like_a_test(path) or _parent_named(path, _TEST_FOLDER)
         is_new = path not in self.paths and path not in self._roles.solved
         is_scratch = is_new and "/" not in path and not path.endswith(NEEDS_NO_IMPORT)
-        return not (is_test or is_scratch or _NOT_THE_PRODUCT.search(path))
+        return not (is_test or is_scratch or _NOT_SOURCE.search(path))
 
     def _text(self, tree: str, path: str) -> str:
         return (self._store.read(tree, path) or b"").decode(errors="replace")
 
 
-def _above(path: str) -> list[str]:
+def _parent_folders(path: str) -> list[str]:
     """The folders around a path, from the top down."""
     return [path[: slash.start()] for slash in re.finditer("/", path) if slash.start()]
 
 
-def _folder_called(path: str, name: re.Pattern[str]) -> str | None:
-    return next((folder for folder in _above(path) if name.fullmatch(posixpath.basename(folder))), None)
+def _parent_named(path: str, name: re.Pattern[str]) -> str | None:
+    return next(
+        (folder for folder in _parent_folders(path) if name.fullmatch(posixpath.basename(folder))), None
+    )
 
 
 def _is_named_like_a_test(path: str) -> bool:
@@ -379,7 +334,7 @@ def _is_named_like_a_test(path: str) -> bool:
 
 def _folders_with_tests(paths: Iterable[str]) -> set[str]:
     tests = (path for path in paths if _is_named_like_a_test(path))
-    return {folder for path in tests for folder in _above(path)}
+    return {folder for path in tests for folder in _parent_folders(path)}
 
 
 def _is_for_testing(text: str) -> bool:
@@ -395,5 +350,5 @@ def _only_asserts(text: str) -> bool:
 def _is_data(target: str, path: str) -> bool:
     """Whether code would use it by naming it, and not by an import."""
     name = posixpath.basename(target)
-    is_of_data = _FIXTURE_FOLDER.fullmatch(name) or _ONLY_FOR_TESTS.fullmatch(name)
+    is_of_data = _FIXTURE_FOLDER.fullmatch(name) or _TEST_UTILS_FOLDER.fullmatch(name)
     return not CODE.search(path) and bool(target == path or is_of_data)

@@ -12,15 +12,15 @@ from pathlib import Path
 
 from pairlab.config import cache_folder, sessions_folder
 from pairlab.data import Data
-from pairlab.errors import HarnessError, InputError
+from pairlab.errors import InputError
 from pairlab.launch.new_folder import is_half_written
-from pairlab.sandbox.docker_engine import ask_engine
-from pairlab.sandbox.setup import image_for_setup
+from pairlab.sandbox.kinds import SANDBOXES
 from pairlab.scratch import only_user, private_folder, remove_tree
 from pairlab.session.workspaces import orphaned_workspaces
 
 CACHES = ("environments", "repos", "tasks", "references", "conflicts", "library")
-_SETTLED_AFTER = 60
+_SOCKET_GRACE_SECONDS = 60
+"""A newer socket may belong to a server that is not listening yet."""
 
 
 class Freed(Data):
@@ -43,7 +43,8 @@ async def clean(*, dry_run: bool = False) -> list[Freed]:
         ]
         if not dry_run:
             for environment in found["environments"]:
-                await _remove_image(image_for_setup(environment.name))
+                for sandbox in SANDBOXES.values():
+                    await sandbox.remove_setup_image(environment.name)
             for path in (path for paths in found.values() for path in paths):
                 if path.is_dir() and not path.is_symlink():
                     remove_tree(path)
@@ -52,16 +53,10 @@ async def clean(*, dry_run: bool = False) -> list[Freed]:
     return [item for item in freed if item.count]
 
 
-async def _remove_image(image: str) -> None:
-    # There is none for a setup that ran outside Docker, and there may be no engine.
-    with contextlib.suppress(HarnessError):
-        await ask_engine(lambda api: api.remove_image(image))
-
-
 def _dead_sockets() -> Iterator[Path]:
     for path in private_folder().iterdir():
         with contextlib.suppress(FileNotFoundError), socket.socket(socket.AF_UNIX) as probe:
-            if path.is_socket() and time.time() - path.stat().st_mtime > _SETTLED_AFTER:
+            if path.is_socket() and time.time() - path.stat().st_mtime > _SOCKET_GRACE_SECONDS:
                 try:
                     probe.connect(str(path))
                 except ConnectionRefusedError:

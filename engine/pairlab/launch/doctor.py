@@ -11,7 +11,7 @@ from pairlab.config import cache_folder, config_file, data_folder, load_config
 from pairlab.errors import PairlabError
 from pairlab.llm.providers import PROVIDERS, found_providers
 from pairlab.sandbox.disk import DiskFull, require_room
-from pairlab.sandbox.kinds import bubblewrap_obstacle, docker_engine_obstacle
+from pairlab.sandbox.kinds import ISOLATING
 from pairlab.vcs.git import git_version
 
 _OLDEST_GIT = (2, 34)
@@ -27,12 +27,12 @@ class MachineCheck:
 
 
 async def examine() -> list[MachineCheck]:
-    checks = [MachineCheck("python", "ok", sys.version.split()[0]), _git(), _folders(), _config()]
-    if checks[2].status == "ok":
-        for name, obstacle in (
-            ("docker", await docker_engine_obstacle()),
-            ("bubblewrap", await bubblewrap_obstacle()),
-        ):
+    folders = _folders()
+    checks = [MachineCheck("python", "ok", sys.version.split()[0]), _git(), folders, _config()]
+    # Trying a sandbox needs a scratch folder.
+    if folders.status == "ok":
+        for name, sandbox in ISOLATING.items():
+            obstacle = await sandbox.machine_obstacle()
             checks.append(
                 MachineCheck(name, "missing", obstacle.cause, obstacle.fix)
                 if obstacle
@@ -77,7 +77,7 @@ def _config() -> MachineCheck:
     try:
         seats = load_config().seats
     except PairlabError as error:
-        return MachineCheck("config", "broken", str(error), "mend the file")
+        return MachineCheck("config", "broken", str(error), "fix the file")
     if not config_file().exists():
         return MachineCheck("config", "ok", f"none at {config_file()}, and none is needed")
     needed = {name for seat in seats.values() for name in (seat.api_key_env, *seat.variables) if name}

@@ -8,16 +8,11 @@ from pathlib import Path
 from pairlab.config import cache_folder, data_folder, path_from_variable
 from pairlab.errors import InputError, suggest
 from pairlab.record.settings import SandboxKind
-from pairlab.sandbox.docker_engine import can_build
-from pairlab.sandbox.kinds import (
-    SANDBOXES,
-    Obstacle,
-    bubblewrap_obstacle,
-    docker_engine_obstacle,
-    docker_obstacle,
-)
+from pairlab.sandbox.base import ImageSource, Obstacle, Sandbox
+from pairlab.sandbox.kinds import ISOLATING, SANDBOXES
 from pairlab.sandbox.setup import Recipe
 from pairlab.sandbox.toolchains import missing_toolchain
+from pairlab.sandbox_kinds import SANDBOX_CHOICES
 from pairlab.tasks.find import BUILTIN_FOLDER
 from pairlab.tasks.manifest import MANIFEST
 from pairlab.tasks.model import Task, require_needs
@@ -27,9 +22,9 @@ from pairlab.threads import in_thread
 class NoSandbox(InputError):
     """Nothing here can isolate code that is not trusted. A person may choose to go without."""
 
-    def __init__(self, docker: str, bubblewrap: str) -> None:
-        self.obstacles = (docker, bubblewrap)
-        super().__init__(f"no sandbox works here ({docker}. {bubblewrap}); mend one, or pass --sandbox none")
+    def __init__(self, *obstacles: str) -> None:
+        self.obstacles = obstacles
+        super().__init__(f"no sandbox works here ({'. '.join(obstacles)}); fix one, or pass --sandbox none")
 
 
 def sandbox_asked_for(asked: str | None) -> str:
@@ -38,7 +33,7 @@ def sandbox_asked_for(asked: str | None) -> str:
 
 async def choose_sandbox(asked: str | None, task: Task, image: str | None, *, trusted: bool) -> SandboxKind:
     kind = await _first_that_works(asked, task, image, trusted=trusted)
-    if kind != "docker" and (toolchain := await in_thread(missing_toolchain, task.language)):
+    if not SANDBOXES[kind].uses_image and (toolchain := await in_thread(missing_toolchain, task.language)):
         raise InputError(
             f"{task.dockerfile or task.folder / MANIFEST} needs {toolchain}, which is not on PATH;"
             " install it, or use --sandbox docker"
@@ -46,42 +41,48 @@ async def choose_sandbox(asked: str | None, task: Task, image: str | None, *, tr
     return kind
 
 
-async def _docker_obstacle(task: Task, image: str | None, *, may_pull: bool) -> Obstacle | None:
-    obstacle = await docker_obstacle(image or task.image, may_pull=may_pull)
-    is_own_image = image in (None, task.image)
-    if obstacle and task.dockerfile and is_own_image and await docker_engine_obstacle() is None:
-        return None if await can_build(task.dockerfile) else obstacle
-    return obstacle
+async def _obstacle(sandbox: type[Sandbox], source: ImageSource) -> Obstacle | None:
+    return await sandbox.obstacle(source)
+
+
+# Until tests/tui/home/test_new_run.py patches `Sandbox.obstacle` in place of these two names.
+docker_obstacle = bubblewrap_obstacle = _obstacle
 
 
 async def _first_that_works(
     asked: str | None, task: Task, image: str | None, *, trusted: bool
 ) -> SandboxKind:
     choice = sandbox_asked_for(asked)
-    if choice not in ("auto", *SANDBOXES):
+    if choice not in SANDBOX_CHOICES:
         origin = "--sandbox" if asked else "PAIRLAB_SANDBOX"
         raise InputError(
-            f"{origin} names {choice!r}, which is no sandbox; {suggest(choice, ['auto', *SANDBOXES])}"
+            f"{origin} names {choice!r}, which is no sandbox; {suggest(choice, SANDBOX_CHOICES)}"
         )
-    if choice == "none":
-        require_needs(task)
-        return "none"
-    docker = bubblewrap = None
-    if choice != "bubblewrap":
-        docker = await _docker_obstacle(task, image, may_pull=choice == "docker" or not task.builtin)
-        if docker is None:
-            return "docker"
     # An image that was asked for by name is never quietly done without.
-    if choice == "docker" or (choice == "auto" and image):
-        raise InputError(str(docker))
-    require_needs(task, docker.cause if docker else None)
-    if (bubblewrap := await bubblewrap_obstacle()) is None:
-        return "bubblewrap"
-    if choice == "bubblewrap":
-        raise InputError(str(bubblewrap))
+    automatic = [kind for kind, sandbox in ISOLATING.items() if sandbox.uses_image or not image]
+    may_pull = choice != "auto" or not task.builtin
+    source = ImageSource(image or task.image, _dockerfile(task, image), may_pull)
+    obstacles: list[Obstacle] = []
+    why_no_image = None
+    for kind in automatic if choice == "auto" else [choice]:
+        sandbox = SANDBOXES[kind]
+        if not sandbox.uses_image:
+            require_needs(task, why_no_image)
+        if not sandbox.isolates or (obstacle := await docker_obstacle(sandbox, source)) is None:
+            return kind
+        obstacles.append(obstacle)
+        if sandbox.uses_image:
+            why_no_image = obstacle.cause
+    if choice != "auto" or image:
+        raise InputError(str(obstacles[0]))
     if task.builtin and trusted:
         return "none"
-    raise NoSandbox(str(docker), str(bubblewrap))
+    raise NoSandbox(*map(str, obstacles))
+
+
+def _dockerfile(task: Task, image: str | None) -> Path | None:
+    """It builds the task's own image, so it is no substitute for another."""
+    return task.dockerfile if image in (None, task.image) else None
 
 
 def recipe_for(
@@ -102,12 +103,13 @@ def recipe_for(
         path_from_variable("PAIRLAB_REPOS"),
         session,
     ]
+    uses_image = SANDBOXES[kind].uses_image
     return Recipe(
         kind=kind,
         language=task.language,
-        image=(image or task.image) if kind == "docker" else None,
-        dockerfile=task.dockerfile if image in (None, task.image) else None,
-        python=None if kind == "docker" else task.needs.python,
+        image=(image or task.image) if uses_image else None,
+        dockerfile=_dockerfile(task, image),
+        python=None if uses_image else task.needs.python,
         setup=task.setup,
         network=network or task.network,
         tests_network=task.tests_network,

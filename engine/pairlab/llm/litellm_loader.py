@@ -15,6 +15,7 @@ import warnings
 from collections.abc import Callable, Coroutine
 from typing import Any, Generic, TypeVar
 
+from pairlab.llm.litellm_internals import keep_error_finish_reasons
 from pairlab.threads import LoopThread
 
 Value = TypeVar("Value")
@@ -48,9 +49,7 @@ def _import() -> Any:
     litellm: Any = importlib.import_module("litellm")
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True
-    # litellm would report these as "stop", passing half a reply off as whole.
-    finish_reasons = getattr(litellm.litellm_core_utils.core_helpers, "_FINISH_REASON_MAP", {})
-    finish_reasons.update(dict.fromkeys(("error", "network_error", "insufficient_system_resource"), "error"))
+    keep_error_finish_reasons(litellm)
     # Its objects last for good, and each full collection would stop every session to walk them.
     gc.freeze()
     return litellm

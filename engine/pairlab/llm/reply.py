@@ -12,6 +12,7 @@ from pydantic import JsonValue
 from pairlab import clock
 from pairlab.config import ModelOptions
 from pairlab.llm.failures import Unfinished
+from pairlab.llm.litellm_internals import has_token_counts, is_finished, join_chunks, skip_bookkeeping
 from pairlab.llm.litellm_loader import load_litellm
 from pairlab.llm.route import Route, cached_tokens, cost_of
 
@@ -59,7 +60,7 @@ async def stream_reply(
     started = clock.now()
     chunks = []
     stream = await litellm.acompletion(**request)
-    _spare_bookkeeping(stream)
+    skip_bookkeeping(litellm, stream)
     try:
         async for chunk in stream:
             chunks.append(chunk)
@@ -71,15 +72,14 @@ async def stream_reply(
     finally:
         await stream.aclose()
     latency = clock.now() - started
-    # The chunks cannot tell: litellm makes up a finish reason for a stream that ends without one.
-    if (stream.received_finish_reason or stream.received_finish_reasons.get(0)) in (None, "", "error"):
+    if not is_finished(stream):
         raise Unfinished("the reply was cut short")
 
-    whole = litellm.stream_chunk_builder(chunks, messages=request["messages"], logging_obj=stream.logging_obj)
+    whole = join_chunks(litellm, stream, chunks, request["messages"])
     message = whole.choices[0].message
     deltas = [choice.delta.model_dump(exclude_none=True) for chunk in chunks for choice in chunk.choices]
     usage = getattr(chunks[-1], "usage", None) or whole.usage
-    counted = any(getattr(getattr(chunk, "usage", None), "total_tokens", 0) for chunk in stream.chunks)
+    counted = has_token_counts(stream)
     return Reply(
         text=message.content or getattr(message, "refusal", None) or "",
         reasoning=getattr(message, "reasoning_content", None) or "",
@@ -94,19 +94,8 @@ async def stream_reply(
     )
 
 
-def _spare_bookkeeping(stream: Any) -> None:
-    """litellm would price the reply several times, and build a record of it for callbacks that nobody set.
-
-    That is a third of its work, which is what limits the sessions that one process can run at once.
-    """
-    litellm = load_litellm()
-    if not (litellm.callbacks or litellm.success_callback):
-        stream.logging_obj.response_cost_calculator = lambda *_, **__: None
-        stream.logging_obj.claim_stream_success = lambda: False
-
-
 @dataclass
-class _Draft:
+class _PartialCall:
     id: str = ""
     name: str = ""
     arguments: list[str] = field(default_factory=list)
@@ -115,13 +104,13 @@ class _Draft:
 
 def _join_calls(parts: list[dict[str, Any]]) -> tuple[RawCall, ...]:
     # litellm's own joining drops a call with no id, and fuses calls from servers that number them all 0.
-    drafts: list[_Draft] = []
-    latest: dict[int, _Draft] = {}
+    drafts: list[_PartialCall] = []
+    latest: dict[int, _PartialCall] = {}
     for part in parts:
         function, index = part.get("function", {}), part.get("index", 0)
         draft = latest.get(index)
         if draft is None or (draft.name and function.get("name") and _starts_another(part, draft)):
-            draft = latest[index] = _Draft()
+            draft = latest[index] = _PartialCall()
             drafts.append(draft)
         draft.id = draft.id or part.get("id", "")
         draft.name = draft.name or function.get("name", "")
@@ -136,7 +125,7 @@ def _join_calls(parts: list[dict[str, Any]]) -> tuple[RawCall, ...]:
     return tuple(calls.values())
 
 
-def _starts_another(part: dict[str, Any], draft: _Draft) -> bool:
+def _starts_another(part: dict[str, Any], draft: _PartialCall) -> bool:
     """Some servers repeat a call's id and name in each of its parts."""
     return bool(part["function"]["name"] != draft.name or not part.get("id") or part["id"] != draft.id)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from pairlab.config import ModelOptions, Price
 from pairlab.errors import InputError
+from pairlab.llm.litellm_internals import table_entry
 from pairlab.llm.litellm_loader import load_litellm
 
 # litellm starts a browser sign-in for these, and prints its code, as soon as it meets the name.
@@ -44,18 +45,7 @@ def find_route(options: ModelOptions) -> Route:
     if provider == "ollama_chat":
         # Without a row, litellm asks the Ollama server about the model, and calls it free.
         litellm.model_cost.setdefault(f"{provider}/{name}", {"litellm_provider": provider, "mode": "chat"})
-    return Route(provider, name, model, _table_entry(provider, name))
-
-
-def _table_entry(provider: str, name: str) -> Mapping[str, Any]:
-    litellm = load_litellm()
-    try:
-        entry: Mapping[str, Any] = litellm.utils.get_model_info_helper(
-            name, provider, catalog_only=True, preserve_unset_costs=True
-        )
-    except Exception:  # A missing row is reported with a bare Exception.
-        return {}
-    return entry
+    return Route(provider, name, model, table_entry(litellm, provider, name))
 
 
 def _no_provider(options: ModelOptions) -> str:

@@ -1,20 +1,23 @@
-"""The interface that every sandbox fills, and running one command through it."""
+"""The interface that every sandbox implements, and running one command through it."""
 
 from __future__ import annotations
 
 import asyncio
 import codecs
 import re
+import shlex
 import signal
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
 from pairlab import clock
 from pairlab.errors import HarnessError
-from pairlab.sandbox.disk import require_room, watching_room
+from pairlab.sandbox.disk import DiskFull, require_room, watching_room
 from pairlab.sandbox.toolchains import Toolchain, python_toolchain
+from pairlab.scratch import scratch_folder
 from pairlab.threads import to_completion
 
 WORKSPACE = "/workspace/repo"
@@ -83,7 +86,7 @@ class Layout:
     hidden: tuple[Path, ...] = ()
     """Host folders that must stay out of sight even if they lie inside a toolchain."""
     toolchains: tuple[Toolchain, ...] = field(default_factory=lambda: (python_toolchain(),))
-    """Those of the host's that a sandbox other than Docker is given."""
+    """The host's toolchains, for a sandbox that uses no image."""
     variables: Mapping[str, str] = field(default_factory=dict)
     host_files: Mapping[str, Path] = field(default_factory=dict)
     """Host paths to show read-only, each by the variable that is to name it."""
@@ -101,6 +104,26 @@ class Completed:
     @property
     def timed_out(self) -> bool:
         return self.exit_code is None
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Why a sandbox does not work here."""
+
+    cause: str
+    fix: str
+
+    def __str__(self) -> str:
+        return f"{self.cause}; {self.fix}"
+
+
+@dataclass(frozen=True)
+class ImageSource:
+    """Where a task's image may come from."""
+
+    image: str | None = None
+    dockerfile: Path | None = None
+    may_pull: bool = False
 
 
 class Process(ABC):
@@ -128,6 +151,16 @@ class Process(ABC):
 
 
 class Sandbox(ABC):
+    """A kind of sandbox implements `start`, `close` and `spawn`, and has a line in `pairlab.sandbox_kinds`.
+
+    The defaults suit one that isolates commands and runs them with the host's toolchains.
+    """
+
+    isolates: ClassVar[bool] = True
+    """Whether it may run untrusted code. `auto` tries only these, and `doctor` reports on them."""
+    uses_image: ClassVar[bool] = False
+    """Its toolchains come from an image. It then overrides the methods under "Images" too."""
+
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.workspace = layout.folder / "repo"
@@ -136,6 +169,38 @@ class Sandbox(ABC):
     def inner_workspace(self) -> str:
         """The workspace's path as commands see it."""
         return WORKSPACE
+
+    @classmethod
+    def isolates_ports(cls, *, network: bool) -> bool:
+        """Whether two of these can listen on the same port at once."""
+        return cls.isolates and not network
+
+    @classmethod
+    async def machine_obstacle(cls) -> Obstacle | None:
+        """Why it cannot work on this machine, whatever the task. `doctor` prints this."""
+        return None
+
+    @classmethod
+    async def obstacle(cls, source: ImageSource) -> Obstacle | None:
+        """Why it cannot run a task with this image here."""
+        return await cls.machine_obstacle()
+
+    @classmethod
+    async def trial_failure(cls, image: str | None = None) -> str | None:
+        """Start one and run `true` in it. Returns what went wrong, if anything did."""
+        try:
+            with scratch_folder() as folder:
+                sandbox = cls(Layout(folder, image=image))
+                try:
+                    await sandbox.start()
+                    done = await sandbox.run("true", timeout=30)
+                finally:
+                    await to_completion(sandbox.close())
+        except DiskFull:
+            raise
+        except HarnessError as error:
+            return str(error)
+        return None if done.exit_code == 0 else done.output.strip() or "`true` did not succeed"
 
     @abstractmethod
     async def start(self) -> None: ...
@@ -213,7 +278,7 @@ class Sandbox(ABC):
         return Completed(exit_code, str(output), clock.now() - began)
 
     def limit_met(self, done: Completed) -> str | None:
-        """The limit that a command seems to have run into, which the system's own words do not name."""
+        """The limit that a command seems to have run into, which the system's message does not name."""
         if done.exit_code == 128 + signal.SIGXFSZ or _FILE_TOO_LARGE.search(done.output):
             return f"a file can be at most {FILE_LIMIT >> 30} GB"
         return None
@@ -224,3 +289,38 @@ class Sandbox(ABC):
             name: (path, f"/opt/pairlab/host/{name}/{path.name}")
             for name, path in self.layout.host_files.items()
         }
+
+    # Images
+
+    @classmethod
+    async def obtain_image(cls, source: ImageSource, tell: Callable[[str], None]) -> str | None:
+        """The image to start from, pulled or built if need be."""
+        return source.image
+
+    @classmethod
+    async def image_id(cls, image: str) -> str | None:
+        """The id of a local image, or None if it is missing."""
+        return None
+
+    @classmethod
+    def setup_image(cls, key: str) -> str | None:
+        """The name of the image that holds the cached setup with this key."""
+        return None
+
+    @classmethod
+    async def remove_setup_image(cls, key: str) -> None:
+        """Called by `clean` for every cached setup, whichever sandbox ran it."""
+        return
+
+    @classmethod
+    def python_setup(cls, host_python: Path) -> str:
+        """The command that gives a setup a `python` to install into."""
+        return f'{shlex.quote(str(host_python))} -m venv "$PAIRLAB_ENV"'
+
+    async def return_files(self) -> None:
+        """After a setup, even a failed one: make its files the user's again."""
+        return
+
+    async def save_as(self, image: str) -> None:
+        """After a setup: keep what it installed, under the name that `setup_image` gave."""
+        raise NotImplementedError

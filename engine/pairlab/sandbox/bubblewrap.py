@@ -4,11 +4,21 @@ from __future__ import annotations
 
 import os
 import shutil
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pairlab.errors import HarnessError
-from pairlab.sandbox.base import BASE_VARIABLES, ENVIRONMENT, HOME, WORKSPACE, Process, Sandbox, TerminalSize
+from pairlab.sandbox.base import (
+    BASE_VARIABLES,
+    ENVIRONMENT,
+    HOME,
+    WORKSPACE,
+    Obstacle,
+    Process,
+    Sandbox,
+    TerminalSize,
+)
 from pairlab.sandbox.host_process import HostProcess
 from pairlab.sandbox.toolchains import folders_outside_usr, link_programs, package_folders
 
@@ -23,6 +33,21 @@ _PATH = f"{ENVIRONMENT}/bin:/opt/pairlab/bin:/usr/local/bin:/usr/bin:/bin:/usr/l
 
 
 class BubblewrapSandbox(Sandbox):
+    @classmethod
+    async def machine_obstacle(cls) -> Obstacle | None:
+        if sys.platform != "linux":
+            return Obstacle("bubblewrap runs only on Linux", "use Docker")
+        if shutil.which("bwrap") is None:
+            return Obstacle(
+                "bubblewrap is not installed", "install the bubblewrap package (apt, dnf or pacman)"
+            )
+        if (failure := await cls.trial_failure()) is None:
+            return None
+        return Obstacle(
+            f"bubblewrap is installed but blocked ({failure.rpartition('bwrap: ')[2]})",
+            "allow it user namespaces (on Ubuntu 24.04, with an AppArmor profile for bwrap)",
+        )
+
     async def start(self) -> None:
         program = shutil.which("bwrap")
         if program is None:

@@ -6,14 +6,17 @@ import asyncio
 import contextlib
 import os
 import re
+import shutil
 import signal
 import socket
 import struct
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pairlab import clock
 from pairlab.errors import HarnessError
+from pairlab.sandbox import docker_engine
 from pairlab.sandbox.base import (
     BASE_VARIABLES,
     ENVIRONMENT,
@@ -22,7 +25,9 @@ from pairlab.sandbox.base import (
     WORKSPACE,
     BoundedOutput,
     Completed,
+    ImageSource,
     Layout,
+    Obstacle,
     Process,
     Sandbox,
     TerminalSize,
@@ -71,6 +76,8 @@ _COMMIT_SECONDS = 3600
 _COOPERBENCH_RUNNER = "/usr/local/bin/runner.sh"
 """Covered, since it names the hidden tests. The workspace covers the image's clone and its history."""
 LABEL = "pairlab.sandbox"
+_LINK_PYTHON = """mkdir -p "$PAIRLAB_ENV/bin"
+command -v python >/dev/null || ln -s "$(command -v python3)" "$PAIRLAB_ENV/bin/python" """
 
 # As pid 1 it cannot be killed from inside, and it reaps orphans while it waits. It ends when its stdin
 # closes, so the container goes away with pairlab even after kill -9.
@@ -178,9 +185,10 @@ class DockerProcess(Process):
         command = ["/bin/sh", "-c", _KILLER, "sh", self._session]
         killer = await ask_engine(lambda api: api.exec_create(self._container, command)["Id"])
         await ask_engine(lambda api: api.exec_start(killer, detach=True))
-        while (found := await ask_engine(lambda api: api.exec_inspect(killer)))["ExitCode"] is None or found[
-            "Running"
-        ]:
+        while True:
+            found = await ask_engine(lambda api: api.exec_inspect(killer))
+            if found["ExitCode"] is not None and not found["Running"]:
+                break
             await asyncio.sleep(0.01)
         if found["ExitCode"]:
             raise HarnessError("the command could not be ended")
@@ -201,11 +209,53 @@ class DockerProcess(Process):
 
 
 class DockerSandbox(Sandbox):
+    uses_image = True
+
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
         self._container: str | None = None
         self._lifeline: socket.socket | None = None
         self._owner = "0:0"
+
+    @classmethod
+    def isolates_ports(cls, *, network: bool) -> bool:
+        return True
+
+    @classmethod
+    async def machine_obstacle(cls) -> Obstacle | None:
+        try:
+            await ask_engine(lambda api: api.ping())
+        except HarnessError as error:
+            if "may not" in str(error):
+                return Obstacle(str(error), "join the docker group, or use rootless Docker")
+            return Obstacle(str(error), "start Docker" if shutil.which("docker") else "install Docker")
+        return None
+
+    @classmethod
+    async def obstacle(cls, source: ImageSource) -> Obstacle | None:
+        obstacle = await cls._image_obstacle(source.image, may_pull=source.may_pull)
+        if obstacle and source.dockerfile and await cls.machine_obstacle() is None:
+            return None if await docker_engine.can_build(source.dockerfile) else obstacle
+        return obstacle
+
+    @classmethod
+    async def _image_obstacle(cls, image: str | None, *, may_pull: bool) -> Obstacle | None:
+        if image is None:
+            return Obstacle("the task names no Docker image", "name a local one with --image")
+        if obstacle := await cls.machine_obstacle():
+            return obstacle
+        try:
+            is_local = await cls.image_id(image)
+        except HarnessError as error:
+            failure: str | None = str(error)
+        else:
+            if not (is_local or (may_pull and await docker_engine.is_published(image))):
+                fix = "pull it, or name a local one with --image"
+                return Obstacle(f"Docker does not have the image {image}", fix)
+            failure = await cls.trial_failure(image) if is_local else None
+        if failure is None:
+            return None
+        return Obstacle(f"the image {image} does not start ({failure})", "name another with --image")
 
     async def start(self) -> None:
         for name in ("repo", "home"):
@@ -253,6 +303,28 @@ class DockerSandbox(Sandbox):
         if done.exit_code == 128 + signal.SIGKILL:
             return f"this sandbox kills a command that takes over {MEMORY_LIMIT >> 30} GB of memory"
         return super().limit_met(done)
+
+    @classmethod
+    async def obtain_image(cls, source: ImageSource, tell: Callable[[str], None]) -> str:
+        return await docker_engine.obtain_image(source.image, source.dockerfile, tell)
+
+    @classmethod
+    async def image_id(cls, image: str) -> str | None:
+        return await docker_engine.image_id(image)
+
+    @classmethod
+    def setup_image(cls, key: str) -> str:
+        return f"pairlab-env:{key}"
+
+    @classmethod
+    async def remove_setup_image(cls, key: str) -> None:
+        # There is none for a setup that ran outside Docker, and there may be no engine.
+        with contextlib.suppress(HarnessError):
+            await ask_engine(lambda api: api.remove_image(cls.setup_image(key)))
+
+    @classmethod
+    def python_setup(cls, host_python: Path) -> str:
+        return _LINK_PYTHON
 
     async def return_files(self) -> None:
         """Setup runs as root, and what it made in the workspace must belong to the user again."""

@@ -8,9 +8,7 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pairlab.sandbox.base import Layout, Sandbox
-from pairlab.sandbox.docker_engine import image_id, obtain_image
-from pairlab.sandbox.kinds import SANDBOXES
+from pairlab.sandbox.base import ImageSource, Layout, Sandbox
 from pairlab.sandbox.setup import Prepared, Recipe, run_setup
 from pairlab.scratch import remove_tree, scratch_folder
 from pairlab.threads import in_thread, to_completion
@@ -35,9 +33,9 @@ class Environment:
     async def prepare(
         cls, recipe: Recipe, store: Store, base: str, tell: Callable[[str], None]
     ) -> Environment:
-        """Get the image and run the setup, if either is still needed. `tell` hears of slow steps."""
-        if recipe.kind == "docker":
-            recipe = replace(recipe, image=await obtain_image(recipe.image, recipe.dockerfile, tell))
+        """Get the image and run the setup, if either is still needed. `tell` reports slow steps."""
+        image = await recipe.sandbox_class.obtain_image(ImageSource(recipe.image, recipe.dockerfile), tell)
+        recipe = replace(recipe, image=image)
         await in_thread(recipe.toolchains)
         return cls(
             recipe, store, base, await run_setup(recipe, store, base, tell) if recipe.needs_setup else None
@@ -46,8 +44,7 @@ class Environment:
     async def identity(self) -> str:
         """Changes with the toolchain, the image, the network or another run of the setup."""
         recipe = self.recipe
-        on_host = [toolchain.identity for toolchain in recipe.toolchains()]
-        tools = await image_id(recipe.image or "") if recipe.kind == "docker" else on_host
+        tools = await recipe.tools_identity()
         return ascii((self.base, recipe.kind, tools, self.prepared, recipe.network or recipe.tests_network))
 
     @contextlib.asynccontextmanager
@@ -68,7 +65,7 @@ class Environment:
                 hidden=self.recipe.hidden,
                 toolchains=self.recipe.toolchains(),
             )
-            sandbox = SANDBOXES[self.recipe.kind](layout)
+            sandbox = self.recipe.sandbox_class(layout)
             snapshots = Snapshotter(self.store, sandbox.workspace, folder / "index", self.base)
             try:
                 await in_thread(self._fill, sandbox.workspace, snapshots, tree, keep_changes)

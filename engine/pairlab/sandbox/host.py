@@ -22,6 +22,7 @@ _JOB_VARIABLE = "PAIRLAB_JOB"
 
 
 class HostSandbox(Sandbox):
+    isolates = False
     _lifeline: tuple[int, ...] = ()
 
     @property

@@ -14,9 +14,7 @@ from pairlab.config import cache_folder
 from pairlab.errors import HarnessError
 from pairlab.files import async_locked
 from pairlab.record.settings import SandboxKind
-from pairlab.sandbox.base import Layout
-from pairlab.sandbox.docker import DockerSandbox
-from pairlab.sandbox.docker_engine import image_id
+from pairlab.sandbox.base import Layout, Sandbox
 from pairlab.sandbox.kinds import SANDBOXES
 from pairlab.sandbox.toolchains import Toolchain, index_settings, other_toolchains, python_toolchain
 from pairlab.scratch import remove_tree
@@ -29,8 +27,6 @@ _CACHE_VERSION = 1
 
 # Without it, every fresh sandbox compiles the standard library again.
 _WARM_GO_CACHE = "go test -run '^$' ./... || true"
-_PYTHON_IN_DOCKER = """mkdir -p "$PAIRLAB_ENV/bin"
-command -v python >/dev/null || ln -s "$(command -v python3)" "$PAIRLAB_ENV/bin/python" """
 # After a plain `pip install .`, tests would import a frozen copy of the base and not the seat's work.
 _MAKE_EDITABLE = """
 import importlib.metadata, json, os, subprocess, sys, urllib.parse
@@ -60,20 +56,28 @@ class Recipe:
     """The version to look for on the host."""
 
     @property
+    def sandbox_class(self) -> type[Sandbox]:
+        return SANDBOXES[self.kind]
+
+    @property
     def needs_setup(self) -> bool:
         return bool(self.setup) or self.language == "go"
 
     def toolchains(self) -> tuple[Toolchain, ...]:
         """A Python package may need another language to build, so anything with a setup gets them all."""
-        is_plain_python = self.kind == "docker" or (self.language == "python" and not self.setup)
+        is_plain_python = self.sandbox_class.uses_image or (self.language == "python" and not self.setup)
         return (python_toolchain(self.python), *(() if is_plain_python else other_toolchains()))
+
+    async def tools_identity(self) -> object:
+        """Changes when the image or a toolchain does. It is part of cache keys."""
+        if self.sandbox_class.uses_image:
+            return await self.sandbox_class.image_id(self.image or "")
+        return [toolchain.identity for toolchain in self.toolchains()]
 
     @property
     def isolates_ports(self) -> bool:
         """Whether two sandboxes can run tests at once without meeting on a port."""
-        return self.kind == "docker" or (
-            self.kind == "bubblewrap" and not (self.network or self.tests_network)
-        )
+        return self.sandbox_class.isolates_ports(network=self.network or self.tests_network)
 
 
 @dataclass(frozen=True)
@@ -86,20 +90,15 @@ class Prepared:
     """The files, and the folders (ending in a slash), that it added to the workspace."""
 
 
-def image_for_setup(key: str) -> str:
-    return f"pairlab-env:{key}"
-
-
 async def run_setup(recipe: Recipe, store: Store, base: str, tell: Callable[[str], None]) -> Prepared:
-    on_host = [toolchain.identity for toolchain in recipe.toolchains()]
-    toolchain = await image_id(recipe.image or "") if recipe.kind == "docker" else on_host
-    inputs = [_CACHE_VERSION, recipe.kind, toolchain, recipe.language, recipe.setup, base]
+    tools = await recipe.tools_identity()
+    inputs = [_CACHE_VERSION, recipe.kind, tools, recipe.language, recipe.setup, base]
     key = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:24]
     home = cache_folder() / "environments" / key
     home.mkdir(parents=True, exist_ok=True)
-    image = image_for_setup(key) if recipe.kind == "docker" else None
+    image = recipe.sandbox_class.setup_image(key)
     async with async_locked(home / "lock"):
-        if cached := await _cached(home, image):
+        if cached := await _cached(recipe, home, image):
             return cached
         tell("Running the task's setup. This happens once, and is then cached.")
         for stale in (path for path in home.iterdir() if path.is_dir()):
@@ -110,13 +109,15 @@ async def run_setup(recipe: Recipe, store: Store, base: str, tell: Callable[[str
         return Prepared(folder, image, products)
 
 
-async def _cached(home: Path, image: str | None) -> Prepared | None:
+async def _cached(recipe: Recipe, home: Path, image: str | None) -> Prepared | None:
     try:
         ready = json.loads((home / "ready.json").read_text())
     except (OSError, ValueError):
         return None
     folder = Path(ready["folder"])
-    if folder.parent != home.resolve() or not folder.is_dir() or (image and not await image_id(image)):
+    if folder.parent != home.resolve() or not folder.is_dir():
+        return None
+    if image and not await recipe.sandbox_class.image_id(image):
         return None
     return Prepared(folder, image, tuple(ready["products"]))
 
@@ -138,7 +139,7 @@ async def _build(recipe: Recipe, store: Store, base: str, folder: Path, image: s
         variables=variables,
         host_files=host_files,
     )
-    sandbox = SANDBOXES[recipe.kind](layout)
+    sandbox = recipe.sandbox_class(layout)
     await in_thread(store.checkout, base, sandbox.workspace, folder / "index")
     await in_thread(store.give_repository, base, sandbox.workspace)
     try:
@@ -151,9 +152,8 @@ async def _build(recipe: Recipe, store: Store, base: str, folder: Path, image: s
                     ending = "\n".join(done.output.strip().split("\n")[-12:])
                     raise HarnessError(f"the task's setup {how}:\n{ending}")
         finally:
-            if isinstance(sandbox, DockerSandbox):
-                await to_completion(sandbox.return_files())
-        if isinstance(sandbox, DockerSandbox) and image:
+            await to_completion(sandbox.return_files())
+        if image:
             await sandbox.save_as(image)
     finally:
         await to_completion(sandbox.close())
@@ -170,6 +170,5 @@ def _commands(recipe: Recipe) -> list[str]:
     if recipe.language != "python":
         return [setup]
     python = python_toolchain(recipe.python).main_program
-    virtual_environment = f'{shlex.quote(str(python))} -m venv "$PAIRLAB_ENV"'
-    before = _PYTHON_IN_DOCKER if recipe.kind == "docker" else virtual_environment
+    before = recipe.sandbox_class.python_setup(python)
     return [before, setup, f"python -I -c {shlex.quote(_MAKE_EDITABLE)}"]

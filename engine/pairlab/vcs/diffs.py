@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pairlab.data import Data
 from pairlab.vcs.git import split_paths
-from pairlab.vcs.store import NO_OBJECT, Entry, Store
+from pairlab.vcs.objects import NO_OBJECT, Entry
+from pairlab.vcs.store import Store
 
 if TYPE_CHECKING:
     from unidiff.patch import PatchedFile

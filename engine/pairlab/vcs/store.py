@@ -6,41 +6,22 @@ import contextlib
 import hashlib
 import os
 import shutil
-import subprocess
 import uuid
 import zlib
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from pairlab.errors import InputError, PairlabError
+from pairlab.errors import InputError
 from pairlab.files import write_atomic
-from pairlab.scratch import brief_folder, private_folder
-from pairlab.vcs.git import AUTHOR, CLUTTER, TIME_LIMIT, run_git, split_paths, write_skeleton
+from pairlab.vcs.git import AUTHOR, CLUTTER, run_git
+from pairlab.vcs.objects import Entry, ObjectStore
+from pairlab.vcs.patches import PatchRejected
 
-NO_OBJECT = "0" * 40
-
-
-class PatchRejected(PairlabError):
-    """A patch does not apply."""
+__all__ = ["Entry", "PatchRejected", "Store", "refuse_links"]
 
 
-@dataclass(frozen=True)
-class Entry:
-    mode: str
-    object: str
-
-
-class Store:
-    """A folder of git objects, with no refs, hooks or configuration of its own.
-
-    git is always run against pairlab's own empty git directory, so nothing in the folder is obeyed, and
-    nothing collects the objects as garbage. Every call is its own process, so threads may share a store.
-    """
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.resolve()
-        self._skeleton = write_skeleton(private_folder() / "git-1")
+class Store(ObjectStore):
+    """An object store that also takes in folders, commits and patches, and checks trees out."""
 
     @classmethod
     def create(cls, folder: Path) -> Store:
@@ -54,7 +35,7 @@ class Store:
         return Store.create(folder)
 
     def copy_to(self, folder: Path) -> Store:
-        """A copy in a new folder, without a running session's half-written objects."""
+        """A copy in a new folder, without the objects that git or `write_atomic` is still writing."""
 
         def fail(error: OSError) -> None:
             raise error
@@ -63,64 +44,13 @@ class Store:
         for parent, _, names in os.walk(self.folder, onerror=fail):
             (copy := folder / Path(parent).relative_to(self.folder)).mkdir(parents=True)
             for name in names:
-                if not name.startswith("tmp_"):
+                if not name.startswith(("tmp_", ".")):
                     shutil.copyfile(Path(parent, name), copy / name)
         return Store.create(folder)
-
-    def git(
-        self,
-        *args: str,
-        stdin: bytes = b"",
-        index: Path | None = None,
-        work_tree: Path | None = None,
-        git_dir: Path | None = None,
-        accept: Collection[int] = (0,),
-        seconds: float = TIME_LIMIT,
-    ) -> subprocess.CompletedProcess[bytes]:
-        variables = {"GIT_DIR": str(git_dir or self._skeleton), "GIT_OBJECT_DIRECTORY": str(self.folder)}
-        if index:
-            variables["GIT_INDEX_FILE"] = str(index)
-        if work_tree:
-            variables["GIT_WORK_TREE"] = str(work_tree)
-        return run_git(*args, variables=variables, stdin=stdin, cwd=work_tree, accept=accept, seconds=seconds)
-
-    def entries(self, tree: str) -> dict[str, Entry]:
-        """Every file in a tree, by path."""
-        found = {}
-        for line in split_paths(self.git("ls-tree", "-r", "-z", tree).stdout):
-            details, path = line.split("\t", 1)
-            mode, _, name = details.split()
-            found[path] = Entry(mode, name)
-        return found
-
-    def blob(self, name: str) -> bytes:
-        return self.git("cat-file", "blob", name).stdout
-
-    def add_blob(self, content: bytes) -> str:
-        return self.git("hash-object", "-w", "--stdin", stdin=content).stdout.decode().strip()
-
-    def read(self, tree: str, path: str) -> bytes | None:
-        """A file's bytes, or None if the tree has no such file."""
-        if "\0" in path:
-            return None
-        done = self.git("cat-file", "blob", f"{tree}:{path}", accept=(0, 128))
-        return done.stdout if done.returncode == 0 else None
 
     def commit(self, tree: str, parent: str | None = None) -> str:
         """A commit that depends on its tree and parent alone."""
         return _write_commit(self.folder, tree, parent)
-
-    def with_entries(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
-        """The tree with these paths replaced, or removed where the entry is None."""
-        if not entries:
-            return tree
-        lines = [
-            f"{entry.mode} {entry.object}\t{path}\0" if entry else f"0 {NO_OBJECT}\t{path}\0"
-            for path, entry in sorted(entries.items(), key=lambda item: item[1] is not None)
-        ]
-        with self.index_of(tree) as index:
-            self.git("update-index", "-z", "--index-info", stdin=os.fsencode("".join(lines)), index=index)
-            return self.write_tree(index)
 
     def apply(self, tree: str, patch: bytes, *, like_git: bool = True) -> str:
         """The tree with the whole of a patch applied, or PatchRejected with the cause.
@@ -136,7 +66,7 @@ class Store:
     @contextlib.contextmanager
     def applying(self, tree: str, *, like_git: bool = True) -> Iterator[Callable[[bytes], str]]:
         """`apply` for several patches, each to the same tree, which is read once. Threads may share it."""
-        # Here because that module is built on this one.
+        # Most commands apply no patch, and need not load the parser.
         from pairlab.vcs.patches.apply import apply_patch
 
         with self.index_of(tree) as index:
@@ -148,9 +78,6 @@ class Store:
                 return apply_patch(self, tree, own, patch, like_git=like_git)
 
             yield apply
-
-    def write_tree(self, index: Path) -> str:
-        return self.git("write-tree", index=index).stdout.decode().strip()
 
     def add_folder(self, folder: Path) -> str:
         """Store a folder's files as a tree, leaving out what its .gitignore does."""
@@ -211,14 +138,6 @@ class Store:
         with (git_dir / "config").open("a") as config:
             config.write("[user]\n\tname = developer\n\temail = developer@localhost\n")
         run_git("read-tree", tree, variables=own)
-
-    @contextlib.contextmanager
-    def index_of(self, tree: str | None) -> Iterator[Path]:
-        with brief_folder() as folder:
-            index = folder / "index"
-            if tree:
-                self.git("read-tree", tree, index=index)
-            yield index
 
 
 def _write_commit(objects: Path, tree: str, parent: str | None) -> str:

@@ -10,9 +10,10 @@ from collections.abc import Collection
 from pathlib import Path
 
 from pairlab.vcs.git import GitError
+from pairlab.vcs.objects import Entry, ObjectStore
+from pairlab.vcs.patches import PatchRejected
 from pairlab.vcs.patches.parse import FilePatch, read_patch
 from pairlab.vcs.patches.place_hunks import apply_hunks, has_consistent_numbers
-from pairlab.vcs.store import Entry, PatchRejected, Store
 
 _WORKSPACE = re.compile(r"^(/|[ab]/+)workspace/repo/")
 
@@ -106,7 +107,7 @@ def _shared_end(old: str, new: str) -> str:
     return next((end for end in (new, *_ends(new)) if f"/{old}".endswith(f"/{end}")), "")
 
 
-def apply_patch(store: Store, tree: str, index: Path, patch: bytes, *, like_git: bool) -> str:
+def apply_patch(store: ObjectStore, tree: str, index: Path, patch: bytes, *, like_git: bool) -> str:
     """`index` holds the tree, and is used up."""
     sections = read_patch(patch)
     if _git_reads_rightly(sections, like_git=like_git):
@@ -118,7 +119,7 @@ def apply_patch(store: Store, tree: str, index: Path, patch: bytes, *, like_git:
     return _Files(store, tree, sections, like_git=like_git).patched_tree()
 
 
-def _git_apply(store: Store, index: Path, patch: bytes) -> bytes:
+def _git_apply(store: ObjectStore, index: Path, patch: bytes) -> bytes:
     return store.git("apply", "--cached", "--verbose", "--whitespace=nowarn", stdin=patch, index=index).stderr
 
 
@@ -151,7 +152,7 @@ def _git_reads_rightly(sections: list[FilePatch], *, like_git: bool) -> bool:
 class _Files:
     """A tree's files as each section of a patch leaves them."""
 
-    def __init__(self, store: Store, tree: str, sections: list[FilePatch], *, like_git: bool) -> None:
+    def __init__(self, store: ObjectStore, tree: str, sections: list[FilePatch], *, like_git: bool) -> None:
         self._store, self._tree, self._sections, self._like_git = store, tree, sections, like_git
         self._base = store.entries(tree)
         self._now = dict(self._base)

@@ -11,7 +11,7 @@ import posixpath
 import re
 from dataclasses import dataclass, field
 
-from pairlab.vcs.store import PatchRejected
+from pairlab.vcs.patches import PatchRejected
 
 _HUNK = re.compile(rb"@@ *-(\d{1,9})(?:,(\d{1,9}))? +\+(\d{1,9})(?:,(\d{1,9}))? *@@")
 _GIT_HEADER = re.compile(

@@ -7,8 +7,8 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
+from pairlab.vcs.patches import PatchRejected
 from pairlab.vcs.patches.parse import PatchHunk
-from pairlab.vcs.store import PatchRejected
 
 
 def apply_hunks(content: bytes, hunks: Sequence[PatchHunk], *, like_git: bool, is_stale: bool) -> bytes:

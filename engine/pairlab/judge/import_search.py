@@ -1,0 +1,83 @@
+"""Finds the files of a tree that import a module, or that name a data file."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Collection
+
+from pairlab.vcs.search import CODE, Hit, lines_with_words
+from pairlab.vcs.store import Store
+
+NEEDS_NO_IMPORT = (".go", ".java", ".kt", ".cs", ".scala")
+"""In these languages, the files of a folder see each other."""
+
+_PYTHON_IMPORT = re.compile(r"(?:from\s+([\w.]+)\s+)?import\s+(.*)")
+_QUOTED_IMPORT = re.compile(r"""\b(import|import_module|__import__|require|from|include)\b|^(\w+ )?"\S+"$""")
+_COMMENT = re.compile(r"\s*(//(?!go:embed)|# |\* )")
+
+
+def users_of(store: Store, tree: str, targets: Collection[str], data: Collection[str]) -> dict[str, set[str]]:
+    """For each target, the files outside it that use it. Those that are `data` are used by being named."""
+    words = {
+        target: posixpath.basename(target) if target in data else _name_in_code(target) for target in targets
+    }
+    lines = lines_with_words(store, tree, set(words.values()))
+    users: dict[str, set[str]] = {target: set() for target in targets}
+    for target in targets:
+        for hit in lines[words[target]]:
+            is_outside = not f"{hit.path}/".startswith(f"{target}/")
+            is_code = CODE.search(hit.path) and not _COMMENT.match(hit.text)
+            if is_outside and is_code and (target in data or _imports(store, tree, hit, target)):
+                users[target].add(hit.path)
+    return users
+
+
+def _name_in_code(path: str) -> str:
+    return CODE.sub("", posixpath.basename(path))
+
+
+def _imports(store: Store, tree: str, hit: Hit, target: str) -> bool:
+    """Whether the line that was found imports `target`, and not another module of the same name."""
+    here, parent = posixpath.dirname(hit.path), posixpath.dirname(target)
+    name, line = _name_in_code(target), hit.text.strip()
+    if target.endswith(NEEDS_NO_IMPORT):
+        return True
+    if hit.path.endswith(".rs"):
+        if f"mod {name};" not in line or parent not in (here, hit.path.removesuffix(".rs")):
+            return False
+        # Rust declares the modules of its tests in the source too.
+        lines = (store.read(tree, hit.path) or b"").split(b"\n")
+        return not any(b"cfg(test)" in near for near in lines[max(0, hit.line - 2) : hit.line])
+    # One of the names in an import of several lines.
+    if re.fullmatch(rf"{re.escape(name)}( as \w+)?,?", line):
+        return here == parent
+    prefixes = (
+        re.match(rf"(.*[./]|){re.escape(name)}(?![\w-])", module) for module in _modules_in(hit.path, line)
+    )
+    return any(prefix and _leads_to(prefix[1], here, parent) for prefix in prefixes)
+
+
+def _modules_in(path: str, line: str) -> list[str]:
+    """The modules that a line of this file imports, as they are written."""
+    if path.endswith((".py", ".java", ".kt")) and (found := _PYTHON_IMPORT.match(line)):
+        start = f"{found[1].removesuffix('.')}." if found[1] else ""
+        return [start + name for name in re.findall(r"[\w.*]+", found[2])]
+    return re.findall(r"""["'`]([^"'`\s]+)["'`]""", line) if _QUOTED_IMPORT.search(line) else []
+
+
+def _leads_to(prefix: str, here: str, parent: str) -> bool:
+    """Whether an import in the folder `here` reaches into the folder `parent`.
+
+    `prefix` is what stands before a module's name, as in `pkg.`, `..` or `../lib/`.
+    """
+    if "/" not in prefix:
+        dots = len(prefix) - len(prefix.lstrip("."))
+        prefix = ("./" + "../" * (dots - 1) if dots else "") + prefix[dots:].replace(".", "/")
+    if prefix.startswith("."):
+        return posixpath.normpath(posixpath.join(here, prefix)) == (parent or ".")
+    last = posixpath.basename(prefix.rstrip("/"))
+    # An alias such as @/, or a Go module's path, stands for the top of the project.
+    if last in ("", "@", "~") or ("." in prefix and not parent):
+        return parent in (here, "", "src", "lib")
+    return last == posixpath.basename(parent)

@@ -1,0 +1,95 @@
+"""Reads and writes the blobs and trees in a folder of git objects."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import subprocess
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from pairlab.scratch import brief_folder, private_folder
+from pairlab.vcs.git import TIME_LIMIT, run_git, split_paths, write_skeleton
+
+NO_OBJECT = "0" * 40
+
+
+@dataclass(frozen=True)
+class Entry:
+    mode: str
+    object: str
+
+
+class ObjectStore:
+    """A folder of git objects, with no refs, hooks or configuration of its own.
+
+    git is always run against pairlab's own empty git directory, so nothing in the folder is obeyed, and
+    nothing collects the objects as garbage. Every call is its own process, so threads may share a store.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        self._skeleton = write_skeleton(private_folder() / "git-1")
+
+    def git(
+        self,
+        *args: str,
+        stdin: bytes = b"",
+        index: Path | None = None,
+        work_tree: Path | None = None,
+        git_dir: Path | None = None,
+        accept: Collection[int] = (0,),
+        seconds: float = TIME_LIMIT,
+    ) -> subprocess.CompletedProcess[bytes]:
+        variables = {"GIT_DIR": str(git_dir or self._skeleton), "GIT_OBJECT_DIRECTORY": str(self.folder)}
+        if index:
+            variables["GIT_INDEX_FILE"] = str(index)
+        if work_tree:
+            variables["GIT_WORK_TREE"] = str(work_tree)
+        return run_git(*args, variables=variables, stdin=stdin, cwd=work_tree, accept=accept, seconds=seconds)
+
+    def entries(self, tree: str) -> dict[str, Entry]:
+        """Every file in a tree, by path."""
+        found = {}
+        for line in split_paths(self.git("ls-tree", "-r", "-z", tree).stdout):
+            details, path = line.split("\t", 1)
+            mode, _, name = details.split()
+            found[path] = Entry(mode, name)
+        return found
+
+    def blob(self, name: str) -> bytes:
+        return self.git("cat-file", "blob", name).stdout
+
+    def add_blob(self, content: bytes) -> str:
+        return self.git("hash-object", "-w", "--stdin", stdin=content).stdout.decode().strip()
+
+    def read(self, tree: str, path: str) -> bytes | None:
+        """A file's bytes, or None if the tree has no such file."""
+        if "\0" in path:
+            return None
+        done = self.git("cat-file", "blob", f"{tree}:{path}", accept=(0, 128))
+        return done.stdout if done.returncode == 0 else None
+
+    def with_entries(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
+        """The tree with these paths replaced, or removed where the entry is None."""
+        if not entries:
+            return tree
+        lines = [
+            f"{entry.mode} {entry.object}\t{path}\0" if entry else f"0 {NO_OBJECT}\t{path}\0"
+            for path, entry in sorted(entries.items(), key=lambda item: item[1] is not None)
+        ]
+        with self.index_of(tree) as index:
+            self.git("update-index", "-z", "--index-info", stdin=os.fsencode("".join(lines)), index=index)
+            return self.write_tree(index)
+
+    def write_tree(self, index: Path) -> str:
+        return self.git("write-tree", index=index).stdout.decode().strip()
+
+    @contextlib.contextmanager
+    def index_of(self, tree: str | None) -> Iterator[Path]:
+        with brief_folder() as folder:
+            index = folder / "index"
+            if tree:
+                self.git("read-tree", tree, index=index)
+            yield index
