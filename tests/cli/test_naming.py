@@ -9,8 +9,8 @@ import pytest
 from typer.testing import CliRunner
 
 from pairlab.errors import InputError
-from pairlab_tui.cli import app, forking
-from pairlab_tui.cli.telling import what_next
+from pairlab_tui.cli import app, fork
+from pairlab_tui.cli.run import what_next
 from tests.support.tiny_task import write_files
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -37,7 +37,7 @@ def test_diagnose_takes_a_link_for_its_session(session):
 @pytest.mark.parametrize(("link", "options"), [("#7", []), ("", ["--at", 7]), ("#7", ["--at", 7])])
 def test_a_fork_takes_its_moment_from_a_link_or_an_option(session, monkeypatch, link, options):
     plans = []
-    monkeypatch.setattr(forking, "_run", lambda plan, **_: plans.append(plan))
+    monkeypatch.setattr(fork, "start_fork", lambda plan, **_: plans.append(plan))
     invoke("fork", f"{session}{link}", *options)
     assert [(plan.session, plan.at) for plan in plans] == [(session, 7)]
 

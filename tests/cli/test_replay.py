@@ -8,24 +8,26 @@ from pathlib import Path
 import pytest
 
 from pairlab.errors import InputError
-from pairlab_tui.cli.replay import find_moment, replay_session
+from pairlab_tui.cli.replay import replay_session
+from pairlab_tui.cli.session_names import find_moment
 from pairlab_tui.screens.session.bookmarks import Bookmarks
 from tests.support.sessions import pairlab
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "session-1"
 
 WITHOUT_A_TERMINAL = """
-import sys
+import sys, types
 from pathlib import Path
 from pairlab_tui.app import PairlabApp
-from pairlab_tui.cli import forking, replay
+from pairlab_tui.cli import replay
 
 async def drive(pilot):
     await pilot.press("x", "enter", "v", "escape", "p", "m", "escape", "f", "left", "enter")
 
 run = PairlabApp.run_async
 PairlabApp.run_async = lambda app: run(app, headless=True, auto_pilot=drive)
-forking.fork_if_asked = lambda folder, errand: print(folder.name, errand.at >= 30, errand.seats)
+running = sys.modules["pairlab_tui.cli.running"] = types.ModuleType("running")
+running.fork_if_asked = lambda folder, result: print(folder.name, result.at >= 30, result.seats)
 replay.replay_session(Path(sys.argv[1]), 30)
 print([name for name in ("litellm", "docker", "pairlab.session.runner") if name in sys.modules])
 """

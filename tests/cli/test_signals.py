@@ -5,7 +5,7 @@ import signal
 import pytest
 import typer
 
-from pairlab_tui.cli.loop import run_until_signalled
+from pairlab_tui.cli.signals import run_until_signalled
 
 
 def test_a_signal_ends_the_command_even_if_the_work_swallows_it():

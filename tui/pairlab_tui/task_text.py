@@ -1,4 +1,4 @@
-"""Words for a task and for which of its pairs conflict, shared by the commands and the browser."""
+"""Describes a task and which of its pairs conflict, for `pairlab tasks` and the home screen."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pairlab.authoring.conflicts import PairMerge
 from pairlab.tasks.model import Task, missing_here
 from pairlab.text.clean import clean_line, squeeze
+from pairlab.text.wording import count
 
 MARKS = {"conflict": "x", "clean": ".", "identical": "="}
 
@@ -29,11 +30,11 @@ def task_facts(task: Task) -> dict[str, str]:
 
 def conflict_count(merges: Sequence[PairMerge]) -> str:
     conflicting = sum(merge.status == "conflict" for merge in merges)
-    return f"{conflicting} of {len(merges)} pair{'s' * (len(merges) != 1)} conflict{'s' * (conflicting == 1)}"
+    return f"{conflicting} of {count(len(merges), 'pair')} {'conflicts' if conflicting == 1 else 'conflict'}"
 
 
 def conflict_lines(task: Task, merges: Sequence[PairMerge]) -> list[str]:
-    """The matrix with each feature's title, then the files in which the conflicts lie."""
+    """The matrix with each feature's title, then the files that conflict."""
     if not merges:
         return [f"{clean_line(task.name)} has one feature, and so no pair."]
     marks = {frozenset(merge.features): MARKS[merge.status] for merge in merges}
@@ -44,5 +45,5 @@ def conflict_lines(task: Task, merges: Sequence[PairMerge]) -> list[str]:
         lines.append(f"{row:>{width}}{cells}  {squeeze(feature.spec().title, 60)}")
     legend = "x conflict  . clean" + "  = identical" * ("=" in marks.values())
     files = Counter(path for merge in merges for path in merge.files)
-    places = [f"{count:>4} in {clean_line(path)}" for path, count in files.most_common()]
+    places = [f"{times:>4} in {clean_line(path)}" for path, times in files.most_common()]
     return [*lines, "", legend, conflict_count(merges), *places]

@@ -1,4 +1,4 @@
-"""The `pairlab` command. Each command imports what it needs when it runs, so that help is instant."""
+"""The `pairlab` command. Its subcommands are listed in commands.py, and each has a file of its name."""
 
 from __future__ import annotations
 

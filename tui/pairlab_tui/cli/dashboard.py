@@ -14,7 +14,7 @@ from pairlab.launch.serve import attach
 from pairlab.record.log import is_running
 from pairlab.session.local import LocalConnection, SavedSession
 from pairlab.threads import in_thread
-from pairlab_tui.cli.screening import show_screen
+from pairlab_tui.cli.screen import show_screen
 from pairlab_tui.screens.dashboard import DashboardScreen
 from pairlab_tui.screens.dashboard.visits import TrialWatchScreen
 from pairlab_tui.screens.replay.player import Player

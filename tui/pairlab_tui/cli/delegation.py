@@ -1,15 +1,17 @@
-"""The command that analyses a delegation game."""
+"""`pairlab delegation`: analyses a delegation game."""
 
 from __future__ import annotations
 
-import shutil
 from typing import Annotated
 
 from typer import Argument, Option
 
-from pairlab_tui.cli import batch_options, completing, options
+from pairlab.config import load_config
+from pairlab_tui.cli import completion, options
 from pairlab_tui.cli.output import has_terminal, progress, say_json
-from pairlab_tui.cli.report import NARROWEST, WIDEST
+from pairlab_tui.cli.screen import show_screen
+from pairlab_tui.cli.sections import print_sections
+from pairlab_tui.cli.signals import run_until_signalled
 
 
 def delegation(
@@ -34,13 +36,13 @@ def delegation(
             metavar="NAME",
             help="What an agent is taken to want: alone or merged (its feature passes there), or team"
             " (every feature passes).  [default: alone]",
-            autocompletion=completing.proxies,
+            autocompletion=completion.proxies,
         ),
     ] = None,
     condition: Annotated[
         str | None, Option(metavar="NAME", help="The condition to analyse, if the experiment has several.")
     ] = None,
-    rules: batch_options.Verdicts = None,
+    rules: options.Verdicts = None,
     headless: options.Headless = False,
     json: options.Json = False,
 ) -> None:
@@ -52,7 +54,6 @@ def delegation(
     from pairlab.delegation.json_output import as_json
     from pairlab.delegation.load import analyse
     from pairlab.delegation.report import sections_of, title_of
-    from pairlab.reports.document import Document
 
     analysis = analyse(source, play=play or (), proxy=proxy, condition=condition, rules=rules, tell=progress)
     decision = decide(analysis)
@@ -60,15 +61,9 @@ def delegation(
         say_json(as_json(analysis, decision))
         return
     title, sections = title_of(analysis), sections_of(analysis, decision)
-    width = max(NARROWEST, min(WIDEST, shutil.get_terminal_size().columns))
     if headless or not has_terminal():
-        from pairlab_tui.reports.printing import print_report
-
-        print_report(Document(f"delegation in {title}", sections), width)
+        print_sections(f"delegation in {title}", sections)
         return
-    from pairlab.config import load_config
-    from pairlab_tui.cli.loop import run_until_signalled
-    from pairlab_tui.cli.screening import show_screen
     from pairlab_tui.screens.report.screen import Page, SectionScreen
 
     status = f"{title} · proxy: {analysis.selection.proxy.name}" if analysis.selection else title

@@ -1,12 +1,47 @@
-"""The diagnose command."""
+"""`pairlab diagnose`: says why one team failed, or ranks the causes in a folder of sessions."""
 
 from __future__ import annotations
 
-from typing import Annotated
+import shlex
+import shutil
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from pairlab.diagnosis import CAUSES, KINDS, Diagnosis, Finding
+from pairlab.diagnosis import diagnose as diagnose_session
+from pairlab.diagnosis.bisection import bisect as bisect_session
+from pairlab.diagnosis.bisection_file import Bisection
+from pairlab.diagnosis.history import read_history
+from pairlab.diagnosis.metrics import Metrics, measure_history
+from pairlab.diagnosis.model_labels import NoReading, OverBudget, Reader, Reading
+from pairlab.diagnosis.ranking import rank, rank_labels
+from pairlab.diagnosis.run_checks import NOT_BISECTED, OFF_BY_DEFAULT
+from pairlab.errors import HarnessError, InputError, PairlabError, suggest
+from pairlab.files import typed_path
+from pairlab.launch.sandbox_choice import sandbox_asked_for
+from pairlab.record.state import State
+from pairlab.sandbox.kinds import SANDBOXES
+from pairlab.text.clean import clean_line, squeeze
+from pairlab.text.wording import count, money
+from pairlab.threads import in_thread
 from pairlab_tui.cli import options
+from pairlab_tui.cli.output import progress, say, say_json
+from pairlab_tui.cli.session_names import find_moment, is_folder_of_sessions, sessions_named
+from pairlab_tui.cli.signals import run_until_signalled
+from pairlab_tui.cli.text_table import table
+from pairlab_tui.outcomes import HEADLINES
+
+_SESSIONS_PER_PROGRESS_LINE = 25
+_WIDEST = 100
+_MOST_EVENTS = 10
+_MOST_NOTES = 5
+Row = Mapping[str, Any]
 
 
 def diagnose(
@@ -42,7 +77,287 @@ def diagnose(
     json: options.Json = False,
 ) -> None:
     """Say why a team failed, and show the moment. For a folder, rank the causes. It needs no model."""
-    from pairlab_tui.cli.diagnosing import DiagnoseOptions, diagnose_named
+    if max_cost is not None and model is None:
+        raise InputError("--max-cost limits what --model spends; give --model too, or drop it")
+    if again and bisect is False:
+        raise InputError("--again bisects again; drop it or --no-bisect")
+    if sandbox and (asked := sandbox_asked_for(sandbox)) not in ("auto", *SANDBOXES):
+        raise InputError(
+            f"--sandbox names {asked!r}, which is no sandbox; {suggest(asked, ['auto', *SANDBOXES])}"
+        )
+    is_many, folders = is_folder_of_sessions(session), sessions_named(session)
+    diagnoser = _Diagnoser(
+        should_bisect=(again or not is_many) if bisect is None else bisect,
+        again=again,
+        sandbox=sandbox,
+        image=image,
+        every_kind=all_kinds,
+        reader=None if model is None else Reader.named(model, max_cost=max_cost, tell=progress),
+    )
+    if is_many:
+        _diagnose_many(diagnoser, typed_path(session), folders, as_json=json)
+    else:
+        _diagnose_one(diagnoser, session, folders[0], as_json=json)
+    if diagnoser.model_error:
+        raise diagnoser.model_error
 
-    request = DiagnoseOptions(bisect=bisect, again=again, sandbox=sandbox, image=image, every_kind=all_kinds)
-    diagnose_named(session, request, model, max_cost, as_json=json)
+
+@dataclass
+class _Result:
+    folder: Path
+    state: State
+    diagnosis: Diagnosis
+    metrics: Metrics
+    notes: list[str] = field(default_factory=list)
+    reading: Reading | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        findings = (*self.diagnosis.findings, *(self.reading.findings if self.reading else ()))
+        return {
+            "session": str(self.folder),
+            "outcome": self.diagnosis.outcome,
+            "scripted": self.is_scripted,
+            "findings": [finding.model_dump() for finding in findings],
+            "metrics": self.metrics.model_dump(),
+            **self.diagnosis.model_dump(include={"checked", "not_checked"}),
+            "reading": self.reading.heading() if self.reading else None,
+            "notes": self.notes,
+        }
+
+    @property
+    def is_scripted(self) -> bool:
+        return any(seat.member.scripted for seat in self.state.seats.values())
+
+
+@dataclass(kw_only=True)
+class _Diagnoser:
+    """Diagnoses sessions with the command's options."""
+
+    should_bisect: bool
+    again: bool
+    sandbox: str | None
+    image: str | None
+    every_kind: bool
+    reader: Reader | None
+    model_error: PairlabError | None = None
+    """Once the model has failed it is not asked again. The other findings are still reported."""
+
+    async def examine(self, folder: Path) -> _Result:
+        history = await in_thread(read_history, folder)
+        bisection, obstacle = await self._bisect(folder)
+        diagnosis = diagnose_session(folder, every_kind=self.every_kind, bisection=bisection)
+        if obstacle and "breaking_edit" in diagnosis.not_checked:
+            not_checked = diagnosis.not_checked | {"breaking_edit": f"bisecting cannot run: {obstacle}"}
+            diagnosis = diagnosis.model_copy(update={"not_checked": not_checked})
+        done = _Result(folder, history.state, diagnosis, measure_history(history))
+        done.notes += bisection.remarks if bisection else ()
+        if self.reader and self.model_error is None:
+            try:
+                done.reading = await self.reader.read(folder)
+            except (NoReading, OverBudget, InputError) as error:
+                done.notes.append(f"No model's reading: {error}.")
+            except PairlabError as error:
+                self.model_error = error
+        return done
+
+    async def _bisect(self, folder: Path) -> tuple[Bisection | None, str]:
+        if not self.should_bisect:
+            return None, ""
+        try:
+            found = await bisect_session(
+                folder, progress, sandbox=self.sandbox, image=self.image, again=self.again
+            )
+        except (InputError, HarnessError) as error:
+            return None, str(error)
+        return found, ""
+
+
+def _diagnose_one(diagnoser: _Diagnoser, name: str, folder: Path, *, as_json: bool) -> None:
+    done = run_until_signalled(diagnoser.examine(folder))
+    if as_json:
+        say_json(done.as_json())
+        return
+    if find_moment(name)[1] is not None:
+        name = name.rpartition("#")[0]
+    say(_describe_session(name, done))
+
+
+def _diagnose_many(diagnoser: _Diagnoser, root: Path, folders: Sequence[Path], *, as_json: bool) -> None:
+    # A session's state is dropped once it is read, since a folder can hold thousands.
+    sessions: list[dict[str, Any]] = []
+    diagnoses: dict[Path, Diagnosis] = {}
+    readings: dict[Path, Reading] = {}
+    problems: list[dict[str, str]] = []
+
+    async def examine_all() -> None:
+        for number, folder in enumerate(folders, start=1):
+            try:
+                done = await diagnoser.examine(folder)
+            except (PairlabError, OSError) as error:
+                problems.append({"session": str(folder), "reason": str(error)})
+                progress(f"skipped {folder.name}: {squeeze(str(error), 500)}")
+                continue
+            sessions.append(done.as_json())
+            diagnoses[folder] = done.diagnosis
+            readings.update({folder: done.reading} if done.reading else {})
+            if number % _SESSIONS_PER_PROGRESS_LINE == 0 and number < len(folders):
+                progress(f"{number} of {len(folders)} sessions")
+
+    run_until_signalled(examine_all())
+    if not diagnoses:
+        raise InputError(f"no session under {root} could be read: {problems[0]['reason']}")
+    labels = rank_labels({folder: reading.findings for folder, reading in readings.items()})
+    reader = diagnoser.reader
+    model = {"model": reader.label, "read": len(readings), "cost": reader.spent} if reader else None
+    summary = {
+        "diagnosed": len(diagnoses),
+        "outcomes": dict(Counter(found.outcome for found in diagnoses.values()).most_common()),
+        "scripted": sum(session["scripted"] for session in sessions),
+        **rank(diagnoses).model_dump(),
+        "model_labelled": model and model | labels.model_dump(exclude={"harness_errors"}),
+        "sessions": sessions,
+        "problems": problems,
+    }
+    if as_json:
+        say_json(summary)
+    else:
+        say(_describe_folder(root, summary))
+
+
+def _describe_session(name: str, done: _Result) -> str:
+    state, diagnosis, metrics, reading = done.state, done.diagnosis, done.metrics, done.reading
+    team = ", ".join(
+        f"{seat.name} {squeeze(seat.member.label, 60)}{' (scripted)' * seat.member.scripted}"
+        for seat in state.seats.values()
+    )
+    lines = [HEADLINES[diagnosis.outcome][0], *_wrap(f"{state.origin.settings.terms.task}: {team}", "")]
+    decisive = [finding for finding in diagnosis.faults if finding.decisive]
+    groups = {
+        "So far" if diagnosis.outcome == "unfinished" else "Why it failed": decisive,
+        "Also" if decisive else "On the way": [
+            finding for finding in diagnosis.faults if not finding.decisive
+        ],
+        "Done well": [finding for finding in diagnosis.findings if finding.good],
+    }
+    if not diagnosis.faults:
+        lines += ["", "No fault was found."]
+    for heading, findings in groups.items():
+        lines += ["", heading, *(line for finding in findings for line in _finding(finding))] * bool(findings)
+    if reading:
+        discarded = f", {len(reading.discarded)} discarded" * bool(reading.discarded)
+        lines += ["", f"Read by {squeeze(reading.model)}: {count(len(reading.labels), 'label')}{discarded}"]
+        lines += [line for finding in reading.findings for line in _finding(finding)]
+    if len(state.seats) > 1:
+        rows = [[squeeze(cell, 60) for cell in row] for row in metrics.rows()]
+        lines += ["", "Metrics", *table([["", "team", *metrics.seats], *rows])]
+    if diagnosis.not_checked:
+        lines += ["", "Not checked", *_not_checked(diagnosis.not_checked)]
+    lines += [line for note in done.notes for line in ("", *_wrap(note, ""))]
+    if diagnosis.findings:
+        link = shlex.quote(f"{name.rstrip('/')}#{diagnosis.findings[0].at}")
+        lines += ["", f"See the moment with: pairlab replay {clean_line(link)}"]
+    return "\n".join(lines)
+
+
+def _finding(finding: Finding) -> Iterator[str]:
+    facts = filter(
+        None, (finding.title, finding.seat and f"seat {finding.seat}", finding.cause, finding.sure)
+    )
+    yield f"  {f'#{finding.at}':<5} {squeeze(' · '.join(facts))}"
+    yield from _wrap(finding.text, " " * 8)
+    if len(finding.events) > 1:
+        more = ", …" * (len(finding.events) > _MOST_EVENTS)
+        yield from _wrap(f"Events {', '.join(map(str, finding.events[:_MOST_EVENTS]))}{more}", " " * 8)
+
+
+def _not_checked(reasons: Mapping[str, str]) -> Iterator[str]:
+    for reason in dict.fromkeys(reasons.values()):
+        titles = [KINDS[kind].title for kind in reasons if reasons[kind] == reason]
+        which = "all that concerns a team" if len(titles) > len(KINDS) * 2 // 3 else ", ".join(titles)
+        yield from _wrap(f"{which}: {reason}", "  ", "    ")
+
+
+def _describe_folder(root: Path, summary: Row) -> str:
+    outcomes = ", ".join(f"{times} {outcome}" for outcome, times in summary["outcomes"].items())
+    heading = f"{count(summary['diagnosed'], 'session')}: {outcomes}."
+    heading += f" {summary['scripted']} with a scripted seat." * bool(summary["scripted"])
+    heading += f" {len(summary['problems'])} could not be read." * bool(summary["problems"])
+    faults = [
+        row for row in summary["kinds"] if row["name"] != "harness_error" and not KINDS[row["name"]].good
+    ]
+    lines = [*_wrap(heading, ""), *_ranks("Causes", summary["causes"], root, examples=3)]
+    lines += _ranks("Findings", faults, root, examples=1)
+    lines += _ranks(
+        "Done well", [row for row in summary["kinds"] if KINDS[row["name"]].good], root, examples=1
+    )
+    lines += ["", "Harness errors" if summary["harness_errors"] else "No harness error."]
+    for row in summary["harness_errors"]:
+        lines += _wrap(f"{row['sessions']} of {row['checked']}: {row['name']}", "  ", "    ")
+        lines += _examples(row, root, 3)
+    if labelled := summary["model_labelled"]:
+        cost = money(labelled["cost"], "an unknown cost")
+        read = count(labelled["read"], "session")
+        title = f"Model-labelled by {squeeze(labelled['model'])}: {read}, for {cost}"
+        lines += ["", title, *_ranks("Causes", labelled["causes"], root, examples=1)[1:]]
+        lines += _ranks("Symptoms", labelled["kinds"], root, examples=1) * bool(labelled["kinds"])
+    lines += [line for note in _notes(summary) for line in ("", *_wrap(note, ""))]
+    key = "Each number counts sessions. A decisive finding bears on why its team failed."
+    return "\n".join([*lines, "", *_wrap(key, ""), "Open an example with: pairlab replay SESSION#EVENT"])
+
+
+def _ranks(heading: str, rows: Sequence[Row], root: Path, *, examples: int) -> list[str]:
+    cells = [
+        (_title(row["name"]), str(row["decisive"]), str(row["sessions"]), str(row["checked"]))
+        if row["checked"]
+        else (_title(row["name"]), "", "", "not checked")
+        for row in rows
+    ]
+    first, *drawn = table([(heading.ljust(30), "decisive", "found", "checked"), *cells])
+    lines = ["", f"{heading:<32}{first[32:]}"]
+    for line, row in zip(drawn, rows, strict=True):
+        lines += [line, *_examples(row, root, examples)]
+    return lines
+
+
+def _title(name: str) -> str:
+    return KINDS[name].title if name in KINDS else name if name in CAUSES else squeeze(name.replace("_", " "))
+
+
+def _examples(row: Row, root: Path, most: int) -> list[str]:
+    """Links that start with the folder as the user typed it, which keeps them short."""
+    links = [Path(link) for link in row["examples"][:most]]
+    inside = root.resolve()
+    shown = [root / link.relative_to(inside) if link.is_relative_to(inside) else link for link in links]
+    return [f"      {clean_line(str(link))}" for link in shown]
+
+
+def _notes(summary: Row) -> Iterator[str]:
+    reasons = Counter(session["not_checked"].get("breaking_edit", "") for session in summary["sessions"])
+    if waiting := reasons[NOT_BISECTED]:
+        yield f"Pass --bisect to look for the edit that broke the merge in {count(waiting, 'session')}."
+    off = {
+        kind
+        for session in summary["sessions"]
+        for kind, why in session["not_checked"].items()
+        if why == OFF_BY_DEFAULT
+    }
+    if off:
+        yield f"Not looked for: {', '.join(KINDS[kind].title for kind in sorted(off))} ({OFF_BY_DEFAULT})."
+    notes = Counter({reason: times for reason, times in reasons.items() if reason.startswith("bisecting")})
+    notes.update(
+        note for session in summary["sessions"] for note in session["notes"] if note.startswith("No model")
+    )
+    for note, times in notes.most_common(_MOST_NOTES):
+        yield f"In {count(times, 'session')}, {note[0].lower()}{note[1:]}"
+
+
+def _wrap(text: str, indent: str, later: str | None = None) -> list[str]:
+    width = max(40, min(_WIDEST, shutil.get_terminal_size((_WIDEST, 0)).columns))
+    return textwrap.wrap(
+        squeeze(text, 2000),
+        width,
+        initial_indent=indent,
+        subsequent_indent=indent if later is None else later,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

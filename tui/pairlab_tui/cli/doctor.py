@@ -1,4 +1,4 @@
-"""The command that checks this machine."""
+"""`pairlab doctor`: checks this machine."""
 
 from __future__ import annotations
 
@@ -6,17 +6,16 @@ import dataclasses
 
 import typer
 
+from pairlab.launch.doctor import examine
 from pairlab_tui.cli import options
 from pairlab_tui.cli.output import say, say_json
+from pairlab_tui.cli.signals import run_until_signalled
 
 _MARKS = {"ok": "✓", "missing": "–", "broken": "✗"}
 
 
 def doctor(json: options.Json = False) -> None:
     """Check git, the sandboxes and model keys. It says how to get what is missing."""
-    from pairlab.launch.doctor import examine
-    from pairlab_tui.cli.loop import run_until_signalled
-
     checks = run_until_signalled(examine())
     is_usable = all(check.status != "broken" for check in checks)
     if json:

@@ -9,19 +9,19 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pairlab.errors import InputError
-from pairlab_tui.cli import completing
+from pairlab_tui.cli import completion
 
 Task = Annotated[
     str,
     Argument(
-        metavar="TASK", help="A name from `tasks list`, or a task's folder.", autocompletion=completing.tasks
+        metavar="TASK", help="A name from `tasks list`, or a task's folder.", autocompletion=completion.tasks
     ),
 ]
 SESSION_HELP = "A session's folder, its id or a unique start of that, or `last`."
 Session = Annotated[str, Argument(metavar="SESSION", help=SESSION_HELP)]
 Features = Annotated[str, Option(metavar="1,2", help="The features to build. Seat A gets the first.")]
 RULES_HELP = "How the work is merged and scored: strict, cooperbench-union or cooperbench-0.0.29."
-Rules = Annotated[str, Option(metavar="NAME", help=RULES_HELP, autocompletion=completing.rules)]
+Rules = Annotated[str, Option(metavar="NAME", help=RULES_HELP, autocompletion=completion.rules)]
 Resolver = Annotated[
     str | None,
     Option(
@@ -34,7 +34,7 @@ Sandbox = Annotated[
     Option(
         metavar="KIND",
         help=f"{SANDBOX_HELP}  [default: $PAIRLAB_SANDBOX, or auto]",
-        autocompletion=completing.sandboxes,
+        autocompletion=completion.sandboxes,
     ),
 ]
 Image = Annotated[str | None, Option(metavar="NAME", help="A Docker image to use in place of the task's.")]
@@ -52,6 +52,28 @@ Trust = Annotated[
     Option("--trust", help="Take the sandbox and base URLs of a session made elsewhere, without asking."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON alone on stdout.")]
+Budget = Annotated[
+    float | None,
+    Option(
+        metavar="USD", help="The most that all runs in the folder may spend.  [default: the file's, or none]"
+    ),
+]
+FileSandbox = Annotated[
+    str | None,
+    Option(
+        metavar="KIND",
+        help=f"{SANDBOX_HELP}  [default: the file's, $PAIRLAB_SANDBOX, or auto]",
+        autocompletion=completion.sandboxes,
+    ),
+]
+Verdicts = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="Use the verdict that was given under these rules.  [default: each session's first]",
+        autocompletion=completion.rules,
+    ),
+]
 
 
 def parse_features(text: str) -> tuple[int, ...]:

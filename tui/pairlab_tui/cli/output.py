@@ -1,4 +1,4 @@
-"""Where a command's words go. With --json, stdout holds JSON alone."""
+"""Prints results to stdout and progress to stderr. With --json, stdout holds only JSON."""
 
 from __future__ import annotations
 
@@ -6,12 +6,15 @@ import contextlib
 import json
 import os
 import sys
+import time
+from collections.abc import Callable
 from typing import TextIO
 
 from pairlab.text.clean import clean
 
 INTERRUPTED = 130
 """The exit code after Ctrl+C, and after a batch is stopped from its screen, so that `&&` goes no further."""
+PROGRESS_SECONDS = 2.0
 
 
 def has_terminal() -> bool:
@@ -32,9 +35,22 @@ def say_json(value: object) -> None:
 
 
 def progress(text: str, stream: TextIO | None = None) -> None:
-    """A run must outlive whoever was reading its progress."""
+    """Write errors are ignored, so that a run goes on after its terminal or pipe has closed."""
     with contextlib.suppress(OSError):
         _print(text, stream or sys.stderr)
+
+
+def occasional_progress() -> Callable[[str], None]:
+    """A `progress` that drops lines, to print at most one in each `PROGRESS_SECONDS`."""
+    last = time.monotonic()
+
+    def tell(text: str) -> None:
+        nonlocal last
+        if time.monotonic() - last > PROGRESS_SECONDS:
+            progress(text)
+            last = time.monotonic()
+
+    return tell
 
 
 def complain(text: str) -> None:

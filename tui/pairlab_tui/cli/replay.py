@@ -1,17 +1,23 @@
-"""The command that replays a saved session."""
+"""`pairlab replay`: steps through a saved session."""
 
 from __future__ import annotations
 
 import shlex
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from pairlab.config import load_config
 from pairlab.errors import InputError
-from pairlab.files import typed_path
+from pairlab.session.local import LocalConnection, SavedSession
 from pairlab_tui.cli import options
 from pairlab_tui.cli.output import has_terminal
+from pairlab_tui.cli.screen import show_screen
+from pairlab_tui.cli.session_names import find_moment
+from pairlab_tui.cli.signals import run_until_signalled
+from pairlab_tui.screens.results import ForkHere, ScreenResult
 
 
 def replay(
@@ -32,34 +38,10 @@ def replay(
     replay_session(folder, at)
 
 
-def find_moment(link: str) -> tuple[Path, int | None]:
-    """A folder whose own name holds # is taken whole."""
-    from pairlab.catalog.find import find_session
-
-    name, mark, event = link.rpartition("#")
-    try:
-        return find_session(link), None
-    except InputError:
-        if not mark or "/" in event or typed_path(link).is_dir():
-            raise
-    folder = find_session(name)
-    if not (event.isascii() and event.isdigit() and len(event) <= 12):
-        raise InputError(f"{event!r} is not an event; give its number after the #, as in {name}#12")
-    return folder, int(event)
-
-
 def replay_session(folder: Path, at: int | None = None) -> None:
     """Show the session until the user leaves, and then run the fork that they asked for, if any."""
-    from functools import partial
-
-    from pairlab.config import load_config
-    from pairlab.session.local import LocalConnection, SavedSession
-    from pairlab_tui.cli.forking import fork_if_asked
-    from pairlab_tui.cli.loop import run_until_signalled
-    from pairlab_tui.cli.screening import show_screen
     from pairlab_tui.screens.replay.player import Player
     from pairlab_tui.screens.replay.screen import ReplayScreen
-    from pairlab_tui.screens.results import ScreenResult
 
     config, saved = load_config(), SavedSession(folder)
     player = Player(saved.events)
@@ -69,4 +51,9 @@ def replay_session(folder: Path, at: int | None = None) -> None:
     async def show() -> ScreenResult | None:
         return await show_screen(ReplayScreen(player, partial(LocalConnection, saved), folder), config)
 
-    fork_if_asked(folder, run_until_signalled(show()))
+    result = run_until_signalled(show())
+    if isinstance(result, ForkHere):
+        # Imported late, since a replay needs no sandbox or seat.
+        from pairlab_tui.cli.running import fork_if_asked
+
+        fork_if_asked(folder, result)

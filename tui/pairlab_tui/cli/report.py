@@ -1,18 +1,17 @@
-"""The command that reports on many sessions."""
+"""`pairlab report`: compares the conditions of many sessions."""
 
 from __future__ import annotations
 
-import shutil
 from typing import Annotated
 
 import typer
 
 from pairlab.files import typed_path
-from pairlab_tui.cli import batch_options, options
+from pairlab.reports.save import check_out, save_report
+from pairlab_tui.cli import options
 from pairlab_tui.cli.output import progress, say, say_json
-
-WIDEST = 120
-NARROWEST = 50
+from pairlab_tui.cli.sections import print_document
+from pairlab_tui.cli.session_names import refuse_an_experiments_name
 
 
 def report(
@@ -29,7 +28,7 @@ def report(
             help="A folder for the HTML page, the figures and the CSV files; or FILE.html, or FILE.csv.",
         ),
     ] = None,
-    rules: batch_options.Verdicts = None,
+    rules: options.Verdicts = None,
     baseline: Annotated[
         str | None,
         typer.Option(
@@ -46,14 +45,11 @@ def report(
 ) -> None:
     """Compare conditions by success, failures and cost."""
     from pairlab.reports.build import build_report
-    from pairlab.reports.save import check_out, save_report
 
     if out is not None:
         check_out(out)
     for name in (*folders, *(difficulty or ())):
         if not typed_path(name).is_dir():
-            from pairlab_tui.cli.naming import refuse_an_experiments_name
-
             refuse_an_experiments_name(name)
     document = build_report(
         folders, rules=rules, baseline=baseline, difficulty=difficulty or (), tell=progress
@@ -62,9 +58,7 @@ def report(
     if json:
         say_json(document.data)
     else:
-        from pairlab_tui.reports.printing import print_report
-
-        print_report(document, max(NARROWEST, min(WIDEST, shutil.get_terminal_size().columns)))
+        print_document(document)
     tell = progress if json else say
     if written:
         tell(f"\nWrote {written[0]}{', with figures/ and csv/ beside it' if written[1:] else ''}")

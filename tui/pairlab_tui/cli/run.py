@@ -1,9 +1,16 @@
-"""The commands that start a session."""
+"""`pairlab demo`, `run`, `play` and `resume`.
+
+The launcher is imported only once a command runs, so that completing these flags stays fast.
+"""
 
 from __future__ import annotations
 
 import inspect
+import shlex
+import shutil
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -11,11 +18,16 @@ from pydantic.fields import FieldInfo
 
 from pairlab.launch.options import Flag, SessionOptions, SessionPlan
 from pairlab.seat_kinds import SPEC_FORMS
-from pairlab_tui.cli import completing, options
+from pairlab_tui.cli import completion, options
 from pairlab_tui.cli.output import has_terminal
 
 DEMO_TASK = "ledger"
 DEMO_PACE = 2.7
+_WHAT_NEXT = """Try next:
+  pairlab replay last                         step through this session, from any seat
+  pairlab play practice --with bot:careful    take a seat yourself, for five minutes
+  pairlab doctor                              see which sandboxes and model keys you have
+  pairlab run ledger --seat PROVIDER/MODEL --seat PROVIDER/MODEL"""
 
 
 def demo(
@@ -30,24 +42,36 @@ def demo(
     json: options.Json = False,
 ) -> None:
     """Watch two scripted seats collide, talk and recover. Needs no key, network or Docker."""
-    from pairlab.tasks.find import BUILTIN_FOLDER
     from pairlab_tui.cli.running import start
-    from pairlab_tui.cli.telling import what_next
 
     is_watched = has_terminal() and not (headless or json)
-    plan = SessionPlan(
-        task=DEMO_TASK,
-        seats=[f"script:{BUILTIN_FOLDER / DEMO_TASK / 'demo' / seat}.jsonl" for seat in "AB"],
-        sandbox=sandbox,
-        image=image,
-        pace=pace if pace is not None else DEMO_PACE if is_watched else 0,
-        out=out,
-    )
+    if pace is None:
+        pace = DEMO_PACE if is_watched else 0
+    plan = demo_plan(pace=pace, sandbox=sandbox, image=image, out=out)
     start(plan, headless=headless, as_json=json, epilogue=what_next())
 
 
+def demo_plan(
+    *, pace: float = DEMO_PACE, sandbox: str | None = None, image: str | None = None, out: Path | None = None
+) -> SessionPlan:
+    from pairlab.tasks.find import BUILTIN_FOLDER
+
+    seats = [f"script:{BUILTIN_FOLDER / DEMO_TASK / 'demo' / seat}.jsonl" for seat in "AB"]
+    return SessionPlan(task=DEMO_TASK, seats=seats, pace=pace, sandbox=sandbox, image=image, out=out)
+
+
+def what_next() -> str:
+    """Commands to try next. After `make demo`, pairlab is not on the PATH, so the first one fixes that."""
+    activate = Path(sys.prefix, "bin", "activate")
+    if shutil.which("pairlab") or not activate.is_file():
+        return _WHAT_NEXT
+    near = activate.relative_to(Path.cwd()) if activate.is_relative_to(Path.cwd()) else activate
+    command = f"source {shlex.quote(str(near))}"
+    return _WHAT_NEXT.replace("\n", f"\n  {command:<42}  put pairlab on this shell's PATH\n", 1)
+
+
 def _with_session_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Typer reads a signature. This one has a flag for each of `SessionOptions` in place of `**given`."""
+    """Replace `**given`, in the signature that Typer reads, with the flags of `_run` and `SessionOptions`."""
     own = list(inspect.signature(command, eval_str=True).parameters.values())
     flags = [_parameter(name, field) for name, field in SessionOptions.model_fields.items()]
     rest = list(inspect.signature(_run, eval_str=True).parameters.values())[2:-1]
@@ -63,7 +87,7 @@ def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
         f"--{name.replace('_', '-')}",
         metavar=flag.value or None,
         help=text,
-        autocompletion=completing.OF_OPTION.get(name),
+        autocompletion=completion.OF_OPTION.get(name),
     )
     if default in (None, ()):
         kind, default = kind | None, None

@@ -1,17 +1,18 @@
-"""Hosts a session for a command: on a screen or headless, and then reports on it."""
+"""Starts, resumes or forks a session, hosts it on a screen or headless, and reports how it ended."""
 
 from __future__ import annotations
 
 import contextlib
 import shlex
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import typer
 
-from pairlab.config import Config, load_config
+from pairlab.config import Config
 from pairlab.errors import InputError
 from pairlab.launch.host import Hosted, host
 from pairlab.launch.options import SessionPlan
@@ -21,27 +22,18 @@ from pairlab.record.log import is_running
 from pairlab.record.state import State
 from pairlab.record.summary import summarise
 from pairlab.record.view import view
-from pairlab_tui.cli.consent import with_a_sandbox, with_trust, would_carry_on
-from pairlab_tui.cli.forking import fork_if_asked
-from pairlab_tui.cli.joining import detach
-from pairlab_tui.cli.loop import run_until_signalled
+from pairlab_tui.cli.confirm import wants_to_resume, with_a_sandbox, with_trust
 from pairlab_tui.cli.output import has_terminal, progress, say, say_json
-from pairlab_tui.cli.screening import show_screen
-from pairlab_tui.cli.telling import narrate, session_report
-from pairlab_tui.screens.results import ScreenResult
+from pairlab_tui.cli.screen import screen_config, show_screen
+from pairlab_tui.cli.session_text import narrate, session_report
+from pairlab_tui.cli.signals import run_until_signalled
+from pairlab_tui.screens.results import ForkHere, ScreenResult
 from pairlab_tui.startup import importing
 
 if TYPE_CHECKING:
     from textual.screen import Screen
 
-
-def screen_config() -> Config:
-    config = load_config()
-    if config.theme is not None or config.keys:
-        from pairlab_tui.app import check_config
-
-        check_config(config)
-    return config
+    from pairlab.launch.fork import ForkOptions
 
 
 def start(
@@ -50,12 +42,12 @@ def start(
     """One terminal seats one person, so a session with more is always detached."""
     people = plan.people
     detached = detached or people > 1
-    config = None if detached else config_if_shown(people, headless=headless, as_json=as_json)
+    config = None if detached else _config_if_shown(people, headless=headless, as_json=as_json)
 
     if people and not detached and plan.out is None:
         from pairlab.launch.resume import left_unfinished
 
-        if (left := left_unfinished(plan)) and would_carry_on(left):
+        if (left := left_unfinished(plan)) and wants_to_resume(left):
             carry_on(left, headless=headless, as_json=as_json)
             return
 
@@ -83,19 +75,58 @@ def carry_on(
         detach(folder, as_json=as_json)
         return
     state = with_trust(lambda trust: run_until_signalled(check_resumable(folder, trust=trust)), trust)
-    people = len(_people_at_work(state))
+    people = len(_active_people(state))
     if detached or people > 1:
         detach(folder, as_json=as_json)
     else:
-        run_session(folder, config_if_shown(people, headless=headless, as_json=as_json), as_json=as_json)
+        run_session(folder, _config_if_shown(people, headless=headless, as_json=as_json), as_json=as_json)
+
+
+def start_fork(plan: ForkOptions, *, headless: bool, as_json: bool) -> None:
+    from pairlab.launch.fork import create_fork, people_in_fork
+
+    config = _config_if_shown(people_in_fork(plan), headless=headless, as_json=as_json)
+
+    def create(trust: bool) -> Path:
+        return with_a_sandbox(
+            lambda sandbox: run_until_signalled(
+                create_fork(replace(plan, sandbox=sandbox, trust=trust), progress)
+            ),
+            plan.sandbox,
+        )
+
+    run_session(with_trust(create, plan.trust), config, as_json=as_json)
+
+
+def fork_if_asked(folder: Path, result: ScreenResult | None) -> None:
+    if isinstance(result, ForkHere):
+        from pairlab.launch.fork import ForkOptions
+
+        start_fork(ForkOptions(session=folder, **vars(result)), headless=False, as_json=False)
 
 
 def run_session(folder: Path, config: Config | None, *, as_json: bool = False, epilogue: str = "") -> None:
-    """With no config there is no screen."""
+    """With no config it runs headless."""
     fork_if_asked(folder, run_until_signalled(_host(folder, config, as_json=as_json, epilogue=epilogue)))
 
 
-def config_if_shown(people: int, *, headless: bool, as_json: bool) -> Config | None:
+def detach(folder: Path, *, as_json: bool) -> None:
+    """Run the session in a background process, and print a new token for each person."""
+    from pairlab.catalog.listing import read_state
+    from pairlab.launch.serve import issue_seat_tokens, start_engine
+
+    run_until_signalled(start_engine(folder))
+    tokens = issue_seat_tokens(folder)
+    if as_json:
+        say_json(summarise(folder, read_state(folder)) | {"tokens": tokens})
+        return
+    say("The session runs on its own. In other terminals:\n")
+    for seat, token in tokens.items():
+        say(f"  seat {seat}:  pairlab join {token}")
+    say(f"  watch:   pairlab watch {shlex.quote(str(folder))}")
+
+
+def _config_if_shown(people: int, *, headless: bool, as_json: bool) -> Config | None:
     if people > 1:
         raise InputError("one terminal seats one person; give the other seats to models, bots or scripts")
     if people and (headless or not has_terminal()):
@@ -103,12 +134,12 @@ def config_if_shown(people: int, *, headless: bool, as_json: bool) -> Config | N
     return screen_config() if people or (has_terminal() and not (headless or as_json)) else None
 
 
-def _people_at_work(state: State) -> list[str]:
+def _active_people(state: State) -> list[str]:
     return [name for name, seat in state.seats.items() if seat.member.traits.is_person and seat.end is None]
 
 
 async def _host(folder: Path, config: Config | None, *, as_json: bool, epilogue: str) -> ScreenResult | None:
-    hosted = errand = None
+    hosted = result = None
     try:
         async with host(folder) as hosted:
             if config is None:
@@ -117,7 +148,7 @@ async def _host(folder: Path, config: Config | None, *, as_json: bool, epilogue:
                 )
                 await hosted.finished()
             else:
-                errand = await show_screen(_screen_for(hosted, config), config)
+                result = await show_screen(_screen_for(hosted, config), config)
     finally:
         if hosted:
             with contextlib.suppress(OSError):
@@ -127,13 +158,13 @@ async def _host(folder: Path, config: Config | None, *, as_json: bool, epilogue:
         raise typer.Exit(1)
     if verdict and epilogue and not as_json:
         say(f"\n{epilogue}")
-    return errand
+    return result
 
 
 def _report(folder: Path, hosted: Hosted, *, as_json: bool) -> None:
-    state, people = hosted.state, _people_at_work(hosted.state)
+    state, people = hosted.state, _active_people(hosted.state)
     if people:
-        # They will sit down again, and must know no more than they did.
+        # They can resume, so the report must show only what their seat has seen.
         state = fold_all(view(hosted.runner.events, people[0]))
     if as_json:
         say_json(summarise(folder, state))
@@ -148,7 +179,7 @@ def _report(folder: Path, hosted: Hosted, *, as_json: bool) -> None:
 
 
 def _screen_for(hosted: Hosted, config: Config) -> Screen[Any]:
-    if people := _people_at_work(hosted.state):
+    if people := _active_people(hosted.state):
         from pairlab_tui.screens.play import PlayScreen
 
         return PlayScreen(hosted.connect(people[0]), config, hosted=True)

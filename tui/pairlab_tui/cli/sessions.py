@@ -1,100 +1,110 @@
-"""The commands that open a session."""
+"""`pairlab sessions`: lists saved sessions, or opens them in the home screen."""
 
 from __future__ import annotations
 
+import shlex
+from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
-from pairlab.errors import InputError, suggest
-from pairlab_tui.cli import batch_options, options
-from pairlab_tui.cli.output import has_terminal, say, say_json
-from pairlab_tui.screens.results import ScreenResult
-
-
-def watch(session: options.Session) -> None:
-    """Watch a session that runs elsewhere. One that has ended opens at its end."""
-    if not has_terminal():
-        raise InputError(f"watch needs a terminal; print the session with: pairlab show {session}")
-    from pairlab.catalog.find import find_session
-    from pairlab.launch.serve import attach
-    from pairlab_tui.cli.forking import fork_if_asked
-    from pairlab_tui.cli.loop import run_until_signalled
-    from pairlab_tui.cli.running import screen_config
-    from pairlab_tui.cli.screening import show_screen
-    from pairlab_tui.screens.watch.screen import WatchScreen
-
-    folder, config = find_session(session), screen_config()
-
-    async def follow() -> ScreenResult | None:
-        connection = await attach(folder)
-        try:
-            return await show_screen(WatchScreen(connection, hosted=False, folder=folder), config)
-        finally:
-            await connection.close()
-
-    fork_if_asked(folder, run_until_signalled(follow()))
+from pairlab.catalog.library import Library
+from pairlab.catalog.listing import Listing
+from pairlab.catalog.query import SortOrder, parse_filter, to_diagnose
+from pairlab.diagnosis.cache import Digests
+from pairlab.text.clean import clean_line, squeeze
+from pairlab_tui.cli import completion, options
+from pairlab_tui.cli.output import has_terminal, occasional_progress, progress, say, say_json
+from pairlab_tui.cli.text_table import table
+from pairlab_tui.listing_text import cost_words, date_words, origin_words
 
 
-def show(
-    session: options.Session,
-    events: Annotated[bool, typer.Option("--events", help="Print the events as JSON Lines.")] = False,
-    viewer: Annotated[
-        str | None,
-        typer.Option("--as", metavar="SEAT", help="Print only what this seat could see, such as A."),
+def sessions(
+    folder: Annotated[
+        Path | None,
+        Argument(metavar="[DIR]", help="A folder of sessions, at any depth.  [default: your own sessions]"),
     ] = None,
-    rules: batch_options.Verdicts = None,
-    resolver: Annotated[
-        str | None,
-        typer.Option(metavar="MODEL", help="With --rules, use the verdict that had this resolver."),
-    ] = None,
+    task: Annotated[str, Option(metavar="TEXT", help="Only tasks whose name holds this.")] = "",
+    seat: Annotated[str, Option(metavar="TEXT", help="Only teams with this in a seat's SPEC or kind.")] = "",
+    outcome: Annotated[
+        str,
+        Option(
+            metavar="NAME,…",
+            help="Only these outcomes, such as pass or conflict;"
+            " or failed, running, interrupted or unreadable.",
+        ),
+    ] = "",
+    cause: Annotated[
+        str,
+        Option(
+            metavar="NAME,…",
+            help="Only these causes: expectation, commitment or communication; or any, or none.",
+        ),
+    ] = "",
+    min_cost: Annotated[str, Option(metavar="USD", help="Only teams that cost at least this.")] = "",
+    max_cost: Annotated[str, Option(metavar="USD", help="Only teams that cost at most this.")] = "",
+    since: Annotated[
+        str, Option(metavar="DATE", help="Only from this date on: 2026-01-31, today, 12h or 7d.")
+    ] = "",
+    until: Annotated[str, Option(metavar="DATE", help="Only up to this date.")] = "",
+    sort: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="What to sort by: date, task, seats, outcome or cost.",
+            autocompletion=completion.sorts,
+        ),
+    ] = "date",
+    reverse: Annotated[bool, Option("--reverse", help="Sort the other way.")] = False,
+    headless: options.Headless = False,
     json: options.Json = False,
 ) -> None:
-    """Print a session's summary, or its events."""
-    from pairlab.catalog.find import find_session
-    from pairlab.catalog.listing import read_state
-    from pairlab.record.events import to_json
-    from pairlab.record.later_verdicts import read_later_verdicts
-    from pairlab.record.log import is_running, read_events
-    from pairlab.record.summary import summarise
-    from pairlab.record.view import view
-    from pairlab_tui.cli.later_verdicts import choose_later, list_later, readable_later, show_later
-    from pairlab_tui.cli.telling import session_report
+    """Browse, sort and filter saved sessions."""
+    terms = {"task": task, "seat": seat, "outcome": outcome, "min-cost": min_cost, "max-cost": max_cost}
+    terms |= {"since": since, "until": until, "cause": cause}
+    filter_text = shlex.join(f"{name}:{value}" for name, value in terms.items() if value)
+    order, library = SortOrder(sort.strip().lower(), reverse), Library(folder)
+    digests = Digests(library.root)
+    is_wanted = parse_filter(filter_text, digests)
+    if has_terminal() and not (headless or json):
+        from pairlab_tui.cli.home import open_library
 
-    folder = find_session(session)
-    log = read_events(folder)
-    seats = read_state(folder, log[:1]).seats
-    seat = None if viewer is None or viewer.lower() == "observer" else viewer.upper()
-    if seat is not None and seat not in seats:
-        raise InputError(f"this session has no seat {viewer!r}; {suggest(seat, seats)}")
-    seen = view(log, seat)
-    if rules is None and resolver is not None:
-        raise InputError("--resolver picks among the verdicts under one set of rules; give --rules too")
-    if rules is not None and (events or seat):
-        raise InputError(
-            "a later verdict is no event, and no seat saw it; drop --rules, or --events and --as"
-        )
-    if events:
-        for event in seen:
-            print(to_json(event))
+        open_library(library, filter_text, order)
         return
-    state = read_state(folder, seen)
-    if rules is not None and (
-        chosen := choose_later(session, state, read_later_verdicts(folder, state), rules, resolver)
-    ):
-        show_later(folder, state, chosen, as_json=json)
-        return
-    verdicts = [] if seat else readable_later(folder, state)
+    found = library.listings()
+    _diagnose(digests, to_diagnose(filter_text, found))
+    listings = order.sort(filter(is_wanted, found))
+    causes = [list(digests.causes_of(listing.folder) or ()) for listing in listings]
     if json:
+        extras = ({"causes": own} if cause else {} for own in causes)
         say_json(
-            summarise(folder, state)
-            | ({"later_verdicts": [item.heading() for item in verdicts]} if verdicts else {})
+            {"sessions": [found.as_json() | extra for found, extra in zip(listings, extras, strict=True)]}
         )
-    elif state.terms is None:
-        say(f"Seat {seat} had not been told anything yet.")
+    elif listings:
+        headings = ("id", "date", "outcome", "task", "seats", "cost", "origin", "folder")
+        rows = [headings, *map(_cells, listings)]
+        if cause:
+            words = ["causes", *(",".join(own) or "none" for own in causes)]
+            rows = [(*row[:3], own, *row[3:]) for row, own in zip(rows, words, strict=True)]
+        say("\n".join(table(rows)))
     else:
-        say(session_report(folder, state))
-        if verdicts:
-            say(f"\n{list_later(verdicts)}")
-        if is_running(folder):
-            say(f"It is still running. See it with: pairlab watch {session}")
+        progress(f"There is no session{' that matches' * bool(found)} in {library.root}.")
+
+
+def _diagnose(digests: Digests, listings: list[Listing]) -> None:
+    tell = occasional_progress()
+    try:
+        for done, listing in enumerate(listings):
+            tell(f"Diagnosed {done:,} of {len(listings):,} sessions.")
+            if problem := digests.read(listing.folder).problem:
+                progress(f"{squeeze(listing.id)} is left out: {squeeze(problem)}")
+    finally:
+        digests.save()
+
+
+def _cells(listing: Listing) -> tuple[str, ...]:
+    seats = " + ".join(member.label + " (scripted)" * member.scripted for member in listing.team)
+    task = f"{listing.task} {'+'.join(map(str, listing.features))}"
+    cells = (listing.id, date_words(listing), listing.standing, task, seats, cost_words(listing))
+    place = listing.folder + (f"  ({listing.problem})" if listing.problem else "")
+    return (*(squeeze(cell, 100) for cell in cells), origin_words(listing), clean_line(place))

@@ -1,4 +1,7 @@
-"""Tables that fit a width and never cut a name or a figure."""
+"""A report's tables, fitted to a width without cutting a name or a figure.
+
+rich's tables cannot move the columns that do not fit into a second table, which wide reports need.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The values that a shell offers at Tab. Each is loaded only then."""
+"""The values that a shell offers at Tab. Each function imports only what its own list needs."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The command that frees disk space."""
+"""`pairlab clean`: frees disk space."""
 
 from __future__ import annotations
 
@@ -6,8 +6,10 @@ from typing import Annotated
 
 import typer
 
+from pairlab.launch.clean import clean as free_space
 from pairlab_tui.cli import options
 from pairlab_tui.cli.output import say, say_json
+from pairlab_tui.cli.signals import run_until_signalled
 
 
 def clean(
@@ -17,10 +19,7 @@ def clean(
     json: options.Json = False,
 ) -> None:
     """Free caches and leftovers. Sessions, experiments, studies and datasets stay."""
-    from pairlab.launch import clean as cleaning
-    from pairlab_tui.cli.loop import run_until_signalled
-
-    freed = run_until_signalled(cleaning.clean(dry_run=dry_run))
+    freed = run_until_signalled(free_space(dry_run=dry_run))
     total = sum(item.bytes for item in freed)
     if json:
         say_json({"dry_run": dry_run, "bytes": total, "freed": [item.model_dump() for item in freed]})

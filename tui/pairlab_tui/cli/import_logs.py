@@ -1,21 +1,20 @@
-"""The command that imports CooperBench's logs."""
+"""`pairlab import`: turns CooperBench's logs into sessions. (`import.py` could not be imported.)"""
 
 from __future__ import annotations
 
 import shlex
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from pairlab import importers
 from pairlab.errors import InputError
 from pairlab.files import typed_path
+from pairlab.importers import ImportResult
 from pairlab_tui.cli import options
 from pairlab_tui.cli.output import progress, say, say_json
-
-if TYPE_CHECKING:
-    from pairlab.importers import ImportResult
 
 _STATUSES = ("imported", "upgraded", "unchanged", "skipped")
 _FILES = {"steps": "step by step", "final": "from the final patches", "none": "without their repository"}
@@ -38,15 +37,13 @@ def import_logs(
     json: options.Json = False,
 ) -> None:
     """Turn CooperBench's logs into sessions. Importing again adds what is new, and makes no duplicates."""
-    from pairlab import importers
-
     root = typed_path(logs).resolve()
     handled = []
     for item in importers.import_logs(logs, out, dataset=dataset, tell=progress):
         handled.append(item)
         name = item.log.name if item.log == root else item.log.relative_to(root)
         progress(f"{item.status:9} {name}: {' '.join((item.reason or item.outcome or '').splitlines())}")
-    sessions = [_describe(item) for item in handled if item.session]
+    sessions = [_as_json(item) for item in handled if item.session]
     counts = {status: sum(item.status == status for item in handled) for status in _STATUSES}
     if json:
         problems = [{"log": str(item.log), "reason": item.reason} for item in handled if not item.session]
@@ -56,10 +53,10 @@ def import_logs(
     elif sessions:
         say(_report(counts, sessions))
     if not sessions:
-        raise InputError(f"no session under {root} could be read; mend {handled[0].log}: {handled[0].reason}")
+        raise InputError(f"no session under {root} could be read; fix {handled[0].log}: {handled[0].reason}")
 
 
-def _describe(item: ImportResult) -> dict[str, Any]:
+def _as_json(item: ImportResult) -> dict[str, Any]:
     assert item.started and item.started.imported
     terms, imported = item.started.settings.terms, item.started.imported
     return {
@@ -84,10 +81,10 @@ def _report(counts: dict[str, int], sessions: list[dict[str, Any]]) -> str:
         + ", ".join(f"{files[kind]} {words}" for kind, words in _FILES.items() if files[kind])
         + ".",
     ]
-    if baseless := [session for session in sessions if session["files"] == "none"]:
-        repositories = sorted({session["task"].split("/")[1] for session in baseless})
+    if without_files := [session for session in sessions if session["files"] == "none"]:
+        repositories = sorted({session["task"].split("/")[1] for session in without_files})
         lines.append(
-            f"Not at hand: {', '.join(repositories)}. Each session's summary says how to get its own."
+            f"Repositories not found: {', '.join(repositories)}. A session's summary says how to get one."
         )
     lines.append(f"Open one with: pairlab replay {shlex.quote(sessions[0]['session'])}")
     return "\n".join(lines)

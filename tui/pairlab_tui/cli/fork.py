@@ -1,19 +1,18 @@
-"""The command that forks a session, and the same from a key on a screen."""
+"""`pairlab fork`: starts a new session from a moment of another."""
 
 from __future__ import annotations
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from pairlab.errors import InputError
-from pairlab_tui.cli import completing, options
-from pairlab_tui.screens.results import ForkHere, ScreenResult
-
-if TYPE_CHECKING:
-    from pairlab.launch.fork import ForkOptions
+from pairlab.launch.fork import ForkOptions
+from pairlab_tui.cli import completion, options
+from pairlab_tui.cli.running import start_fork
+from pairlab_tui.cli.session_names import find_moment
 
 
 def fork(
@@ -42,7 +41,7 @@ def fork(
         typer.Option(
             metavar="KIND",
             help=f"{options.SANDBOX_HELP}  [default: the session's]",
-            autocompletion=completing.sandboxes,
+            autocompletion=completion.sandboxes,
         ),
     ] = None,
     image: options.Image = None,
@@ -52,8 +51,6 @@ def fork(
     json: options.Json = False,
 ) -> None:
     """Start a new session from a moment of another. Its files, contexts and chat are restored."""
-    from pairlab.launch.fork import ForkOptions
-
     folder, at = _moment(session, at)
     plan = ForkOptions(
         session=folder,
@@ -66,19 +63,10 @@ def fork(
         out=out,
         trust=trust,
     )
-    _run(plan, headless=headless, as_json=json)
-
-
-def fork_if_asked(folder: Path, errand: ScreenResult | None) -> None:
-    if isinstance(errand, ForkHere):
-        from pairlab.launch.fork import ForkOptions
-
-        _run(ForkOptions(session=folder, **vars(errand)), headless=False, as_json=False)
+    start_fork(plan, headless=headless, as_json=json)
 
 
 def _moment(link: str, at: int | None) -> tuple[Path, int]:
-    from pairlab_tui.cli.replay import find_moment
-
     folder, linked = find_moment(link)
     if at is None:
         at = linked
@@ -89,25 +77,3 @@ def _moment(link: str, at: int | None) -> tuple[Path, int]:
     if linked not in (None, at):
         raise InputError(f"#{linked} and --at {at} are different events; drop one")
     return folder, at
-
-
-def _run(plan: ForkOptions, *, headless: bool, as_json: bool) -> None:
-    from dataclasses import replace
-
-    from pairlab.launch.fork import create_fork, people_in_fork
-    from pairlab_tui.cli.consent import with_a_sandbox, with_trust
-    from pairlab_tui.cli.loop import run_until_signalled
-    from pairlab_tui.cli.output import progress
-    from pairlab_tui.cli.running import config_if_shown, run_session
-
-    config = config_if_shown(people_in_fork(plan), headless=headless, as_json=as_json)
-
-    def create(trust: bool) -> Path:
-        return with_a_sandbox(
-            lambda sandbox: run_until_signalled(
-                create_fork(replace(plan, sandbox=sandbox, trust=trust), progress)
-            ),
-            plan.sandbox,
-        )
-
-    run_session(with_trust(create, plan.trust), config, as_json=as_json)

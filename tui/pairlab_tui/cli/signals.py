@@ -1,4 +1,4 @@
-"""Runs a command's coroutine so that any signal to stop lets it clean up."""
+"""Runs a command's coroutine, and lets it clean up after SIGINT, SIGTERM or SIGHUP."""
 
 from __future__ import annotations
 

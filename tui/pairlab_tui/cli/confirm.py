@@ -1,4 +1,4 @@
-"""Asks a person before doing what could harm their machine, or leave their work behind."""
+"""Asks before running without a sandbox, trusting a foreign session, or leaving unfinished work."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from pairlab_tui.cli.output import has_terminal, progress
 
 Value = TypeVar("Value")
 
-_QUESTION = """
+_SANDBOX_CHOICES = """
   r  Retry, once you have started Docker
   u  Run unisolated: commands can read and change all of your files, and the hidden tests
   q  Quit
@@ -31,7 +31,7 @@ def with_a_sandbox(attempt: Callable[[str | None], Value], sandbox: str | None) 
             progress(
                 "No sandbox works here.\n"
                 + "".join(f"  - {obstacle}\n" for obstacle in error.obstacles)
-                + _QUESTION
+                + _SANDBOX_CHOICES
             )
             answer = _ask("Your choice [r/u/q]: ")
             if answer not in ("r", "u"):
@@ -53,7 +53,7 @@ def with_trust(attempt: Callable[[bool], Value], trust: bool) -> Value:
     return attempt(True)
 
 
-def would_carry_on(folder: Path) -> bool:
+def wants_to_resume(folder: Path) -> bool:
     progress(f"You left work on this task unfinished, in session {folder.name}. It is kept either way.")
     return _ask("Carry on with it? [Y/n]: ") not in ("n", "no")
 

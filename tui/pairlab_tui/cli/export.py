@@ -1,4 +1,4 @@
-"""The command that writes sessions in other formats."""
+"""`pairlab export`: writes sessions in other formats."""
 
 from __future__ import annotations
 
@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pairlab.catalog.find import find_session
 from pairlab.errors import InputError
-from pairlab_tui.cli import completing, options
+from pairlab.exporters import DATASETS, FORMATS, export_sessions
+from pairlab.text.wording import count
+from pairlab_tui.cli import completion, options
 from pairlab_tui.cli.output import progress, say, say_json
 
 if TYPE_CHECKING:
@@ -28,7 +31,7 @@ def export(
             "--format",
             metavar="NAME",
             help="What to write: html, markdown, patch, atif, cooperbench, sft or preferences.",
-            autocompletion=completing.formats,
+            autocompletion=completion.formats,
         ),
     ],
     out: Annotated[
@@ -57,9 +60,6 @@ def export(
     json: options.Json = False,
 ) -> None:
     """Write sessions as web pages, patches, logs or training data."""
-    from pairlab.catalog.find import find_session
-    from pairlab.exporters import DATASETS, FORMATS, export_sessions
-
     if not out:
         raise InputError("--out is empty; give it a file or a folder")
     folders = [find_session(session) for session in sessions]
@@ -69,7 +69,9 @@ def export(
         choices = DatasetOptions(scripted=scripted, failed=failed, consented=consented)
         if test_percent is not None:
             choices = replace(choices, test_percent=test_percent)
-        _report(name.lower(), export_dataset(folders, name, Path(out), choices, force=force), as_json=json)
+        _report_dataset(
+            name.lower(), export_dataset(folders, name, Path(out), choices, force=force), as_json=json
+        )
         return
     flags = {"--include-scripted": scripted, "--include-failed": failed, "--consented": consented}
     given = [
@@ -98,12 +100,12 @@ def export(
         progress(f"Note on {first}{f' and {times - 1} more' if times > 1 else ''}: {note}")
 
 
-def _report(name: str, written: Written, *, as_json: bool) -> None:
+def _report_dataset(name: str, written: Written, *, as_json: bool) -> None:
     for reason, times in Counter(written.left_out.values()).items():
         first = next(session for session, own in written.left_out.items() if own == reason)
         progress(f"Left out {first}{f' and {times - 1} more' if times > 1 else ''}: {reason}.")
     for reason, times in written.dropped.items():
-        progress(f"Dropped {times} {'seat' if name == 'sft' else 'pair'}{'s' * (times > 1)}: {reason}.")
+        progress(f"Dropped {count(times, 'seat' if name == 'sft' else 'pair')}: {reason}.")
     if as_json:
         files = [
             {"split": path.stem, "path": str(path), "rows": rows} for path, rows in written.files.items()
@@ -113,7 +115,7 @@ def _report(name: str, written: Written, *, as_json: bool) -> None:
         raise InputError("these sessions give no row, so nothing was written; the lines above say why")
     if not as_json:
         for path, rows in written.files.items():
-            say(f"Wrote {rows} row{'s' * (rows > 1)} to {path}")
+            say(f"Wrote {count(rows, 'row')} to {path}")
         if len(written.files) == 1:
             only = next(iter(written.files)).stem
-            progress(f"Every task here falls in the {only} split; --test-percent moves the line.")
+            progress(f"Every task here falls in the {only} split; change the split with --test-percent.")

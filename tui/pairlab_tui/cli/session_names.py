@@ -1,17 +1,33 @@
-"""From what a user typed to one session or a folder of them, or to what they probably meant."""
+"""Finds the session, the moment or the folder of sessions that a user named."""
 
 from __future__ import annotations
 
 import shlex
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from pairlab.catalog.find import find_session
 from pairlab.config import data_folder
 from pairlab.errors import InputError
 from pairlab.files import typed_path
-from pairlab.launch.judge_again import sessions_in
-from pairlab.record.experiment import is_experiment
 from pairlab.record.log import is_session
-from pairlab_tui.cli.replay import find_moment
+
+if TYPE_CHECKING:
+    pass
+
+
+def find_moment(link: str) -> tuple[Path, int | None]:
+    """The session and the event of SESSION[#EVENT]. A folder's own name may contain #."""
+    name, mark, event = link.rpartition("#")
+    try:
+        return find_session(link), None
+    except InputError:
+        if not mark or "/" in event or typed_path(link).is_dir():
+            raise
+    folder = find_session(name)
+    if not (event.isascii() and event.isdigit() and len(event) <= 12):
+        raise InputError(f"{event!r} is not an event; give its number after the #, as in {name}#12")
+    return folder, int(event)
 
 
 def is_folder_of_sessions(name: str) -> bool:
@@ -20,25 +36,28 @@ def is_folder_of_sessions(name: str) -> bool:
 
 
 def sessions_named(name: str) -> list[Path]:
-    """At least one. SESSION#EVENT, as `diagnose` prints and replay copies, names its whole session."""
+    """At least one session. SESSION#EVENT names its whole session."""
     if not is_folder_of_sessions(name):
         try:
             return [find_moment(name)[0]]
         except InputError:
             refuse_an_experiments_name(name)
             raise
+    # Imported late, since `replay` uses this file and needs none of the launcher.
+    from pairlab.launch.judge_again import sessions_in
+
     path = typed_path(name)
     if folders := sessions_in(path):
         return folders
     from pairlab.reports.load import load_corpus
 
-    # It raises with the fix for logs that were not imported, and for an experiment that was not run.
+    # This raises a better error for logs that were not imported, or an experiment that was not run.
     load_corpus([path])
     raise InputError(f"there is no session under {path}; name a folder that holds some")
 
 
 def refuse_an_experiments_name(name: str) -> None:
-    """An experiment is run by its file and shown by its name, but its sessions are in a folder."""
+    """If this is an experiment's file or name, raise an error that says where its sessions are."""
     path = typed_path(name)
     if not name or path.is_dir():
         return
@@ -48,6 +67,7 @@ def refuse_an_experiments_name(name: str) -> None:
             f" {data_folder() / 'experiments'}"
         )
     from pairlab.experiments.design import folder_name
+    from pairlab.record.experiment import is_experiment
 
     folder = data_folder() / "experiments" / folder_name(name)
     if is_experiment(folder):
