@@ -6,7 +6,7 @@ import pytest
 
 from pairlab.errors import InputError
 from pairlab.exporters import FORMATS, export_sessions
-from pairlab.exporters.privacy import Mask
+from pairlab.exporters.privacy import MachineMask
 from pairlab.record.log import LOG_NAME, STORE_NAME
 from tests.support.exports import SHAPES, export, samples
 from tests.support.sessions import Saved, pairlab
@@ -58,13 +58,13 @@ def test_the_samples_do_hold_what_exports_must_leave_out(sample, tmp_path):
     ],
 )
 def test_the_harness_s_own_words_lose_every_path_and_address(text, masked, tmp_path):
-    assert Mask(tmp_path, []).harness_text(text) == masked
+    assert MachineMask(tmp_path, []).harness_text(text) == masked
 
 
 def test_a_seat_s_words_lose_only_this_machine_s_paths(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", "/home/me")
     text = "\x1b[1m/home/me/a.py /home/men /x/home/me /usr/lib/a.py http://localhost:80/a"
-    assert Mask(tmp_path, []).text(text) == text.replace("/home/me/a.py", "~/a.py")
+    assert MachineMask(tmp_path, []).text(text) == text.replace("/home/me/a.py", "~/a.py")
 
 
 def test_the_command_reports_its_files_and_notes_as_json(sample, tmp_path):

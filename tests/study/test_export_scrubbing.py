@@ -8,9 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pairlab.study.export.scrub import Scrubber
+from pairlab.study.export.scrub import Days, Scrubber, Traces
 from pairlab.study.export.sessions import LEFT_OUT, Rewriter, read_objects, write_store
-from pairlab.study.export.traces import Days, Traces
 from pairlab.vcs.store import Store
 from tests.support.tiny_task import tree_of
 

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from pairlab.exporters.format import Format, Rendered, json_file
-from pairlab.exporters.privacy import map_text
 from pairlab.exporters.session import ExportSession
 from pairlab.exporters.session_text import occupants
 from pairlab.exporters.turns import Heard, Part, Turn, parts_of
 from pairlab.record import events as ev
 from pairlab.record.settings import Member, SeatSettings
 from pairlab.record.state import SeatState
+from pairlab.text.redaction import map_text
 
 VERSION = "ATIF-v1.8"
 

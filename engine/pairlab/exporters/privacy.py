@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,21 +13,28 @@ import pairlab
 from pairlab.config import cache_folder, data_folder
 from pairlab.data import Data
 from pairlab.record import events as ev
+from pairlab.text.redaction import Redactor, Rule, Span, exactly, map_text, matching
 
 DataT = TypeVar("DataT", bound=Data)
 
 _ADDRESS = "[base URL]"
+# A colour code before a path ends in a letter.
+_NAME_STARTS = r"(?:(?<![\w.-])|(?<=[\d\[]m))"
 _NAME_ENDS = r"(?![\w-]|\.\w)"
 # With no sandbox, a command's output names the host's own folder. It may not have been this host.
 SANDBOX_FOLDER = re.compile(
     r"(?<![\w./-])(?:/[\w.@-]+){1,30}/"
     r"(?:(?:cache|pairlab)/scratch/(?:\d+-)?\w{8}|workspaces/[0-9a-f]{8}-[A-Z]+)\b"
 )
-_ANY_FOLDER = re.compile(r"(?:(?<![\w./\]~-])|(?<=\w/))(?:/[\w.@+-]+)+/")
-_ANY_ADDRESS = re.compile(r"https?://[^\s'\")]+|\b(?:localhost|\d+\.\d+\.\d+\.\d+)(?::\d+)?")
+_ANY_FOLDER = matching(re.compile(r"(?:(?<![\w./\]~-])|(?<=\w/))(?:/[\w.@+-]+)+/"), "…/")
+_ANY_ADDRESS = matching(
+    re.compile(r"https?://[^\s'\")]+|\b(?:localhost|\d+\.\d+\.\d+\.\d+)(?::\d+)?"), "[address]"
+)
 
 
-class Mask:
+class MachineMask:
+    """What one session's export must not say of the machine that it ran on."""
+
     def __init__(self, folder: Path, events: Sequence[ev.Event]) -> None:
         settings = [event.settings for event in events if isinstance(event, ev.Started | ev.Forked)]
         urls = [seat.model.base_url or "" for item in settings for seat in item.seats if seat.model]
@@ -35,20 +42,18 @@ class Mask:
         urls = [url.rstrip("/") for url in urls if re.match(r"https?://[^/]", url, re.IGNORECASE)]
         self.stand_ins = dict(_folders(folder, [item.task_source for item in settings]))
         self.stand_ins |= dict.fromkeys(urls, _ADDRESS)
-        self._known = _any_of(list(self.stand_ins))
         servers = [url.split("/")[2] for url in urls]
-        self._hosts = _any_of([*servers, *(re.sub(r":\d+$", "", server) for server in servers)])
+        hosts = [*servers, *(re.sub(r":\d+$", "", server) for server in servers)]
+        self._known = Redactor(_sandbox_folders, _whole_names(self.stand_ins))
+        self._any = Redactor(_ANY_ADDRESS, _whole_names(dict.fromkeys(hosts, _ADDRESS)), _ANY_FOLDER)
 
     def text(self, text: str) -> str:
         """For a seat's words and output, in which other paths and addresses are part of the work."""
-        if "/scratch/" in text or "/workspaces/" in text:
-            text = SANDBOX_FOLDER.sub("[sandbox]", text)
-        return self._known.sub(lambda found: self.stand_ins[found[0]], text) if "/" in text else text
+        return self._known.text(text) if "/" in text else text
 
     def harness_text(self, text: str) -> str:
         """For the harness's own words, in which every path is the host's and an error may name a server."""
-        text = self._hosts.sub(_ADDRESS, _ANY_ADDRESS.sub("[address]", self.text(text)))
-        return _ANY_FOLDER.sub("…/", text)
+        return self._any.text(self.text(text))
 
     def data(self, data: DataT) -> DataT:
         fields = data.model_dump()
@@ -62,7 +67,7 @@ class Mask:
                 seats = self._seats(fields["settings"]["seats"])
                 fields["settings"] |= {"task_source": "[left out of the export]", "seats": seats}
                 if (imported := fields.get("imported")) and imported["missing"]:
-                    imported["missing"] = _ANY_FOLDER.sub("…/", self.text(imported["missing"]))
+                    imported["missing"] = Redactor(_ANY_FOLDER).text(self.text(imported["missing"]))
                 event = event.model_validate(fields)
             case ev.Briefed():
                 fields = event.model_dump()
@@ -87,15 +92,14 @@ class Mask:
         return seats
 
 
-def map_text(value: Any, change: Callable[[str], str]) -> Any:
-    """The same JSON-like value with every string changed, keys included."""
-    if isinstance(value, str):
-        return change(value)
-    if isinstance(value, dict):
-        return {change(key): map_text(item, change) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return type(value)(map_text(item, change) for item in value)
-    return value
+def _sandbox_folders(text: str) -> Iterable[Span]:
+    # The pattern is slow, and most text holds neither word.
+    has_one = "/scratch/" in text or "/workspaces/" in text
+    return matching(SANDBOX_FOLDER, "[sandbox]")(text) if has_one else ()
+
+
+def _whole_names(stand_ins: Mapping[str, str]) -> Rule:
+    return exactly(stand_ins, before=_NAME_STARTS, after=_NAME_ENDS)
 
 
 def _folders(session: Path, tasks: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -114,9 +118,3 @@ def _folders(session: Path, tasks: Sequence[str]) -> Iterator[tuple[str, str]]:
         # Folders such as /usr are on every machine, and say nothing about this one.
         if folder.is_absolute() and len(folder.parts) > 2 and folder != Path("/usr/local"):
             yield str(folder), stand_in
-
-
-def _any_of(words: Sequence[str]) -> re.Pattern[str]:
-    choices = "|".join(map(re.escape, sorted(words, key=len, reverse=True))) or "(?!)"
-    # A colour code before a path ends in a letter.
-    return re.compile(rf"(?:(?<![\w.-])|(?<=[\d\[]m))(?:{choices}){_NAME_ENDS}")

@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 
 from pairlab.catalog.listing import read_state
-from pairlab.exporters.privacy import Mask
+from pairlab.exporters.privacy import MachineMask
 from pairlab.record import events as ev
 from pairlab.record.log import open_store, read_events
 from pairlab.record.settings import Member
@@ -87,7 +87,7 @@ class ExportSession:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         log = read_events(folder)
-        self.mask = Mask(folder, log)
+        self.mask = MachineMask(folder, log)
         self.events = [self.mask.event(event) for event in log]
         self.state = state = read_state(folder, self.events)
         assert state.started

@@ -13,7 +13,8 @@ from dataclasses import dataclass
 
 from pairlab.config import ModelOptions
 from pairlab.errors import HarnessError, PairlabError
-from pairlab.llm.providers import mask_secrets
+from pairlab.text.clean import one_line
+from pairlab.text.redaction import mask_secrets
 
 _LONGEST_REASON = 400
 _TOO_LONG = re.compile(
@@ -77,10 +78,7 @@ def describe(error: Exception, options: ModelOptions) -> str:
         with suppress(ValueError):
             text = json.loads(found[1])
     text = mask_secrets(_LIBRARY_PREFIX.sub("", text), options.api_key_env)
-    line = " ".join("".join(char if char.isprintable() else " " for char in text).split())
-    if len(line) > _LONGEST_REASON:
-        return line[:_LONGEST_REASON] + "…"
-    return line or type(error).__name__
+    return one_line(text, _LONGEST_REASON) or type(error).__name__
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

@@ -1,14 +1,11 @@
-"""The common providers, the variables that hold their keys, and the masking of keys in text."""
+"""The common providers, and the environment variables that hold their keys."""
 
 from __future__ import annotations
 
 import os
-import re
 from dataclasses import dataclass
 
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
-# Shorter values are settings such as "true" or "4096", and masking them would garble the text.
-_SHORTEST_SECRET = 8
+from pairlab.text.redaction import mask_secrets as mask_secrets
 
 
 @dataclass(frozen=True)
@@ -30,16 +27,3 @@ PROVIDERS = (
 
 def found_providers() -> tuple[Provider, ...]:
     return tuple(provider for provider in PROVIDERS if os.environ.get(provider.variable, "").strip())
-
-
-def mask_secrets(text: str, key_variable: str | None = None) -> str:
-    """Replace the value of each variable that holds a secret, and of `key_variable`, with its name."""
-    secrets = {
-        value.strip(): name
-        for name, value in os.environ.items()
-        if name == key_variable or (_SECRET_NAME.search(name) and len(value.strip()) >= _SHORTEST_SECRET)
-    }
-    longest_first = sorted(filter(None, secrets), key=len, reverse=True)
-    if not longest_first:
-        return text
-    return re.sub("|".join(map(re.escape, longest_first)), lambda found: f"[{secrets[found[0]]}]", text)

@@ -19,10 +19,10 @@ from pairlab.exporters.datasets.rows import (
     add_pairs,
 )
 from pairlab.exporters.format import all_or_nothing
-from pairlab.exporters.privacy import map_text
 from pairlab.exporters.rewards import team_reward
 from pairlab.exporters.session import ExportSession
 from pairlab.files import typed_path
+from pairlab.text.redaction import map_text
 from pairlab.vcs.git import GitError
 
 __all__ = ["DatasetOptions", "Written", "export_dataset"]

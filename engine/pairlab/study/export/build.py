@@ -29,7 +29,7 @@ from pairlab.study.export.folder import (
     put_in_place,
     session_texts,
 )
-from pairlab.study.export.scrub import Scrubber
+from pairlab.study.export.scrub import SHORTEST_WORD, Scrubber, gather_traces
 from pairlab.study.export.sessions import Rewriter, copy_session, read_objects
 from pairlab.study.export.tables import (
     Person,
@@ -41,7 +41,6 @@ from pairlab.study.export.tables import (
     table_text,
     version_rows,
 )
-from pairlab.study.export.traces import SHORTEST_WORD, gather_traces
 from pairlab.study.folder import Study
 from pairlab.study.records import HASH_FACTOR
 from pairlab.text.wording import count, listed
@@ -240,7 +239,7 @@ class _Builder:
             yield f"Left out of the snapshots for not being text: {count(self._rewriter.left_out, 'file')}."
         if tasks := sorted(self._rewriter.altered_tasks):
             yield f"Something was removed from the task's own files, in: {in_words(tasks)}."
-        if unmet := [text for text in self._listed if self._traces.words[text] not in self.scrubber.met]:
+        if unmet := [text for text in self._listed if self._traces.words[text] not in self.scrubber.matched]:
             yield f"Found nowhere, so check the spelling: {in_words(map(repr, unmet))}."
 
     def _learn_tasks(self) -> None:

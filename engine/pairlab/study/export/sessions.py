@@ -9,22 +9,19 @@ import io
 import re
 import struct
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, cast
-
-from pydantic import BaseModel
 
 from pairlab.catalog.listing import read_state
 from pairlab.errors import InputError
-from pairlab.exporters.privacy import Mask, map_text
+from pairlab.exporters.privacy import MachineMask
 from pairlab.record import events as ev
 from pairlab.record.consent import write_consent
 from pairlab.record.fold import fold_all
 from pairlab.record.later_verdicts import LaterVerdict, read_later_verdicts, save_later_verdict, work_digest
 from pairlab.record.log import STORE_NAME, open_store, write_log
 from pairlab.study.export.scrub import Scrubber
-from pairlab.text.redaction import free_fields
+from pairlab.text.redaction import map_text
 from pairlab.vcs.store import Store
 
 LEFT_OUT = b"[left out of the export, since it is not text]\n"
@@ -35,8 +32,6 @@ _PACK_TYPES = {b"tree": 2, b"blob": 3}
 
 Objects = dict[str, tuple[bytes, bytes]]
 """By name, the type and the content."""
-
-Value = TypeVar("Value")
 
 _OBJECT_NAME = re.compile("[0-9a-f]{40}")
 # pairlab's own words, which must read the same even if a participant or a host is called one of them.
@@ -190,13 +185,14 @@ def copy_session(
     def clean(text: str) -> str:
         return new_names.get(text) or scrubber.text(text)
 
-    mask = Mask(source, log)
-    events = [mask.event(_changed(event, clean)) for event in events]
+    mask = MachineMask(source, log)
+    events = [mask.event(map_text(event, clean, _OWN_WORDS)) for event in events]
     write_store(out / STORE_NAME, objects)
     write_log(out, events)
     write_consent(out, publish)
     for verdict in later:
-        save_later_verdict(out, _later(_changed(verdict, clean), mask, work_digest(fold_all(events))))
+        scrubbed = map_text(verdict, clean, _OWN_WORDS)
+        save_later_verdict(out, _later(scrubbed, mask, work_digest(fold_all(events))))
     return events, objects
 
 
@@ -226,21 +222,8 @@ def _without_origins(event: ev.Event, start: str) -> ev.Event:
     return event
 
 
-def _later(later: LaterVerdict, mask: Mask, work: str) -> LaterVerdict:
+def _later(later: LaterVerdict, mask: MachineMask, work: str) -> LaterVerdict:
     verdict = later.verdict.model_copy(update={"reason": mask.harness_text(later.verdict.reason)})
     resolver = later.resolver and mask.harness_text(later.resolver)
     changes = {"work": work, "at": "", "resolver": resolver, "resolver_model": None, "verdict": verdict}
     return later.model_copy(update=changes)
-
-
-def _changed(value: Value, change: Callable[[str], str]) -> Value:
-    """With every string changed that is not one of a fixed few."""
-    found: Any = value
-    if isinstance(value, BaseModel):
-        free = (name for name in free_fields(type(value)) if name not in _OWN_WORDS)
-        found = value.model_copy(update={name: _changed(getattr(value, name), change) for name in free})
-    elif isinstance(value, list | tuple):
-        found = type(value)(_changed(item, change) for item in value)
-    else:
-        found = map_text(value, change)
-    return cast(Value, found)
