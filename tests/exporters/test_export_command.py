@@ -7,6 +7,7 @@ import pytest
 from pairlab.errors import InputError
 from pairlab.exporters import FORMATS, export_sessions
 from pairlab.exporters.privacy import MachineMask
+from pairlab.exporters.session_text import clipped
 from pairlab.record.log import LOG_NAME, STORE_NAME
 from tests.support.exports import SHAPES, export, samples
 from tests.support.sessions import Saved, pairlab
@@ -65,6 +66,10 @@ def test_a_seat_s_words_lose_only_this_machine_s_paths(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", "/home/me")
     text = "\x1b[1m/home/me/a.py /home/men /x/home/me /usr/lib/a.py http://localhost:80/a"
     assert MachineMask(tmp_path, []).text(text) == text.replace("/home/me/a.py", "~/a.py")
+
+
+def test_a_shell_s_cursor_codes_do_not_clutter_its_output():
+    assert clipped("\x1b[?2004h$ ls\x1b[K\n") == "$ ls"
 
 
 def test_the_command_reports_its_files_and_notes_as_json(sample, tmp_path):

@@ -108,7 +108,7 @@ resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 from pairlab.errors import InputError
 from pairlab.importers.cooperbench.convert import specs_in_prompt
-from pairlab.importers.cooperbench.turns import Prompt
+from pairlab.importers.cooperbench.turns import LoggedPrompt
 from pairlab.judge.runners import read_report
 from pairlab.seats.model import MOST_BLOCKS, text_calls
 from pairlab.tasks.cooperbench.scripts import statements
@@ -125,7 +125,7 @@ for read, name in ((read_toml, "key.toml"), (read_toml, "huge"), (read_text, "hu
 assert read_report(("a" + ":" * 1999 + "\n") * 1000) is None
 assert read_report("Ran 1 test in 0.1s\n\nOK (" + "a" * 500_000 + ")") is None
 assert len(statements("a" + " " * 500_000 + "b")) == 1
-assert specs_in_prompt([Prompt("user", "\n" * 500_000, None)], (1,)) == {1: ""}
+assert specs_in_prompt([LoggedPrompt("user", "\n" * 500_000, None)], (1,)) == {1: ""}
 assert len(text_calls("```tool\n" * 500_000)) == MOST_BLOCKS
 """
 

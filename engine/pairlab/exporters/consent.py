@@ -1,4 +1,4 @@
-"""Decides whether a session that a person took part in may leave."""
+"""Decides whether a session that a person took part in may be exported."""
 
 from __future__ import annotations
 

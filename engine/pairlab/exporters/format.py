@@ -106,7 +106,7 @@ class PendingFiles:
 
 @contextlib.contextmanager
 def all_or_nothing(out: Path, *, force: bool) -> Iterator[PendingFiles]:
-    """A draft of files at or under `out`, which is published if the block ends well."""
+    """Collects files at or under `out`, and puts them in place unless the block raises."""
     try:
         nearest = next(folder for folder in (out, *out.parents) if folder.is_dir())
         folder = Path(tempfile.mkdtemp(dir=nearest, prefix=".pairlab-export-"))

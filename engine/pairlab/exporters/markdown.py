@@ -12,7 +12,8 @@ from pairlab.exporters.session import ExportSession
 from pairlab.exporters.turns import Heard, Turn, parts_of
 from pairlab.record import events as ev
 from pairlab.record.state import Message, SeatState
-from pairlab.text.verdicts import explanation
+from pairlab.text.clean import one_line, visible
+from pairlab.text.verdicts import HEADLINES, explanation
 from pairlab.vcs.diffs import FileDiff
 
 _WIDTH = 100
@@ -32,7 +33,7 @@ class Markdown(Format):
 
 
 def _opening(session: ExportSession) -> Iterator[str]:
-    yield f"# {_span(session.terms.task)}: {session_text.HEADLINES[session.verdict.outcome]}"
+    yield f"# {_span(session.terms.task)}: {HEADLINES[session.verdict.outcome]}"
     yield "\n".join(f"- {name}: {_span(value)}" for name, value in session_text.facts(session))
     if session.imported and session.imported.missing:
         yield "Not in the record:"
@@ -49,7 +50,7 @@ def _opening(session: ExportSession) -> Iterator[str]:
 def _verdict(session: ExportSession) -> Iterator[str]:
     verdict = session.verdict
     yield "## Verdict"
-    yield f"**{session_text.HEADLINES[verdict.outcome]}.** {explanation(verdict, _span)}"
+    yield f"**{HEADLINES[verdict.outcome]}.** {explanation(verdict, _span)}"
     if verdict.reason:
         yield _prose(verdict.reason)
     rows = ["| Feature | Alone | Merged |", "|---|---|---|"]
@@ -87,17 +88,15 @@ def _chat(session: ExportSession) -> Iterator[str]:
             sent = line.event
             remark = f" ({words})" if (words := session_text.remark(session, sent)) else ""
             heading = f"**{sent.seat}{remark} to {', '.join(sent.to) or 'no one'}**"
-            yield _joined(heading, session_text.clock(sent.time), session_text.receipts(line))
+            yield _joined(heading, session_text.time_of(sent), session_text.receipts(line))
             yield _prose(sent.text)
         else:
             event, news = line
             if isinstance(event, ev.ProtocolEvent):
-                yield _joined(
-                    _span(session_text.news_heading(session, event)), session_text.clock(event.time)
-                )
+                yield _joined(_span(session_text.news_heading(session, event)), session_text.time_of(event))
                 yield _prose(session_text.clipped(news))
             else:
-                yield _joined(_span(news), session_text.clock(event.time))
+                yield _joined(_span(news), session_text.time_of(event))
 
 
 def _steps(session: ExportSession, seat: SeatState) -> Iterator[str]:
@@ -126,7 +125,7 @@ def _steps(session: ExportSession, seat: SeatState) -> Iterator[str]:
 def _turn(turn: Turn) -> Iterator[str]:
     step = turn.step
     title = f"step {step.number}" if step else "action"
-    yield _joined(f"### {turn.member.name}, {title}", session_text.clock(turn.event.time))
+    yield _joined(f"### {turn.member.name}, {title}", session_text.time_of(turn.event))
     if step:
         for name, text in (
             ("Thought:", step.reasoning),
@@ -176,19 +175,19 @@ def _ticks(text: str, least: int) -> str:
 
 
 def _span(text: str, limit: int = 300) -> str:
-    line = session_text.one_line(text, limit) or " "
+    line = one_line(text, limit) or " "
     ticks, gap = _ticks(line, 1), " " if "`" in line else ""
     return f"{ticks}{gap}{line}{gap}{ticks}"
 
 
 def _fence(text: str, language: str = "text") -> str:
-    text = session_text.visible(text)
+    text = visible(text)
     ticks = _ticks(text, 3)
     return f"{ticks}{language}\n{text}\n{ticks}"
 
 
 def _prose(text: str) -> str:
     """A fence does not wrap its lines."""
-    lines = session_text.visible(text).strip("\n").split("\n")
+    lines = visible(text).strip("\n").split("\n")
     wrapper = textwrap.TextWrapper(_WIDTH, break_long_words=False, break_on_hyphens=False)
     return _fence("\n".join(map(wrapper.fill, lines)))

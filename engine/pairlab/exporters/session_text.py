@@ -1,10 +1,9 @@
-"""The words that the formats share, and outside text made fit to read."""
+"""What the exports say that screens do not: a session's facts, and its texts at full length."""
 
 from __future__ import annotations
 
 import datetime
 import json
-import math
 import re
 from collections.abc import Iterator
 
@@ -12,60 +11,27 @@ from pairlab.exporters.session import ExportSession
 from pairlab.record import events as ev
 from pairlab.record.settings import Call, Member
 from pairlab.record.state import Activity, Message, SeatState
-from pairlab.record.verdict import FeatureResult, Outcome, SuiteRun
-from pairlab.text.wording import count
+from pairlab.record.verdict import FeatureResult, SuiteRun
+from pairlab.text.clean import one_line
+from pairlab.text.events import ENDS, describe_event, result_of, suite_result, told_of
+from pairlab.text.wording import clock, count, money
 
 LONGEST_TEXT = 20_000
-
-HEADLINES: dict[Outcome, str] = {
-    "pass": "Passed",
-    "conflict": "Failed: merge conflict",
-    "tests_failed": "Failed: hidden tests",
-    "patch_rejected": "Failed: patch rejected",
-    "error": "Harness error",
-    "unfinished": "Unfinished",
-}
-_ENDS: dict[ev.End | None, str] = {
-    "submitted": "submitted",
-    "step_limit": "ran out of steps",
-    "cost_limit": "ran out of budget",
-    "time_limit": "ran out of time",
-    "context_limit": "ran out of context",
-    "stopped": "was stopped",
-    "failed": "failed",
-    None: "had not ended",
-}
-_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;:?]{0,64}[A-Za-z]")
-# Controls, the marks that reorder text, and halves of surrogate pairs.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-
-
-def visible(text: str) -> str:
-    """The text without colour and cursor codes, and with a stand-in for every other control."""
-    text = _TERMINAL_CODE.sub("", text).replace("\r\n", "\n")
-    return _UNSAFE.sub(lambda found: chr(0x2400 + ord(found[0])) if found[0] < " " else "\ufffd", text)
-
-
-def one_line(text: str, limit: int = 200) -> str:
-    line = " ".join(visible(text[: limit * 8]).split())
-    return line if len(line) <= limit else f"{line[: limit - 1]}…"
+_CURSOR_CODE = re.compile(r"\x1b\[[0-9;:?]{0,64}[A-Za-z]")
 
 
 def clipped(text: str) -> str:
-    text = text.strip("\n")
+    """A block of text or output, without a shell's cursor codes, and without its middle if very long."""
+    text = _CURSOR_CODE.sub("", text).strip("\n")
     if len(text) <= LONGEST_TEXT:
         return text
     half = LONGEST_TEXT // 2
     return f"{text[:half]}\n[{len(text) - 2 * half:,} characters are left out here]\n{text[-half:]}"
 
 
-def clock(seconds: float | None) -> str:
+def time_of(event: ev.Event) -> str:
     """Empty where the time is not known."""
-    if seconds is None or not math.isfinite(seconds):
-        return ""
-    minutes, seconds = divmod(int(max(0, seconds)), 60)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
+    return clock(event.time, "")
 
 
 def who(member: Member) -> str:
@@ -79,13 +45,13 @@ def occupants(session: ExportSession, seat: SeatState) -> str:
 
 
 def seat_facts(session: ExportSession, seat: SeatState) -> list[str]:
-    kinds = {member.kind for member in session.occupants(seat)}
-    facts = ["submitted, and on call" if seat.status == "on_call" else _ENDS[seat.end]]
-    if seat.steps or kinds != {"human"}:
+    traits = [member.traits for member in session.occupants(seat)]
+    end = ENDS[seat.end] if seat.end else "had not ended"
+    facts = ["submitted, and on call" if seat.status == "on_call" else end]
+    if seat.steps or not all(one.is_person for one in traits):
         facts.append(count(seat.steps, "step"))
-    if kinds & {"model", "acp"}:
-        cost = session.cost(seat)
-        facts.append("cost unknown" if cost is None else "under $0.01" if 0 < cost < 0.01 else f"${cost:.2f}")
+    if any(one.uses_a_model for one in traits):
+        facts.append(money(session.cost(seat)))
     return facts
 
 
@@ -123,10 +89,9 @@ def suite(session: ExportSession, result: FeatureResult, on: str) -> tuple[bool 
     if passed is None:
         return None, "not run"
     run = suite_run(session, result.feature, on)
-    if run and run.timed_out:
-        return passed, "✗ timed out"
-    words = run.counts if run and run.tally.ran else "passed" if passed else "failed"
-    return passed, f"{'✓' if passed else '✗'} {words}"
+    if run and run.passed == passed:
+        return passed, suite_result(run)
+    return passed, "✓ passed" if passed else "✗ failed"
 
 
 def suite_run(session: ExportSession, feature: int, on: str) -> SuiteRun | None:
@@ -163,46 +128,31 @@ def outcome_of(activity: Activity | None) -> tuple[bool | None, str]:
     """Whether a tool did well, where that is worth saying, and a few words on what came of it."""
     if activity is None:
         return None, "not run"
-    result = activity.result
-    if result is None:
+    if activity.result is None:
         return None, "no result"
-    if result.timed_out:
-        return False, "timed out"
-    if result.tests:
-        return not (result.tests.failed or result.exit_code), str(result.tests)
-    if result.exit_code or not result.ok:
-        return False, f"exit {result.exit_code}" if result.exit_code else "failed"
-    if activity.snapshot:
-        changes = activity.snapshot.changes
-        return None, f"+{sum(item.added for item in changes)} −{sum(item.removed for item in changes)}"
-    return None, ""
+    words, tone = result_of(activity)
+    return {"good": True, "bad": False}.get(tone), words
 
 
 def team_news(event: ev.Event) -> str | None:
-    """A line for an event that belongs among the messages."""
+    """What to say of an event that belongs among the messages. Unlike a screen's line, it is never cut."""
     match event:
         case ev.Forecast() if event.merge.files:
             return f"The merge now conflicts in {', '.join(event.merge.files)}"
-        case ev.Forecast():
-            return "The merge is clean again"
-        case ev.Forked():
-            return f"Forked here from session {event.parent}"
-        case ev.Paused():
-            return "Paused"
-        case ev.Unpaused() | ev.Reopened():
-            return "Resumed"
         case ev.ProtocolEvent():
             return event.text
         case ev.Notice() if event.level != "info":
             return f"{event.level.capitalize()}: {event.text}"
-    return None
+        case ev.Notice() | ev.Tested():
+            return None
+    line = describe_event(event).text
+    return line[:1].upper() + line[1:]
 
 
 def news_heading(session: ExportSession, event: ev.ProtocolEvent) -> str:
     """A protocol's name and label for its news, and who heard it unless the whole team did."""
-    told = f"to {', '.join(event.audience)}" if event.audience else "told to no seat"
-    is_for_all = set(session.state.seats) <= set(event.audience)
-    return one_line(f"{event.protocol}: {event.label}{'' if is_for_all else f' ({told})'}")
+    told = told_of(event, session.state.seats)
+    return one_line(f"{event.protocol}: {event.label}{told and f' ({told})'}")
 
 
 def change_verb(snapshot: ev.Snapshot) -> str:

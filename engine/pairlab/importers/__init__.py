@@ -1,5 +1,25 @@
-"""Turns CooperBench's logs into sessions."""
+"""Turns other harnesses' logs into sessions."""
 
-from pairlab.importers.batch import ImportResult, import_logs
+from __future__ import annotations
 
-__all__ = ["ImportResult", "import_logs"]
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from pairlab.importers.batch import ImportResult, import_with
+from pairlab.importers.cooperbench import CooperBenchImporter
+from pairlab.importers.importer import Conversion, Importer, empty_tree
+
+__all__ = ["IMPORTERS", "Conversion", "ImportResult", "Importer", "empty_tree", "import_logs"]
+
+IMPORTERS: list[type[Importer[Any]]] = [
+    CooperBenchImporter,
+]
+"""A path that several find goes to the first. CooperBench's finds any folder with a result.json."""
+
+
+def import_logs(
+    logs: Path, out: Path, *, dataset: Path | None = None, tell: Callable[[str], None] = lambda _: None
+) -> Iterator[ImportResult]:
+    """Import every session under `logs` into `out`, yielding what became of each."""
+    return import_with(IMPORTERS, logs, out, dataset, tell)

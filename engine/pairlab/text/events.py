@@ -6,10 +6,11 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import assert_never
 
 from pairlab.record import events as ev
 from pairlab.record.settings import Terms
-from pairlab.record.state import Activity, Entry, Message
+from pairlab.record.state import Activity, Entry, Message, Moment
 from pairlab.record.verdict import Merge, SuiteRun
 from pairlab.text.clean import squeeze
 from pairlab.text.wording import Tone as Tone
@@ -52,7 +53,7 @@ _MARKS = {
 }
 _DIFF_ONWARDS = re.compile(r"\n(?:[ +@]|-(?! \S)).*", re.DOTALL)
 # Other harnesses' tools have any name, but these arguments say the most about a call.
-_TELLING_ARGUMENTS = ("command", "cmd", "pattern", "file_path", "path", "query", "url", "description")
+_MAIN_ARGUMENTS = ("command", "cmd", "pattern", "file_path", "path", "query", "url", "description")
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,17 +69,21 @@ class Description:
 
 
 def describe(entry: Entry) -> Description:
-    if isinstance(entry, Activity):
-        return Description(_mark(entry), _action(entry.event), *_result(entry))
-    if isinstance(entry, Message):
-        how = f" ({INSERTED})" if entry.event.inserted else ""
-        text = f"to {', '.join(entry.event.to)}{how}: {squeeze(entry.event.text)}"
-        return Description("»", text, *receipts(entry))
-    return _moment(entry.event)
+    match entry:
+        case Activity():
+            return Description(_mark(entry), _action(entry.event), *result_of(entry))
+        case Message():
+            how = f" ({INSERTED})" if entry.event.inserted else ""
+            text = f"to {', '.join(entry.event.to)}{how}: {squeeze(entry.event.text)}"
+            return Description("»", text, *receipts(entry))
+        case Moment():
+            return describe_event(entry.event)
+        case _:
+            assert_never(entry)
 
 
 def seat_of(entry: Entry) -> str | None:
-    """The seat whose doing an entry is, if it is any one seat's."""
+    """The seat that an entry belongs to, if there is one."""
     event = entry.event
     return event.seat if isinstance(event, ev.SeatEvent | ev.Notice | ev.ProtocolEvent) else None
 
@@ -93,7 +98,7 @@ def lineage(fork: ev.Forked) -> str:
 
 
 def protocols_of(terms: Terms | None) -> str:
-    """The names of those in force. The default, a free chat, goes without saying."""
+    """The names of the protocols in force. Empty for the default, a free chat."""
     return squeeze(", ".join(guide.name for guide in terms.guides)) if terms else ""
 
 
@@ -144,35 +149,8 @@ def suite_result(run: SuiteRun) -> str:
     return f"✗ {run.counts}, exit {run.exit_code}" if is_unexplained else f"✗ {run.counts}"
 
 
-def _mark(activity: Activity) -> str:
-    otherwise = "±" if activity.snapshot else "$" if "command" in activity.event.args else "▹"
-    return _MARKS.get(activity.event.tool, otherwise)
-
-
-def _action(event: ev.Acted) -> str:
-    match event.tool, event.args:
-        case "view", {"path": str(path), "line": int(line)}:
-            return f"view {squeeze(path)}:{line}"
-        case "move", {"path": str(path), "to": str(target)}:
-            return f"move {squeeze(path)} to {squeeze(target)}"
-        case "terminal", _:
-            return "a full shell"
-        case (("view" | "edit" | "write" | "save" | "delete"), {"path": str(path)}):
-            return f"{event.tool} {squeeze(path)}"
-        case "bash", {"command": str(command)}:
-            return squeeze(command)
-        case "send_message", {"text": str(text)}:
-            return squeeze(text)
-        case "wait", _:
-            return "wait for a message"
-    for name in _TELLING_ARGUMENTS:
-        if isinstance(telling := event.args.get(name), str) and telling.strip():
-            return squeeze(f"{event.tool[:100]} {telling}")
-    arguments = json.dumps(event.args, ensure_ascii=False) if event.args else ""
-    return squeeze(f"{event.tool} {arguments}")
-
-
-def _result(activity: Activity) -> tuple[str, Tone]:
+def result_of(activity: Activity) -> tuple[str, Tone]:
+    """What came of a call, in a few words."""
     result = activity.result
     if result is None:
         return line_counts(activity.snapshot.changes) if activity.snapshot else "", "plain"
@@ -189,10 +167,10 @@ def _result(activity: Activity) -> tuple[str, Tone]:
         return "✗ failed", "bad"
     if activity.snapshot:
         return line_counts(activity.snapshot.changes), "plain"
-    return (duration(result.duration) if result.duration and (result.duration or 0) >= 0.5 else ""), "muted"
+    return (duration(result.duration) if (result.duration or 0) >= 0.5 else ""), "muted"
 
 
-def _moment(event: ev.Event) -> Description:
+def describe_event(event: ev.Event) -> Description:
     match event:
         case ev.Stepped(malformed=str(problem)):
             return Description("!", f"malformed reply: {squeeze(problem)}", tone="warn")
@@ -240,4 +218,53 @@ def _moment(event: ev.Event) -> Description:
             mark, tone = PROTOCOL_TONES[event.tone]
             words = _DIFF_ONWARDS.sub(" …", event.text) or event.label
             return Description(mark, squeeze(f"{event.protocol}: {words}"), tone=tone)
-    return Description("·", event.kind, tone="muted")
+        # The story has no entry for these: they change the state, or belong to another entry.
+        case (
+            ev.Started()
+            | ev.Briefed()
+            | ev.Began()
+            | ev.Stopped()
+            | ev.Prompted()
+            | ev.Patched()
+            | ev.Totalled()
+            | ev.Acted()
+            | ev.Result()
+            | ev.Sent()
+            | ev.Read()
+            | ev.Undelivered()
+            | ev.BaseMoved()
+            | ev.Noted()
+            | ev.Judging()
+            | ev.Judged()
+        ):
+            return Description("·", event.kind, tone="muted")
+        case _:
+            assert_never(event)
+
+
+def _mark(activity: Activity) -> str:
+    otherwise = "±" if activity.snapshot else "$" if "command" in activity.event.args else "▹"
+    return _MARKS.get(activity.event.tool, otherwise)
+
+
+def _action(event: ev.Acted) -> str:
+    match event.tool, event.args:
+        case "view", {"path": str(path), "line": int(line)}:
+            return f"view {squeeze(path)}:{line}"
+        case "move", {"path": str(path), "to": str(target)}:
+            return f"move {squeeze(path)} to {squeeze(target)}"
+        case "terminal", _:
+            return "a full shell"
+        case (("view" | "edit" | "write" | "save" | "delete"), {"path": str(path)}):
+            return f"{event.tool} {squeeze(path)}"
+        case "bash", {"command": str(command)}:
+            return squeeze(command)
+        case "send_message", {"text": str(text)}:
+            return squeeze(text)
+        case "wait", _:
+            return "wait for a message"
+    for name in _MAIN_ARGUMENTS:
+        if isinstance(value := event.args.get(name), str) and value.strip():
+            return squeeze(f"{event.tool[:100]} {value}")
+    arguments = json.dumps(event.args, ensure_ascii=False) if event.args else ""
+    return squeeze(f"{event.tool} {arguments}")

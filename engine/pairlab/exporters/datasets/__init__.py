@@ -33,9 +33,9 @@ _SHORTEST_KEY = 12
 @dataclass(frozen=True)
 class Written:
     files: Mapping[Path, int]
-    """How many rows each holds. A split with none has no file."""
+    """How many rows each file holds. A split with none has no file."""
     left_out: Mapping[str, str]
-    """Why each session was, by its id."""
+    """Why each session was left out, by its id."""
     dropped: Mapping[str, int]
     """How many seats or pairs gave no row, by the reason."""
 

@@ -30,7 +30,7 @@ class DatasetOptions:
     scripted: bool = False
     failed: bool = False
     consented: bool = False
-    """The user affirms it, for sessions that were not part of a study."""
+    """The user affirms that the people consented, for sessions that were not part of a study."""
     test_percent: int = 20
 
     def __post_init__(self) -> None:

@@ -18,7 +18,8 @@ from pairlab.exporters.session import ExportSession
 from pairlab.exporters.turns import Heard, Turn, parts_of
 from pairlab.record import events as ev
 from pairlab.record.state import Message
-from pairlab.text.verdicts import explanation
+from pairlab.text.clean import one_line, visible
+from pairlab.text.verdicts import HEADLINES, explanation
 from pairlab.text.wording import count
 
 _PAGE = "pairlab.exporters.html"
@@ -43,6 +44,7 @@ class Html(Format):
         page = _template().render(
             session=session,
             verdict=session.verdict,
+            headline=str(HEADLINES[session.verdict.outcome]),
             parts=parts,
             colours={name: f"seat{position % _SEAT_COLOURS}" for position, name in enumerate(parts)},
             timeline=timeline_of(session, parts),
@@ -70,6 +72,7 @@ def _template() -> jinja2.Template:
     environment.globals |= {
         "words": session_text,
         "count": count,
+        "one_line": one_line,
         "explanation": explanation,
         "style": Markup(style),
         "style_hash": digest,
@@ -79,4 +82,4 @@ def _template() -> jinja2.Template:
 
 def _visible(value: object) -> object:
     """Every value passes through here on its way into the page, before it is escaped."""
-    return session_text.visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value

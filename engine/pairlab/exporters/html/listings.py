@@ -13,8 +13,8 @@ from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
 
 from pairlab.exporters.session import ExportSession
-from pairlab.exporters.session_text import visible
 from pairlab.record.state import Activity, SeatState
+from pairlab.text.clean import clip, visible
 from pairlab.vcs.diffs import MAX_BYTES_SHOWN, FileDiff, Hunk
 from pairlab.vcs.merge import Span
 
@@ -143,7 +143,7 @@ def _hunk_rows(path: str, hunk: Hunk, most: int, clashes: Sequence[Span]) -> Ite
 
 
 def _coloured(path: str, lines: Sequence[str]) -> list[Pieces]:
-    lines = [visible(line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}…") for line in lines]
+    lines = [visible(clip(line, _LONGEST_LINE)) for line in lines]
     plain: list[Pieces] = [[("", line)] for line in lines]
     lexer = _lexer(PurePosixPath(path).name)
     if lexer is None:

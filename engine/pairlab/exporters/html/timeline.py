@@ -10,6 +10,8 @@ from pairlab.exporters import session_text
 from pairlab.exporters.session import ExportSession
 from pairlab.exporters.turns import Part, Turn
 from pairlab.record import events as ev
+from pairlab.text.clean import one_line
+from pairlab.text.wording import clock
 
 _TICK_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600)
 _MOST_TICKS = 6
@@ -43,7 +45,7 @@ def timeline_of(session: ExportSession, parts: Mapping[str, Sequence[Part]]) -> 
     places, ticks = _axis(sorted(events, key=lambda event: event.seq))
 
     def mark(event: ev.Event, kind: str, title: str, end: float = 0) -> Mark:
-        title = session_text.one_line(f"{session_text.clock(event.time)} {title}", 120)
+        title = one_line(f"{session_text.time_of(event)} {title}", 120)
         return Mark(event.seq, kind, title, places[event.seq], round(max(0, end - places[event.seq]), 2))
 
     ends = [*(places[event.seq] for event in forecasts[1:]), 100]
@@ -92,5 +94,5 @@ def _axis(events: Sequence[ev.Event]) -> tuple[dict[int, float], list[tuple[floa
         return {event.seq: round(100 * (index + 0.5) / gaps, 2) for index, event in enumerate(events)}, []
     whole_hours = 3600 * math.ceil(length / _MOST_TICKS / 3600)
     gap = next((gap for gap in _TICK_SECONDS if length / gap <= _MOST_TICKS), whole_hours)
-    ticks = [(round(100 * at / length, 2), session_text.clock(at)) for at in range(0, int(length) + 1, gap)]
+    ticks = [(round(100 * at / length, 2), clock(at)) for at in range(0, int(length) + 1, gap)]
     return {seq: round(100 * time / length, 2) for seq, time in times.items()}, ticks

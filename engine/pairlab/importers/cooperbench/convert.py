@@ -39,6 +39,7 @@ from pairlab.importers.cooperbench.turns import (
     uses_in,
 )
 from pairlab.importers.cooperbench.verdict import published_tests, published_verdict
+from pairlab.importers.importer import empty_tree
 from pairlab.record import events as ev
 from pairlab.record.settings import SeatSettings, Settings, Spec, Terms
 from pairlab.tasks.model import title_of
@@ -103,7 +104,6 @@ class Sources:
     origin: Origin
     base: str | None
     task_folder: Path | None
-    digest: str
     earlier_specs: Mapping[int, str]
     """From an earlier import of the same log, which may have had the dataset."""
 
@@ -115,51 +115,49 @@ def convert(pair: PairLog, sources: Sources, store: Store) -> list[ev.Event]:
     if sources.base:
         files = rebuild(store, sources.base, pair.patches, turns)
     else:
-        empty = store.git("hash-object", "-w", "-t", "tree", "--stdin").stdout.decode().strip()
-        files = RebuiltFiles("none", empty, missing=(sources.origin.advice(),))
+        files = RebuiltFiles("none", empty_tree(store), missing=(sources.origin.advice(),))
     settings = _settings(pair, sources, files.base, turns)
-    missing = " ".join([*files.missing, *gaps, *_doubts(pair, turns, chat, clock)])
+    missing = " ".join([*files.missing, *gaps, *_caveats(pair, turns, chat, clock)])
     imported = ev.Imported(
         source="cooperbench",
         run_name=pair.run_name,
         framework=pair.framework,
         files=files.known,
         missing=missing or None,
-        digest=sources.digest,
     )
     at = text(pair.result.get("started_at")) if stamp(pair.result.get("started_at")) else ""
-    recorder = EventWriter(pair, store, files)
-    everyone = recorder.everyone
-    recorder.log(
+    writer = EventWriter(pair, store, files)
+    everyone = writer.everyone
+    writer.log(
         ev.Started(version=version("pairlab"), id=pair.id, at=at, settings=settings, imported=imported), 0
     )
     for seat in settings.seats:
-        recorder.log(ev.Briefed(seat=seat.name, brief=settings.brief(seat)), 0, seat.name)
-    recorder.log(ev.Began(), 0, *everyone)
+        writer.log(ev.Briefed(seat=seat.name, brief=settings.brief(seat)), 0, seat.name)
+    writer.log(ev.Began(), 0, *everyone)
     if missing:
-        recorder.log(ev.Notice(text=missing), 0)
+        writer.log(ev.Notice(text=missing), 0)
     for name in everyone:
-        recorder.log(ev.StatusChanged(seat=name, status="working"), None, *everyone)
-    happenings = list(interleave(lay_out(pair, turns, chat, clock, recorder), clock.end))
-    for happening in happenings:
+        writer.log(ev.StatusChanged(seat=name, status="working"), None, *everyone)
+    items = list(interleave(lay_out(pair, turns, chat, clock, writer), clock.end))
+    for item in items:
         # The session ends when its last seat does. When the others ended is not logged.
-        happening.record(clock.end if happening is happenings[-1] else happening.time)
-    _judge(pair, sources.rules, recorder)
-    return recorder.events
+        item.record(clock.end if item is items[-1] else item.time)
+    _judge(pair, sources.rules, writer)
+    return writer.events
 
 
-def _judge(pair: PairLog, rules: str, recorder: EventWriter) -> None:
-    remerged = recorder.final_merge()
+def _judge(pair: PairLog, rules: str, writer: EventWriter) -> None:
+    remerged = writer.final_merge()
     verdict = published_verdict(pair, rules, remerged)
     if verdict is None:
         return
-    recorder.log(ev.Judging(), None, *recorder.everyone)
+    writer.log(ev.Judging(), None, *writer.everyone)
     if remerged and remerged.status != verdict.merge.status != "none":
         found = f"The published merge status is {verdict.merge.status}, but pairlab's is {remerged.status}."
-        recorder.log(ev.Notice(level="warning", text=found), None)
+        writer.log(ev.Notice(level="warning", text=found), None)
     for tested in published_tests(pair):
-        recorder.log(tested, None)
-    recorder.log(ev.Judged(verdict=verdict), None, *recorder.everyone)
+        writer.log(tested, None)
+    writer.log(ev.Judged(verdict=verdict), None, *writer.everyone)
 
 
 def _read_steps(pair: PairLog) -> tuple[dict[str, list[Turn]], list[str]]:
@@ -184,7 +182,7 @@ def _read_steps(pair: PairLog) -> tuple[dict[str, list[Turn]], list[str]]:
     return turns, gaps
 
 
-def _doubts(
+def _caveats(
     pair: PairLog, turns: Mapping[str, list[Turn]], chat: list[LoggedMessage], clock: Clock
 ) -> Iterator[str]:
     replies = [turn for own in turns.values() for turn in own if isinstance(turn, LoggedReply)]

@@ -48,7 +48,7 @@ def interleave(lanes: Sequence[Sequence[OrderedItem]], end: float | None) -> Ite
 
 
 def _ranks(lane: Sequence[OrderedItem], last: float) -> list[float]:
-    """Spreads what has no time evenly between what has. These only settle the order, and are never logged."""
+    """Spreads what has no time evenly between what has. These only decide the order, and are never logged."""
     known = [(position, item.time) for position, item in enumerate(lane) if item.time is not None]
     ranks: list[float] = []
     for (start, since), (stop, until) in itertools.pairwise([(-1, 0.0), *known, (len(lane), last)]):
@@ -62,12 +62,10 @@ def lay_out(
     turns: Mapping[str, list[Turn]],
     chat: list[LoggedMessage],
     clock: Clock,
-    recorder: EventWriter,
+    writer: EventWriter,
 ) -> list[list[OrderedItem]]:
     """One lane for each seat, and one for the messages that no trajectory shows being sent."""
-    sends = {
-        message: OrderedItem(partial(recorder.send, message), clock.time(message.at)) for message in chat
-    }
+    sends = {message: OrderedItem(partial(writer.send, message), clock.time(message.at)) for message in chat}
     ordered = _in_order(chat, sends)
     # mini-swe-agent lists one agent's messages and then the other's, with no times. There the steps decide.
     chains = [[message for message in ordered if sends[message].time is not None or not message.sent_in]]
@@ -75,7 +73,7 @@ def lay_out(
     for chain in chains:
         for earlier, later in itertools.pairwise(chain):
             sends[later].after.append(sends[earlier])
-    lanes = [list(_Lane(agent, sends, clock, recorder).of(turns[agent.seat])) for agent in pair.agents]
+    lanes = [list(_Lane(agent, sends, clock, writer).of(turns[agent.seat])) for agent in pair.agents]
     return [*lanes, [sends[message] for message in ordered if not message.sent_in]]
 
 
@@ -91,27 +89,27 @@ def _in_order(chat: list[LoggedMessage], sends: Mapping[LoggedMessage, OrderedIt
 
 class _Lane:
     def __init__(
-        self, agent: AgentLog, sends: Mapping[LoggedMessage, OrderedItem], clock: Clock, recorder: EventWriter
+        self, agent: AgentLog, sends: Mapping[LoggedMessage, OrderedItem], clock: Clock, writer: EventWriter
     ) -> None:
         self._agent, self._seat = agent, agent.seat
-        self._sends, self._clock, self._recorder = sends, clock, recorder
+        self._sends, self._clock, self._writer = sends, clock, writer
 
     def of(self, turns: list[Turn]) -> Iterator[OrderedItem]:
-        seat, recorder = self._seat, self._recorder
+        seat, writer = self._seat, self._writer
         for turn in turns:
             time = self._clock.time(turn.at)
             if isinstance(turn, LoggedPrompt):
                 yield from self._reads(turn, time)
-                yield OrderedItem(partial(recorder.prompt, seat, turn), time)
+                yield OrderedItem(partial(writer.prompt, seat, turn), time)
             elif isinstance(turn, LoggedSummary):
-                yield OrderedItem(partial(recorder.summary, seat, turn), time)
+                yield OrderedItem(partial(writer.summary, seat, turn), time)
             else:
-                yield OrderedItem(partial(recorder.step, seat, turn), time)
+                yield OrderedItem(partial(writer.step, seat, turn), time)
                 yield from (self._sends[message] for message in self._sent_in(turn))
                 for use in turn.uses:
                     yield from self._use(use)
         own = [send for message, send in self._sends.items() if message.seat == seat]
-        yield OrderedItem(partial(recorder.end, self._agent), after=own)
+        yield OrderedItem(partial(writer.end, self._agent), after=own)
 
     def _use(self, use: LoggedCall) -> Iterator[OrderedItem]:
         sent, time = self._sent_in(use), self._clock.time(use.at)
@@ -120,10 +118,10 @@ class _Lane:
             use.call = use.call.model_copy(
                 update={"tool": "send_message", "args": {"text": sent[0].text, **to}}
             )
-        yield OrderedItem(partial(self._recorder.action, self._seat, use))
+        yield OrderedItem(partial(self._writer.action, self._seat, use))
         yield from (self._sends[message] for message in sent)
         yield from self._reads(use, time)
-        yield OrderedItem(partial(self._recorder.result, self._seat, use), time)
+        yield OrderedItem(partial(self._writer.result, self._seat, use), time)
 
     def _sent_in(self, site: LoggedCall | LoggedReply) -> list[LoggedMessage]:
         return [message for message in self._sends if message.sent_in is site]
@@ -131,5 +129,5 @@ class _Lane:
     def _reads(self, site: LoggedCall | LoggedPrompt, time: float | None) -> Iterator[OrderedItem]:
         for message, send in self._sends.items():
             if message.read_in.get(self._seat) is site:
-                record = partial(self._recorder.read, self._seat, message)
+                record = partial(self._writer.read, self._seat, message)
                 yield OrderedItem(record, time, after=[send], is_expendable=True)

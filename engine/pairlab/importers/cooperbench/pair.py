@@ -87,6 +87,11 @@ class PairLog:
         identity = json.dumps([self.task, self.features, self.is_solo, marks])
         return hashlib.sha256(identity.encode()).hexdigest()[:12]
 
+    @property
+    def name(self) -> str:
+        features = "_".join(f"f{feature}" for feature in self.features)
+        return f"{self.run_name[:40]}-{self.repo.removesuffix('_task')}-{self.task_id}-{features}"
+
     def digest(self) -> str:
         """Changes whenever the log does."""
         digest = hashlib.sha256()

@@ -31,7 +31,7 @@ class RebuiltFiles:
     missing: tuple[str, ...] = ()
 
 
-class _Astray(PairlabError):
+class _EditsIncomplete(PairlabError):
     """The edits in the log are not all that happened to the files."""
 
 
@@ -45,7 +45,7 @@ def rebuild(
         try:
             final[seat] = _apply_patch(store, base, patches.get(seat))
             after |= _follow_edits(store, base, uses_in(own), final[seat])
-        except _Astray as cause:
+        except _EditsIncomplete as cause:
             causes.append(f"for seat {seat}, {cause}")
     if causes:
         return RebuiltFiles(
@@ -56,14 +56,14 @@ def rebuild(
 
 def _apply_patch(store: Store, base: str, patch: bytes | None) -> str:
     if patch is None:
-        raise _Astray("there is no patch")
+        raise _EditsIncomplete("there is no patch")
     try:
         return store.apply(base, patch)
     except PatchRejected as error:
         # CooperBench's evaluator undoes this escape, which a shell leaves in a patch.
         with contextlib.suppress(PatchRejected):
             return store.apply(base, patch.replace(b"'\\''", b"'"))
-        raise _Astray(f"not even those, as its patch does not apply ({error})") from None
+        raise _EditsIncomplete(f"not even those, as its patch does not apply ({error})") from None
 
 
 def _follow_edits(store: Store, base: str, uses: list[LoggedCall], final: str) -> dict[LoggedCall, str]:
@@ -84,9 +84,9 @@ def _follow_edits(store: Store, base: str, uses: list[LoggedCall], final: str) -
             try:
                 tree = after[use] = store.with_entries(tree, {edit.path: entries[edit.path]})
             except GitError:
-                raise _Astray(f"it writes {edit.path}, which git cannot hold") from None
+                raise _EditsIncomplete(f"it writes {edit.path}, which git cannot hold") from None
     if tree != final:
-        raise _Astray(_mismatch(store, base, tree, final))
+        raise _EditsIncomplete(_mismatch(store, base, tree, final))
     return after
 
 
@@ -95,7 +95,7 @@ def _check_view(path: str, content: bytes, shown: str) -> None:
     lines = dict(enumerate(content.decode("utf-8-sig", errors="replace").split("\n"), start=1))
     for number, line in _NUMBERED_LINE.findall(shown):
         if lines.get(int(number), "")[:_LINE_COMPARED].rstrip() != line[:_LINE_COMPARED].rstrip():
-            raise _Astray(f"it saw a line {number} in {path} that its edits do not give")
+            raise _EditsIncomplete(f"it saw a line {number} in {path} that its edits do not give")
 
 
 def _edited(content: bytes | None, edit: LoggedEdit) -> bytes:
@@ -107,7 +107,7 @@ def _edited(content: bytes | None, edit: LoggedEdit) -> bytes:
         # Claude Code edits a file with CRLF line ends as though it had LF.
         old, new = old.replace(b"\n", b"\r\n"), new.replace(b"\n", b"\r\n")
     if not content or old not in content or (content.count(old) > 1 and not edit.everywhere):
-        raise _Astray(f"an edit does not fit {edit.path}, which a command must have changed")
+        raise _EditsIncomplete(f"an edit does not fit {edit.path}, which a command must have changed")
     if not new and not old.endswith(b"\n") and old + b"\n" in content:
         # And when it deletes text, it takes the line end that follows.
         old += b"\n"

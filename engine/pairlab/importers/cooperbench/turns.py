@@ -18,7 +18,6 @@ _ZONES = range(-12 * 3600, 14 * 3600 + 1, 15 * 60)
 
 WORKSPACE = "/workspace/repo"
 
-
 _PATH = r"[\w./-]+"
 _HEREDOC = r"""<< *(?P<quote>['"])(?P<end>\w+)(?P=quote)"""
 _WRITE = re.compile(

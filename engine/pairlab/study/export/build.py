@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -12,7 +11,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from pairlab.errors import InputError
-from pairlab.files import typed_path
+from pairlab.files import locked, typed_path
 from pairlab.record import events as ev
 from pairlab.record.consent import read_consent
 from pairlab.record.log import open_store, read_events
@@ -27,8 +26,8 @@ from pairlab.study.export.folder import (
     Index,
     drafting,
     put_in_place,
-    session_texts,
 )
+from pairlab.study.export.review import session_texts
 from pairlab.study.export.scrub import SHORTEST_WORD, Scrubber, gather_traces
 from pairlab.study.export.sessions import Rewriter, copy_session, read_objects
 from pairlab.study.export.tables import (
@@ -44,55 +43,16 @@ from pairlab.study.export.tables import (
 from pairlab.study.folder import Study
 from pairlab.study.records import HASH_FACTOR
 from pairlab.text.wording import count, listed
-from pairlab.text.wording import listed as in_words
 from pairlab.vcs.git import GitError
 
 _OF_ONE_SESSION = {"name", "specs", "solution"}
 
-_STANDING = {
+_SHARING_TERMS = {
     PUBLIC: "Everyone here agreed that their sessions and answers be published.",
     PRIVATE: "**Do not share this folder.** Its tables hold everyone who agreed to be recorded, whether or"
     " not they agreed to publishing. Its `sessions/` has those that may not be published, and the rest are"
     " in `../public`.",
 }
-
-
-def doubts_about(logs: Mapping[Path, Sequence[ev.Event]]) -> Iterator[str]:
-    every = [log[0].settings for log in logs.values() if isinstance(log[0], ev.Started)]
-    if broken := [folder.name for folder, log in logs.items() if lost_a_seat(log)]:
-        yield (
-            f"A seat broke down in {listed(broken, 4)}, so a verdict there may be no fault of the team's."
-            " See the seat_failed column."
-        )
-    if tasks := _varying((one.terms.task, one.features, one.task_hash) for one in every):
-        yield f"The task's own files changed between sessions, in: {listed(tasks)}."
-    if conditions := _varying(partner for one in every for partner in _partners(one)):
-        yield f"The partner changed between sessions while the study file did not, in: {listed(conditions)}."
-    given = {name for one in every for seat in one.seats if seat.agent for name in seat.agent.variables}
-    if unset := [f"${name}" for name in sorted(given) if not os.environ.get(name, "").strip()]:
-        yield (
-            f"An agent was given {listed(unset)}, and may have written that into a file. It was not looked"
-            " for, since this shell lacks it. Set it, and export again before you publish."
-        )
-
-
-def _partners(settings: Settings) -> Iterator[tuple[str, Hashable, str]]:
-    """A script, a prompt and a seat of the config file are read afresh for each session."""
-    for seat in settings.seats:
-        if (trial := settings.trial) and seat.kind != "human":
-            yield (
-                trial.condition,
-                trial.factors.get(HASH_FACTOR),
-                seat.model_dump_json(exclude=_OF_ONE_SESSION),
-            )
-
-
-def _varying(seen: Iterable[tuple[str, Hashable, str | None]]) -> list[str]:
-    """The names that have two values under one key."""
-    values: dict[tuple[str, Hashable], set[str | None]] = defaultdict(set)
-    for name, key, value in seen:
-        values[name, key].add(value)
-    return sorted({name for (name, _), found in values.items() if len(found) > 1})
 
 
 @dataclass(frozen=True)
@@ -122,25 +82,26 @@ def export_study(
     out = typed_path(out).resolve()
     if out.is_relative_to(study.folder):
         raise InputError(f"{out} is inside the study's own folder; give --out a folder elsewhere")
-    listed = list({text.strip().casefold(): text.strip() for text in remove if text.strip()}.values())
-    for text in (text for text in listed if len(text) < SHORTEST_WORD):
-        raise InputError(f"{text!r} is too short to remove without ruining the code; list more of it")
+    to_remove = list({text.strip().casefold(): text.strip() for text in remove if text.strip()}.values())
+    if short := next((text for text in to_remove if len(text) < SHORTEST_WORD), None):
+        raise InputError(f"{short!r} is too short to remove without ruining the code; list more of it")
     name = study.roster().name
-    with _no_withdrawal(study), drafting(out, name) as (draft, earlier):
-        builder = _Builder(study, draft, listed)
+    # A withdrawal takes this lock exclusively, so it comes wholly before this export or knows of it.
+    with locked(study.sessions_folder, shared=True), drafting(out, name) as (draft, earlier):
+        builder = _Builder(study, draft, to_remove)
         builder.copy_sessions(tell)
         public, private = (builder.write_part(part, out) for part in (PUBLIC, PRIVATE))
         (draft / REVIEW_NAME).write_text(table_text("review", builder.texts), encoding="utf-8")
         study.note_export(out)
-        others = put_in_place(draft, out, Index(study=name, listed_strings=len(listed), files=()), earlier)
+        others = put_in_place(draft, out, Index(study=name, listed_strings=len(to_remove), files=()), earlier)
     notes = list(builder.notes())
-    if earlier and earlier.listed_strings > len(listed):
+    if earlier and earlier.listed_strings > len(to_remove):
         notes.append(
             f"The export before this had {count(earlier.listed_strings, 'string')} to remove, and this has"
-            f" {len(listed)}. They are not kept, so give them each time."
+            f" {len(to_remove)}. They are not kept, so give them each time."
         )
     if others:
-        names = in_words((path.relative_to(out).as_posix() for path in others), 4)
+        names = listed((path.relative_to(out).as_posix() for path in others), 4)
         notes.append(
             f"No export wrote {names}. Such files are left alone, unscrubbed, even after a withdrawal."
         )
@@ -151,9 +112,9 @@ def export_study(
 
 
 class _Builder:
-    def __init__(self, study: Study, draft: Path, listed: Sequence[str]) -> None:
+    def __init__(self, study: Study, draft: Path, to_remove: Sequence[str]) -> None:
         self.texts: list[Row] = []
-        self._study, self._draft, self._listed = study, draft, listed
+        self._study, self._draft, self._to_remove = study, draft, to_remove
         self._roster = study.roster()
         self.withdrawn = sum(place.withdrawals for place in self._roster.places)
         self._problems: list[str] = []
@@ -168,7 +129,7 @@ class _Builder:
             for folder, log in logs.items()
             if _codes(log) and self._records.keys() >= {*_codes(log).values()}
         }
-        self._traces = gather_traces(study, self._logs, listed)
+        self._traces = gather_traces(study, self._logs, to_remove)
         self.scrubber = Scrubber(self._traces)
         self._rewriter = Rewriter(self.scrubber)
         self._sessions: dict[str, Tables] = {}
@@ -214,7 +175,7 @@ class _Builder:
             .read_text(encoding="utf-8")
             .format(
                 title=self.scrubber.text(self._study.file(self._roster.version.hash).title),
-                standing=_STANDING[part],
+                standing=_SHARING_TERMS[part],
                 participants=count(len(codes), "participant"),
                 sessions=count(len(sessions), "session"),
                 others=f"Not here: {len(self._records) - len(codes)} who did not agree to publishing,"
@@ -226,7 +187,7 @@ class _Builder:
 
     def notes(self) -> Iterator[str]:
         yield from self._problems
-        yield from doubts_about(self._logs)
+        yield from _warnings_about(self._logs)
         if unfinished := sum(
             one["sessions"][0]["outcome"] == "unfinished" for one in self._sessions.values()
         ):
@@ -234,13 +195,15 @@ class _Builder:
         if changed := [
             key for one in self._roster.versions if one.mid_study for key in one.changed or ["wording"]
         ]:
-            yield f"The study file changed in mid-study ({in_words(changed)}). See the after_change column."
+            yield f"The study file changed in mid-study ({listed(changed)}). See the after_change column."
         if self._rewriter.left_out:
             yield f"Left out of the snapshots for not being text: {count(self._rewriter.left_out, 'file')}."
         if tasks := sorted(self._rewriter.altered_tasks):
-            yield f"Something was removed from the task's own files, in: {in_words(tasks)}."
-        if unmet := [text for text in self._listed if self._traces.words[text] not in self.scrubber.matched]:
-            yield f"Found nowhere, so check the spelling: {in_words(map(repr, unmet))}."
+            yield f"Something was removed from the task's own files, in: {listed(tasks)}."
+        if unmet := [
+            text for text in self._to_remove if self._traces.words[text] not in self.scrubber.matched
+        ]:
+            yield f"Found nowhere, so check the spelling: {listed(map(repr, unmet))}."
 
     def _learn_tasks(self) -> None:
         learnt = set()
@@ -257,7 +220,7 @@ class _Builder:
 
     def _copy(self, folder: Path, log: Sequence[ev.Event]) -> None:
         codes, beside = _codes(log), read_consent(folder)
-        # A no in either place holds.
+        # A refusal in either place counts.
         publish = {
             seat: self._records[code].consent.publish and beside.get(seat, True)
             for seat, code in codes.items()
@@ -287,12 +250,39 @@ def _codes(log: Sequence[ev.Event]) -> Mapping[str, str]:
     return trial.participants if trial else {}
 
 
-@contextlib.contextmanager
-def _no_withdrawal(study: Study) -> Iterator[None]:
-    """A withdrawal takes this lock alone, so it comes wholly before an export or knows of it."""
-    descriptor = os.open(study.sessions_folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_SH)
-        yield
-    finally:
-        os.close(descriptor)
+def _warnings_about(logs: Mapping[Path, Sequence[ev.Event]]) -> Iterator[str]:
+    every = [log[0].settings for log in logs.values() if isinstance(log[0], ev.Started)]
+    if broken := [folder.name for folder, log in logs.items() if lost_a_seat(log)]:
+        yield (
+            f"A seat broke down in {listed(broken, 4)}, so a verdict there may be no fault of the team's."
+            " See the seat_failed column."
+        )
+    if tasks := _varying((one.terms.task, one.features, one.task_hash) for one in every):
+        yield f"The task's own files changed between sessions, in: {listed(tasks)}."
+    if conditions := _varying(partner for one in every for partner in _partners(one)):
+        yield f"The partner changed between sessions while the study file did not, in: {listed(conditions)}."
+    given = {name for one in every for seat in one.seats if seat.agent for name in seat.agent.variables}
+    if unset := [f"${name}" for name in sorted(given) if not os.environ.get(name, "").strip()]:
+        yield (
+            f"An agent was given {listed(unset)}, and may have written that into a file. It was not looked"
+            " for, since this shell lacks it. Set it, and export again before you publish."
+        )
+
+
+def _partners(settings: Settings) -> Iterator[tuple[str, Hashable, str]]:
+    """A script, a prompt and a seat of the config file are read afresh for each session."""
+    for seat in settings.seats:
+        if (trial := settings.trial) and seat.kind != "human":
+            yield (
+                trial.condition,
+                trial.factors.get(HASH_FACTOR),
+                seat.model_dump_json(exclude=_OF_ONE_SESSION),
+            )
+
+
+def _varying(seen: Iterable[tuple[str, Hashable, str | None]]) -> list[str]:
+    """The names that have two values under one key."""
+    values: dict[tuple[str, Hashable], set[str | None]] = defaultdict(set)
+    for name, key, value in seen:
+        values[name, key].add(value)
+    return sorted({name for (name, _), found in values.items() if len(found) > 1})

@@ -1,24 +1,22 @@
-"""Puts an export in place of an earlier one, with a list of the free text to review before publishing."""
+"""Puts an export in place of an earlier one, and never touches a file that no export wrote."""
 
 from __future__ import annotations
 
 import contextlib
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from pairlab.data import Data
 from pairlab.diagnosis.bisection_file import BISECTION_NAME
 from pairlab.diagnosis.model_labels.labels import READINGS_NAME
 from pairlab.errors import InputError
-from pairlab.record import events as ev
+from pairlab.files import try_locked, write_atomic
 from pairlab.record.later_verdicts import VERDICTS_NAME
 from pairlab.record.log import LOG_NAME, STORE_NAME
 from pairlab.record.side_file import SideFile
-from pairlab.reports.document import Row
-from pairlab.scratch import remove_tree, try_lock
-from pairlab.study.export.sessions import LEFT_OUT, Objects, as_text, files_in
+from pairlab.scratch import remove_tree
 
 FORMAT = 1
 INDEX_NAME = "export.json"
@@ -28,17 +26,12 @@ _MAX_BYTES = 64 * 1024 * 1024
 # What pairlab's own commands add to a session that they open. It quotes the session, and goes with it.
 _DERIVED = (STORE_NAME, BISECTION_NAME, READINGS_NAME, VERDICTS_NAME)
 
-LONGEST_CELL = 30_000
-"""A spreadsheet's cell holds little more."""
-# The chat and the files have rows of their own, and these tools take nothing else that is typed.
-_TOLD_ELSEWHERE = ("send_message", "save", "view", "submit")
-
 
 class Index(Data):
     format: int = FORMAT
     study: str
     listed_strings: int = 0
-    """How many the researcher had removed."""
+    """How many strings the researcher asked to have removed."""
     files: tuple[str, ...]
 
 
@@ -50,22 +43,20 @@ def drafting(out: Path, study: str) -> Iterator[tuple[Path, Index | None]]:
     try:
         with contextlib.ExitStack() as cleanup:
             out.mkdir(parents=True, exist_ok=True)
-            descriptor = os.open(out, os.O_RDONLY | os.O_DIRECTORY)
-            cleanup.callback(os.close, descriptor)
-            if not try_lock(descriptor):
+            if not cleanup.enter_context(try_locked(out)):
                 raise InputError(f"another export is writing {out}; try again when it has ended")
             earlier, draft = _earlier(out, study), out / _DRAFT_NAME
-            # One that was cut short may hold someone who has withdrawn since.
+            # The draft of an export that was cut short may hold someone who has withdrawn since.
             _remove(draft)
             draft.mkdir(mode=0o700)
             cleanup.callback(remove_tree, draft)
             yield draft, earlier
     except OSError as error:
-        raise InputError(f"{out} cannot be written ({error.strerror}); mend that, and export again") from None
+        raise InputError(f"{out} cannot be written ({error.strerror}); fix that, and export again") from None
 
 
 def put_in_place(draft: Path, out: Path, index: Index, earlier: Index | None) -> list[Path]:
-    """Whatever else lies in the two parts, which is left as it is."""
+    """Returns the files in the two parts that no export wrote. They are left as they are."""
     new, old = _files_under(draft, PUBLIC, PRIVATE, REVIEW_NAME), list(earlier.files if earlier else ())
     sessions = [Path(name).parent for name in old if Path(name).name == LOG_NAME]
     old += [(session / name).as_posix() for session in sessions for name in _DERIVED]
@@ -77,7 +68,7 @@ def put_in_place(draft: Path, out: Path, index: Index, earlier: Index | None) ->
         if os.path.lexists(out / name) and own.isdisjoint(map(str, (name, *Path(name).parents))):
             raise _taken(out / name)
     # The index names both exports first, so that exporting again finishes a job that was cut short.
-    _write_index(draft, out, index.model_copy(update={"files": (*(earlier.files if earlier else ()), *new)}))
+    _write_index(out, index.model_copy(update={"files": (*(earlier.files if earlier else ()), *new)}))
     for name in old:
         _remove(out / name)
     for folder in sorted({folder for name in old for folder in Path(name).parents[:-1]}, reverse=True):
@@ -88,7 +79,7 @@ def put_in_place(draft: Path, out: Path, index: Index, earlier: Index | None) ->
     for name in new:
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).replace(out / name)
-    _write_index(draft, out, index.model_copy(update={"files": tuple(new)}))
+    _write_index(out, index.model_copy(update={"files": tuple(new)}))
     return [out / name for name in others]
 
 
@@ -109,9 +100,8 @@ def _earlier(out: Path, study: str) -> Index | None:
     return index
 
 
-def _write_index(draft: Path, out: Path, index: Index) -> None:
-    (draft / INDEX_NAME).write_text(json.dumps(index.model_dump(), indent=2) + "\n")
-    (draft / INDEX_NAME).replace(out / INDEX_NAME)
+def _write_index(out: Path, index: Index) -> None:
+    write_atomic(out / INDEX_NAME, json.dumps(index.model_dump(), indent=2) + "\n")
 
 
 def _files_under(root: Path, *names: str) -> list[str]:
@@ -130,46 +120,3 @@ def _taken(path: Path) -> InputError:
     return InputError(
         f"{path} is there already, and no export wrote it; move it, or give --out another folder"
     )
-
-
-def session_texts(
-    name: str, events: Sequence[ev.Event], objects: Objects, codes: Mapping[str, str]
-) -> Iterator[Row]:
-    """A partner's chat is here too, since it may repeat what it was told."""
-
-    def row(kind: str, event: ev.SeatEvent, text: str | None, where: str | None = None) -> Row:
-        found = {"kind": kind, "participant": codes.get(event.seat), "session": name, "event": event.seq}
-        return found | {"where": where, "text": text}
-
-    assert isinstance(events[0], ev.Started)
-    seen: set[str] = set()
-    known = {line for _, line in _lines(objects, events[0].settings.terms.base, seen)}
-    written: dict[tuple[str, str], tuple[ev.Snapshot, list[str]]] = {}
-    for event in events:
-        match event:
-            case ev.Sent():
-                yield row("message", event, event.text)
-            case ev.Acted(tool="terminal") if event.seat in codes:
-                yield row("terminal", event, None, f"the result of action {event.seq} in events.jsonl")
-            case ev.Acted(tool="bash") if event.seat in codes:
-                yield row("command", event, str(event.args.get("command")))
-            case ev.Acted() if event.seat in codes and event.args and event.tool not in _TOLD_ELSEWHERE:
-                yield row("tool", event, json.dumps(event.args, ensure_ascii=False), event.tool)
-            case ev.Snapshot():
-                if event.seat in codes:
-                    for change in (change for change in event.changes if change.status == "added"):
-                        written.setdefault((event.seat, change.path), (event, []))
-                for path, line in _lines(objects, event.tree, seen):
-                    if line not in known and event.seat in codes:
-                        written.setdefault((event.seat, path), (event, []))[1].append(line)
-                    known.add(line)
-    for (_, path), (first, lines) in written.items():
-        text = "\n".join(lines)
-        for start in range(0, len(text) or 1, LONGEST_CELL):
-            yield row("code", first, text[start : start + LONGEST_CELL], path)
-
-
-def _lines(objects: Objects, tree: str, seen: set[str]) -> Iterator[tuple[str, str]]:
-    for path, content in files_in(objects, tree, seen):
-        text, _ = (content != LEFT_OUT and as_text(content)) or ("", "")
-        yield from ((path, line.strip()) for line in text.split("\n") if line.strip())

@@ -76,7 +76,7 @@ def files_in(objects: Objects, tree: str, seen: set[str], folder: str = "") -> I
 
 
 def as_text(content: bytes) -> tuple[str, str] | None:
-    """With its encoding."""
+    """The text and its encoding, or None for a binary file."""
     if _NOT_IN_TEXT.search(content):
         return None
     try:
@@ -86,7 +86,7 @@ def as_text(content: bytes) -> tuple[str, str] | None:
 
 
 class Rewriter:
-    """One serves a whole export, so that a task's files are scrubbed once."""
+    """Scrubs git trees. One serves a whole export, so that a task's files are scrubbed once."""
 
     def __init__(self, scrubber: Scrubber) -> None:
         self.left_out = 0
@@ -170,7 +170,7 @@ def copy_session(
     scrubber: Scrubber,
     rewriter: Rewriter,
 ) -> tuple[list[ev.Event], Objects]:
-    """What was written. Of the files beside the log, only the consent and later verdicts come along."""
+    """Returns what was written. Of the files beside the log, only consent and later verdicts are copied."""
     assert isinstance(log[0], ev.Started)
     events = [_without_origins(event, log[0].at) for event in log]
     later = read_later_verdicts(source, read_state(source, log))
