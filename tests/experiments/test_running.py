@@ -214,10 +214,10 @@ async def test_what_running_remote_sessions_have_spent_outlives_a_killed_client(
     class Remote(Unchecked):
         resumes = False
 
-        async def run(self, job, folder, on_pulse):
-            on_pulse(JobProgress(cost=0.25))
+        async def run(self, job, folder, on_progress):
+            on_progress(JobProgress(cost=0.25))
             await may_end.wait()
-            await super().run(job, folder, on_pulse)
+            await super().run(job, folder, on_progress)
 
     may_end, design = asyncio.Event(), design_of(task, idle, idle | {"name": "twin"}, sample=1)
     async with start_experiment(design, executor=Remote()) as run:
@@ -244,12 +244,12 @@ async def test_a_lost_job_is_run_again_and_what_it_spent_is_remembered(run, idle
     class Losing(Unchecked):
         lost = False
 
-        async def run(self, job, folder, on_pulse):
+        async def run(self, job, folder, on_progress):
             if not self.lost:
                 self.lost = True
-                on_pulse(JobProgress(cost=0.5))
+                on_progress(JobProgress(cost=0.5))
                 raise WorkerLost("the worker is gone")
-            await super().run(job, folder, on_pulse)
+            await super().run(job, folder, on_progress)
 
     ended = await run(idle, executor=Losing(), retries=0)
     assert (ended.ending, ended.spent, (await run(idle)).spent) == ("complete", 0.5, 0.5)

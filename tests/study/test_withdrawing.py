@@ -10,7 +10,7 @@ from pairlab.errors import InputError
 from pairlab.launch.fork import ForkOptions, create_fork
 from pairlab.record.log import LOG_NAME, is_running
 from pairlab.session.journal import timestamp
-from pairlab.session.workspaces import lasting_folder
+from pairlab.session.workspaces import workspace_folder
 from pairlab.study.participation import Dismissed, Participation
 from pairlab.study.stages import status_of
 from pairlab.study.withdraw import withdraw
@@ -84,7 +84,7 @@ async def test_a_damaged_log_and_a_killed_engine_keep_nothing_from_being_deleted
     one = (await take_part(person, until=at_a_task)).assignment
     folder = await person._make_session(person.course(), one, {one.seat: person.code})
     fork = await create_fork(ForkOptions(session=folder, at=1), print)
-    workspaces = [lasting_folder(each, Saved(each).state.origin, one.seat) for each in (folder, fork)]
+    workspaces = [workspace_folder(each, Saved(each).state.origin, one.seat) for each in (folder, fork)]
     for place in (*workspaces, cache_folder() / "scratch/abandoned"):
         place.mkdir(parents=True)
         (place / "shapes.py").write_text("PLANTED-WORDS")

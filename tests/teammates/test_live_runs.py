@@ -20,11 +20,11 @@ class Broken(Unchecked):
     def __init__(self, times):
         self.left = times
 
-    async def run(self, job, folder, on_pulse):
+    async def run(self, job, folder, on_progress):
         self.left -= 1
         if self.left >= 0:
             raise HarnessError("the disk is full")
-        await super().run(job, folder, on_pulse)
+        await super().run(job, folder, on_progress)
 
 
 @pytest.mark.slow

@@ -14,6 +14,7 @@ from pairlab.errors import PairlabError
 from pairlab.experiments.executor import Executor, WorkerLost
 from pairlab.experiments.job import Job, JobProgress
 from pairlab.experiments.progress import Ending
+from pairlab.text.wording import money
 from pairlab.threads import to_completion
 
 GIVE_UP_AFTER = 3
@@ -212,7 +213,7 @@ class Batch(ABC, Generic[Work]):
         if wanted is not None and budget is not None:
             return BatchEnd(
                 "budget",
-                f"${spent:,.2f} of the ${budget:,.2f} budget is spent, and what comes next could cost"
-                f" ${wanted:,.2f}; raise --budget to go on",
+                f"{money(spent)} of the {money(budget)} budget is spent, and what comes next could cost"
+                f" {money(wanted if wanted > 2 * ROUNDING else 0)}; raise --budget to go on",
             )
         return BatchEnd("errors", errors) if (errors := self.errors_left()) else BatchEnd("complete")

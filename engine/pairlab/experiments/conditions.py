@@ -30,7 +30,7 @@ _ALWAYS_STORED = ("rules", "network", "command_timeout", "pace", *_LIMITS)
 
 
 @dataclass(frozen=True)
-class Arm:
+class RunnableCondition:
     """A condition that is ready to run."""
 
     condition: Condition
@@ -58,12 +58,12 @@ class Arm:
         return [one.text for one in (*self.seats, self.resolver) if one and not one.is_priced]
 
     def seated(self, seating: int) -> tuple[SeatSpec, ...]:
-        """The seat that was written first has moved on by `seating` places."""
+        """The seats, rotated by `seating` places."""
         return self.seats[-seating:] + self.seats[:-seating]
 
     @functools.cached_property
     def seatings(self) -> tuple[int, ...]:
-        """A turn that puts the same seats in the same places is no second session."""
+        """The rotations of the seats that differ from each other."""
         turns = [self.seated(seating) for seating in range(len(self.seats) if self.swap else 1)]
         return tuple(seating for seating, turn in enumerate(turns) if turn not in turns[:seating])
 
@@ -80,7 +80,7 @@ def parse_unattended(parser: SeatParser, spec: str) -> SeatSpec:
 
 
 def _try_prompts(seat: SeatSpec) -> None:
-    """A slip in a template must not wait to be found until other conditions have spent money."""
+    """Find a mistake in a template before any condition has spent money."""
     specs, limits = (Spec(feature=1, title="", text=""),), SeatLimits(max_steps=1, max_cost=1)
     team = tuple(Member(name=name, kind="model", label=seat.text) for name in "AB")
     terms = Terms(task="", language="", base="0" * 40, test_command="", sandbox="none")
@@ -89,9 +89,9 @@ def _try_prompts(seat: SeatSpec) -> None:
         render(name, settings, Brief(terms=terms, team=team, specs=specs, allowance=limits))
 
 
-def expand_conditions(file: ExperimentFile, path: Path) -> list[Arm]:
+def expand_conditions(file: ExperimentFile, path: Path) -> list[RunnableCondition]:
     find = functools.cache(functools.partial(parse_unattended, SeatParser(path.parent, file.seats)))
-    arms: dict[str, Arm] = {}
+    arms: dict[str, RunnableCondition] = {}
     for entry in file.conditions:
         try:
             for arm in _expand(entry, file, find):
@@ -102,7 +102,9 @@ def expand_conditions(file: ExperimentFile, path: Path) -> list[Arm]:
     return list(arms.values())
 
 
-def _expand(own: ConditionEntry, file: ExperimentFile, find: Callable[[str], SeatSpec]) -> Iterator[Arm]:
+def _expand(
+    own: ConditionEntry, file: ExperimentFile, find: Callable[[str], SeatSpec]
+) -> Iterator[RunnableCondition]:
     inherited = {key: value for key, value in file.defaults if key not in own.model_fields_set}
     entry = own.model_copy(update=inherited)
     if not 0 < len(entry.seats) <= MOST_SEATS or not all(entry.seats):
@@ -135,7 +137,7 @@ def _expand(own: ConditionEntry, file: ExperimentFile, find: Callable[[str], Sea
             settings=_settings(seats, resolver, options)
             | {"image": file.image, "size": size, "factors": dict(factors)},
         )
-        yield Arm(condition, seats, resolver, entry.swap, options)
+        yield RunnableCondition(condition, seats, resolver, entry.swap, options)
 
 
 def _options(entry: ConditionEntry, resolver: SeatSpec | None) -> SessionOptions:

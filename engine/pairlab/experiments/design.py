@@ -10,10 +10,10 @@ from pathlib import Path
 
 from pairlab.config import data_folder
 from pairlab.errors import InputError, suggest
-from pairlab.experiments.conditions import Arm, expand_conditions
+from pairlab.experiments.conditions import RunnableCondition, expand_conditions
 from pairlab.experiments.file import ExperimentFile, read_file
 from pairlab.experiments.job import Job, PackedTask
-from pairlab.experiments.sampling import Features, TaskSelection, choose_groups, draw, gather_pools
+from pairlab.experiments.sampling import Features, TaskSelection, choose_groups, seeded_number, select_tasks
 from pairlab.files import typed_path
 from pairlab.record.experiment import SESSIONS_NAME
 from pairlab.record.settings import Trial
@@ -31,7 +31,7 @@ MOST_TRIALS = 100_000
 class PlannedTrial:
     """One trial."""
 
-    arm: Arm
+    arm: RunnableCondition
     task: PackedTask
     features: Features
     repeat: int
@@ -50,7 +50,7 @@ class Design:
     path: Path
     folder: Path
     file: ExperimentFile
-    arms: tuple[Arm, ...]
+    arms: tuple[RunnableCondition, ...]
     trials: tuple[PlannedTrial, ...]
     task_hashes: Mapping[str, dict[int, str]]
     first_hashes: Mapping[str, dict[int, str]] = field(default_factory=dict)
@@ -74,7 +74,7 @@ class Design:
                 seating=trial.seating,
                 factors=arm.condition.factors,
             ),
-            seed=draw(self.file.seed, arm.name, *trial.group, trial.seating) % 2**31,
+            seed=seeded_number(self.file.seed, arm.name, *trial.group, trial.seating) % 2**31,
             options=arm.options,
             also_judge=arm.condition.also_judge,
             image=self.file.image,
@@ -108,7 +108,7 @@ def load_design(
     name = file.name or path.stem
     folder = typed_path(out or data_folder() / "experiments" / folder_name(name)).resolve()
     try:
-        pools = gather_pools(file, path.parent)
+        pools = select_tasks(file, path.parent)
         file = file.model_copy(update={"providers": _provider_limits(file, arms)})
         trials = tuple(_lay_out(file, arms, pools, folder))
     except InputError as error:
@@ -138,8 +138,8 @@ def known_sandbox(name: str | None) -> str | None:
     return name and name.strip().lower()
 
 
-def _provider_limits(file: ExperimentFile, arms: list[Arm]) -> dict[str, int]:
-    """A limit that holds for nothing is a slip, which would be found by way of rate-limit errors."""
+def _provider_limits(file: ExperimentFile, arms: list[RunnableCondition]) -> dict[str, int]:
+    """Refuse a limit for an unused provider: it is a typo, and would show only as rate-limit errors."""
     used = sorted({provider for arm in arms for provider in arm.providers})
     for name in file.providers:
         if name.lower() not in used:
@@ -149,7 +149,7 @@ def _provider_limits(file: ExperimentFile, arms: list[Arm]) -> dict[str, int]:
 
 
 def _lay_out(
-    file: ExperimentFile, arms: list[Arm], pools: list[TaskSelection], folder: Path
+    file: ExperimentFile, arms: list[RunnableCondition], pools: list[TaskSelection], folder: Path
 ) -> Iterator[PlannedTrial]:
     """Every group has its first repeat before any has its second."""
     sizes = {arm.condition.size for arm in arms}

@@ -20,16 +20,16 @@ class Executor(Protocol):
     resumes: bool
     """Whether `run` can be given a folder that already holds a session."""
 
-    async def vet(self, job: Job) -> None:
+    async def check_can_run(self, job: Job) -> None:
         """Raise InputError if a model of this job cannot be asked where jobs run, as for want of a key."""
 
     async def check(self, check: ReferenceCheck, tell: Callable[[str], None]) -> ReferenceResult:
         """Try the references where jobs run. What passes is cached there."""
 
-    async def run(self, job: Job, folder: Path, on_pulse: Callable[[JobProgress], None]) -> None:
+    async def run(self, job: Job, folder: Path, on_progress: Callable[[JobProgress], None]) -> None:
         """Leave the job's session in `folder`, with its verdict (perhaps `error`) and its later verdicts.
 
         A session appears there whole or not at all. Raises a PairlabError if there is no verdict: the cost
-        in the last pulse is then charged to the budget, unless the folder has a session. Cancelling ends
+        in the last progress is then charged to the budget, unless the folder has a session. Cancelling ends
         the work. On a worker, `local.LocalExecutor` does all three jobs.
         """

@@ -18,6 +18,7 @@ from pairlab.catalog.listing import read_state
 from pairlab.config import sessions_folder
 from pairlab.errors import InputError
 from pairlab.experiments.design import Design, PlannedTrial, folder_name
+from pairlab.files import try_locked
 from pairlab.record import experiment as stored
 from pairlab.record.experiment import RETRIED_NAME, Condition, Experiment, LeftOut
 from pairlab.record.later_verdicts import read_later_verdicts
@@ -25,7 +26,6 @@ from pairlab.record.log import is_session
 from pairlab.record.settings import Trial
 from pairlab.record.state import State
 from pairlab.record.verdict import Outcome
-from pairlab.scratch import try_lock
 from pairlab.session.workspaces import remove_workspaces
 
 LOCK_NAME = ".lock"
@@ -91,7 +91,7 @@ def cost_of(state: State) -> float:
     return seats + sum(rescue.cost or 0 for rescue in rescues)
 
 
-def set_aside(folder: Path, attempt: Attempt) -> None:
+def move_to_retried(folder: Path, attempt: Attempt) -> None:
     """Move DIR/sessions/CONDITION/TRIAL to DIR/retried/CONDITION/TRIAL.N."""
     remove_workspaces(folder, read_state(folder).origin)
     shelf = folder.parents[2] / RETRIED_NAME / folder.parent.name
@@ -132,18 +132,18 @@ def _check_is_ours(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def holding(
+def lock_run_folder(
     folder: Path, what: str = "an experiment", check: Callable[[Path], None] = _check_is_ours
 ) -> Iterator[None]:
     """Keeps any other run out of the folder, until this process ends at the latest."""
-    try:
-        check(folder)
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = (folder / LOCK_NAME).open("a")
-    except OSError as error:
-        raise InputError(f"{folder} cannot be written ({error.strerror}); give --out another") from None
-    with lock:
-        if not try_lock(lock.fileno()):
+    with contextlib.ExitStack() as stack:
+        try:
+            check(folder)
+            folder.mkdir(parents=True, exist_ok=True)
+            is_ours = stack.enter_context(try_locked(folder / LOCK_NAME))
+        except OSError as error:
+            raise InputError(f"{folder} cannot be written ({error.strerror}); give --out another") from None
+        if not is_ours:
             raise InputError(f"{what} is already running in {folder}; wait for it, or stop it")
         yield
 
@@ -189,7 +189,7 @@ def make_record(
     left_out: Sequence[LeftOut],
     sandboxes: Mapping[str, str],
 ) -> Experiment:
-    """What has sessions stays on record, though the file may no longer name it."""
+    """A condition that has sessions stays in the record, even if the file no longer names it."""
     before = history.record or Experiment(name=design.name, version="")
     places = {trial.folder for trial in trials} | history.attempts.keys()
     counts = Counter(place.parent.name for place in places)

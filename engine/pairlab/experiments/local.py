@@ -36,7 +36,7 @@ from pairlab.threads import in_thread
 
 
 async def check_references(check: ReferenceCheck, tell: Callable[[str], None]) -> ReferenceResult:
-    """A failure is never remembered, so that a mended machine is noticed."""
+    """Only passes are cached, so that a machine that has been fixed is noticed."""
     defects, rules = {}, [find_rules(name) for name in check.rules]
     try:
         task = await in_thread(lambda: find_task(check.task.locate()))
@@ -68,7 +68,7 @@ async def _marks_folder(check: ReferenceCheck, environment: Environment) -> Path
 class LocalExecutor:
     resumes = True
 
-    async def vet(self, job: Job) -> None:
+    async def check_can_run(self, job: Job) -> None:
         for spec in job.seats:
             seat = await in_thread(spec.prepare, "A", (), SeatLimits(), _ignore)
             if seat.agent:
@@ -89,7 +89,7 @@ class LocalExecutor:
     async def check(self, check: ReferenceCheck, tell: Callable[[str], None]) -> ReferenceResult:
         return await check_references(check, tell)
 
-    async def run(self, job: Job, folder: Path, on_pulse: Callable[[JobProgress], None]) -> None:
+    async def run(self, job: Job, folder: Path, on_progress: Callable[[JobProgress], None]) -> None:
         with remembering_runs():
             state = await in_thread(read_state, folder) if is_session(folder) else None
             if state is None:
@@ -98,7 +98,7 @@ class LocalExecutor:
                 await check_resumable(folder)
             if state is None or state.verdict is None:
                 async with host(folder) as hosted:
-                    state = await _follow(hosted, on_pulse)
+                    state = await _follow(hosted, on_progress)
             settings = state.origin.settings
             for rules in job.also_judge if state.verdict and state.verdict.outcome != "error" else ():
                 request = JudgeOptions(rules=rules, sandbox=settings.terms.sandbox, image=settings.image)
@@ -106,7 +106,7 @@ class LocalExecutor:
 
 
 def _ignore(_: object) -> None:
-    """What is told of one session among hundreds is in its log, or was told by the reference check."""
+    """A session's messages are in its log, or were already shown by the reference check."""
 
 
 async def _create(job: Job, folder: Path) -> None:
@@ -115,15 +115,15 @@ async def _create(job: Job, folder: Path) -> None:
     await create_session(await in_thread(job.plan, folder), _ignore)
 
 
-async def _follow(hosted: Hosted, on_pulse: Callable[[JobProgress], None]) -> State:
-    watcher = asyncio.create_task(_watch(hosted, on_pulse))
+async def _follow(hosted: Hosted, on_progress: Callable[[JobProgress], None]) -> State:
+    watcher = asyncio.create_task(_watch(hosted, on_progress))
     try:
         return await hosted.finished()
     finally:
         watcher.cancel()
 
 
-async def _watch(hosted: Hosted, on_pulse: Callable[[JobProgress], None]) -> None:
+async def _watch(hosted: Hosted, on_progress: Callable[[JobProgress], None]) -> None:
     def news() -> tuple[int, str, bool]:
         state = hosted.state
         return sum(seat.steps for seat in state.seats.values()), state.phase, has_failed_seat(state)
@@ -132,7 +132,7 @@ async def _watch(hosted: Hosted, on_pulse: Callable[[JobProgress], None]) -> Non
     while True:
         await hosted.runner.journal.until(lambda: news() != seen)  # noqa: B023
         steps, phase, has_failed = seen = news()
-        on_pulse(
+        on_progress(
             JobProgress(cost=cost_of(hosted.state), steps=steps, judging=phase in ("judging", "finished"))
         )
         if has_failed and phase == "working":

@@ -16,7 +16,13 @@ from pairlab.errors import HarnessError, InputError
 from pairlab.experiments.batch import BatchEnd
 from pairlab.experiments.design import Design, PlannedTrial
 from pairlab.experiments.executor import Executor
-from pairlab.experiments.history import EarlierRuns, check_sandboxes, holding, make_record, read_history
+from pairlab.experiments.history import (
+    EarlierRuns,
+    check_sandboxes,
+    lock_run_folder,
+    make_record,
+    read_history,
+)
 from pairlab.experiments.job import PackedTask, ReferenceCheck, ReferenceResult
 from pairlab.experiments.local import LocalExecutor
 from pairlab.experiments.progress import Progress, ProgressTracker
@@ -41,11 +47,11 @@ class PreflightResult:
 
 
 async def preflight(
-    design: Design, trials: Sequence[PlannedTrial], executor: Executor, board: ProgressTracker
+    design: Design, trials: Sequence[PlannedTrial], executor: Executor, tracker: ProgressTracker
 ) -> PreflightResult:
     for name, trial in {trial.arm.name: trial for trial in trials}.items():
         try:
-            await executor.vet(design.job(trial))
+            await executor.check_can_run(design.job(trial))
         except InputError as error:
             raise InputError(f"condition {name}: {error}") from None
     features: dict[PackedTask, set[int]] = defaultdict(set)
@@ -56,7 +62,7 @@ async def preflight(
     results: dict[str, ReferenceResult] = {}
     # A setup can take a whole machine.
     slots = asyncio.Semaphore(min(_TASKS_AT_ONCE, design.file.concurrency))
-    board.set(checked=(0, len(features)))
+    tracker.set(checked=(0, len(features)))
 
     async def check(task: PackedTask) -> None:
         file, wanted = design.file, tuple(sorted(features[task]))
@@ -65,9 +71,9 @@ async def preflight(
                 ReferenceCheck(
                     task=task, features=wanted, sandbox=file.sandbox, image=file.image, rules=tuple(rules)
                 ),
-                lambda text: board.note(f"{task.name}: {text}"),
+                lambda text: tracker.note(f"{task.name}: {text}"),
             )
-        board.set(checked=(len(results), len(features)))
+        tracker.set(checked=(len(results), len(features)))
 
     checks = [asyncio.create_task(check(task)) for task in features]
     try:
@@ -90,9 +96,9 @@ class ExperimentRun:
     """A `progress.Run`."""
 
     def __init__(
-        self, design: Design, history: EarlierRuns, executor: Executor, board: ProgressTracker
+        self, design: Design, history: EarlierRuns, executor: Executor, tracker: ProgressTracker
     ) -> None:
-        self._design, self._history, self._executor, self._board = design, history, executor, board
+        self._design, self._history, self._executor, self._tracker = design, history, executor, tracker
         self._batch: TrialBatch | None = None
         self._began = time.monotonic()
         self._work = asyncio.create_task(self._run())
@@ -101,7 +107,7 @@ class ExperimentRun:
 
     @property
     def progress(self) -> Progress:
-        return self._board.snapshot()
+        return self._tracker.snapshot()
 
     async def updates(self) -> AsyncIterator[Progress]:
         while (progress := self.progress).phase != "ended":
@@ -112,7 +118,7 @@ class ExperimentRun:
     def stop(self, *, now: bool = False) -> None:
         if self._work.done():
             return
-        self._board.set(phase="stopping")
+        self._tracker.set(phase="stopping")
         if self._batch and not now:
             self._batch.finish_groups()
         elif not self._work.cancelling():
@@ -125,20 +131,20 @@ class ExperimentRun:
         return self.progress
 
     async def _run(self) -> BatchEnd:
-        design, history, board = self._design, self._history, self._board
+        design, history, tracker = self._design, self._history, self._tracker
         pending = [trial for trial in design.trials if not history.is_finished(trial)]
-        checked = await preflight(design, pending, self._executor, board)
+        checked = await preflight(design, pending, self._executor, tracker)
         check_sandboxes(design, history, checked.sandboxes)
         trials = [trial for trial in design.trials if history.is_finished(trial) or checked.allows(trial)]
-        board.keep(trials)
-        board.set(left_out=checked.left_out)
+        tracker.keep(trials)
+        tracker.set(left_out=checked.left_out)
         record = make_record(design, history, trials, checked.left_out, checked.sandboxes)
         await in_thread(write_experiment, design.folder, record)
         if not trials:
             first = checked.left_out[0]
             raise HarnessError(f"every session has a feature that is left out; {first.task}: {first.reason}")
-        self._batch = TrialBatch(design, history, trials, checked.sandboxes, self._executor, board)
-        board.set(phase="running")
+        self._batch = TrialBatch(design, history, trials, checked.sandboxes, self._executor, tracker)
+        tracker.set(phase="running")
         return await self._batch.run()
 
     def _end(self, work: asyncio.Task[BatchEnd]) -> None:
@@ -151,7 +157,7 @@ class ExperimentRun:
             ending = "complete"
         elif ending == "stopped":
             reason = "it was stopped; run the same command to carry on"
-        self._board.set(phase="ended", ending=ending, reason=reason, seconds=time.monotonic() - self._began)
+        self._tracker.set(phase="ended", ending=ending, reason=reason, seconds=time.monotonic() - self._began)
         self._ended.set()
 
     async def aclose(self) -> None:
@@ -169,15 +175,15 @@ async def start_experiment(
     """
     _allow_many_files()
     async with contextlib.AsyncExitStack() as stack:
-        stack.enter_context(holding(design.folder))
+        stack.enter_context(lock_run_folder(design.folder))
         history = await in_thread(read_history, design)
         for folder, attempt in history.attempts.items():
             if not attempt.is_finished and is_running(folder):
                 raise InputError(f"{folder} is running in another terminal; wait for it, or stop it")
-        board = ProgressTracker(design, history)
-        executor = executor or await stack.enter_async_context(_open_executor(scheduler, board.note))
+        tracker = ProgressTracker(design, history)
+        executor = executor or await stack.enter_async_context(_open_executor(scheduler, tracker.note))
         yield await stack.enter_async_context(
-            contextlib.aclosing(ExperimentRun(design, history, executor, board))
+            contextlib.aclosing(ExperimentRun(design, history, executor, tracker))
         )
 
 

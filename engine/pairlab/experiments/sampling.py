@@ -21,8 +21,8 @@ from pairlab.tasks.model import Task
 Features = tuple[int, ...]
 
 
-def draw(*parts: object) -> int:
-    """A number that follows from its parts alone, so that adding to an experiment moves nothing in it."""
+def seeded_number(*parts: object) -> int:
+    """A hash of its parts, so that adding to an experiment does not change its other random choices."""
     return int.from_bytes(hashlib.sha256(json.dumps(parts).encode()).digest()[:8])
 
 
@@ -40,7 +40,7 @@ class TaskSelection:
         return combined | {group for group in self.exact if len(group) == size}
 
 
-def gather_pools(file: ExperimentFile, folder: Path) -> list[TaskSelection]:
+def select_tasks(file: ExperimentFile, folder: Path) -> list[TaskSelection]:
     pools: dict[str, TaskSelection] = {}
 
     def pool_of(task: Task) -> TaskSelection:
@@ -64,7 +64,7 @@ def choose_groups(
 ) -> list[tuple[Task, Features]]:
     """In their seeded order. A larger sample begins with the smaller one."""
     groups = [(pool.task, features) for pool in pools for features in pool.groups(size)]
-    return sorted(groups, key=lambda group: draw(seed, group[0].name, group[1]))[:sample]
+    return sorted(groups, key=lambda group: seeded_number(seed, group[0].name, group[1]))[:sample]
 
 
 def _tasks_named(name: str, folder: Path) -> Iterator[Task]:

@@ -13,7 +13,7 @@ from pairlab.errors import PairlabError
 from pairlab.experiments.batch import GIVE_UP_AFTER, Batch, BatchEnd, BatchItem, Schedule
 from pairlab.experiments.design import Design, PlannedTrial
 from pairlab.experiments.executor import Executor
-from pairlab.experiments.history import Attempt, EarlierRuns, read_attempt, set_aside
+from pairlab.experiments.history import Attempt, EarlierRuns, move_to_retried, read_attempt
 from pairlab.experiments.job import JobProgress
 from pairlab.experiments.progress import ProgressTracker, figures_of
 from pairlab.record.experiment import read_experiment, write_experiment
@@ -66,9 +66,9 @@ class TrialBatch(Batch[PlannedTrial]):
         trials: Sequence[PlannedTrial],
         sandboxes: Mapping[str, str],
         executor: Executor,
-        board: ProgressTracker,
+        tracker: ProgressTracker,
     ) -> None:
-        self._design, self._history, self._sandboxes, self._board = design, history, sandboxes, board
+        self._design, self._history, self._sandboxes, self._tracker = design, history, sandboxes, tracker
         self._attempts = dict(history.attempts)
         self._failures_in_a_row: Counter[str] = Counter()
         self._lost = LostCost(design.folder, history.record.lost_cost if history.record else 0)
@@ -106,18 +106,18 @@ class TrialBatch(Batch[PlannedTrial]):
             return error or PairlabError((attempt and attempt.reason) or "it ended with no verdict")
         self._failures_in_a_row[trial.arm.name] = 0
         if (rules := _unjudged(trial, attempt)) and self.executor.resumes:
-            self._board.note(
+            self._tracker.note(
                 f"{_name(trial)} could not be judged by {rules}: {error or 'the harness failed'}"
             )
         return None
 
     def note_error(self, item: BatchItem[PlannedTrial], reason: str, *, is_last: bool) -> None:
         trial, condition = item.work, item.work.arm.name
-        self._board.change(trial, reason=reason)
+        self._tracker.change(trial, reason=reason)
         if not is_last:
             return
-        self._board.change(trial, standing="error")
-        self._board.note(f"{_name(trial)} failed: {reason}")
+        self._tracker.change(trial, standing="error")
+        self._tracker.note(f"{_name(trial)} failed: {reason}")
         # Or else a few trials that always fail would end every later run before it reached the rest.
         earlier = self._history.attempts.get(trial.folder)
         self._failures_in_a_row[condition] += not (earlier and earlier.outcome == "error")
@@ -125,10 +125,10 @@ class TrialBatch(Batch[PlannedTrial]):
             self.give_up(
                 f"{GIVE_UP_AFTER} sessions of {condition} failed in a row, so no more were started: {reason}"
             )
-            self._board.set(phase="stopping")
+            self._tracker.set(phase="stopping")
 
     def errors_left(self) -> str:
-        failed = [trial for trial in self._board.snapshot().trials if trial.standing == "error"]
+        failed = [trial for trial in self._tracker.snapshot().trials if trial.standing == "error"]
         return (
             f"{count(len(failed), 'session')} ended in a harness error: {failed[-1].reason}" if failed else ""
         )
@@ -145,7 +145,7 @@ class TrialBatch(Batch[PlannedTrial]):
             elif _unjudged(trial, attempt) and self.executor.resumes:
                 to_judge.append([BatchItem(trial, 0, attempt.cost, trial.group, arm.providers)])
             elif rules := _unjudged(trial, attempt):
-                self._board.note(f"To judge finished sessions by {rules} too, run without --scheduler.")
+                self._tracker.note(f"To judge finished sessions by {rules} too, run without --scheduler.")
         begun = {trial.group for trial in trials if trial.folder in self._attempts}
         return to_judge + sorted(groups.values(), key=lambda items: items[0].group not in begun)
 
@@ -153,21 +153,21 @@ class TrialBatch(Batch[PlannedTrial]):
         return attempt.outcome != "error" and self.executor.resumes
 
     def _clear_folder(self, trial: PlannedTrial) -> None:
-        board, attempt = self._board, self._attempts.get(trial.folder)
+        tracker, attempt = self._tracker, self._attempts.get(trial.folder)
         if attempt and attempt.is_finished:
             return
         # One that the harness broke off in this run is not merely interrupted.
         if attempt and (not self._can_resume(attempt) or self.has_failed(trial)):
-            set_aside(trial.folder, attempt)
+            move_to_retried(trial.folder, attempt)
             del self._attempts[trial.folder]
-            board.change(trial, has_session=False, cost=0, steps=0, retried=board[trial].retried + 1)
-        board.change(trial, standing="running", outcome=None)
+            tracker.change(trial, has_session=False, cost=0, steps=0, retried=tracker[trial].retried + 1)
+        tracker.change(trial, standing="running", outcome=None)
 
     def _note_progress(self, item: BatchItem[PlannedTrial], progress: JobProgress) -> None:
         self._charge(item, progress.cost)
         if not self.executor.resumes:
             self._lost.note_remote(item)
-        self._board.change(
+        self._tracker.change(
             item.work,
             standing="judging" if progress.judging else "running",
             has_session=self.executor.resumes,
@@ -177,7 +177,7 @@ class TrialBatch(Batch[PlannedTrial]):
 
     def _charge(self, item: BatchItem[PlannedTrial], cost: float) -> None:
         self.schedule.charge(item, cost)
-        self._board.set(spent=self.schedule.spent)
+        self._tracker.set(spent=self.schedule.spent)
 
     async def _read_result(self, item: BatchItem[PlannedTrial]) -> Attempt | None:
         """The folder has the last word, whatever the executor said."""
@@ -185,12 +185,12 @@ class TrialBatch(Batch[PlannedTrial]):
         attempt = await in_thread(read_attempt, trial.folder)
         await self._lost.close_attempt(item, is_lost=attempt is None)
         if attempt is None:
-            self._board.change(trial, standing="waiting", has_session=False, cost=0, steps=0)
+            self._tracker.change(trial, standing="waiting", has_session=False, cost=0, steps=0)
             return None
         self._attempts[trial.folder] = attempt
         self._charge(item, attempt.cost)
         standing = "finished" if attempt.is_finished else "waiting"
-        self._board.change(trial, standing=standing, reason=attempt.reason, **figures_of(attempt))
+        self._tracker.change(trial, standing=standing, reason=attempt.reason, **figures_of(attempt))
         return attempt
 
 

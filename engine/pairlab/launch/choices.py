@@ -64,7 +64,7 @@ def are_trusted(specs: Iterable[str]) -> bool:
 
 
 def foresee_seats(plan: SessionPlan) -> list[SeatSettings]:
-    """Raises what starting would raise for a seat. It blocks while litellm loads, if a seat is a model."""
+    """Raises what starting would raise for a seat. It blocks while litellm loads."""
     prepared = prepare_seats(plan, [()] * len(plan.seats), lambda _: None)
     if pool := prepared.pool:
         # It has yet to choose, so the candidate that could cost the most stands for it.

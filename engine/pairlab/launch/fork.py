@@ -14,7 +14,7 @@ from pairlab.launch.host import task_of
 from pairlab.launch.new_folder import vacant_folder, write_folder
 from pairlab.launch.sandbox_choice import choose_sandbox
 from pairlab.launch.seating import add_files, check_seats, default_pace, refuse_trainers
-from pairlab.launch.trust import vet
+from pairlab.launch.trust import check_trust
 from pairlab.llm.checks import check_model
 from pairlab.record import events as ev
 from pairlab.record.consent import read_consent, write_consent
@@ -72,13 +72,13 @@ async def create_fork(plan: ForkOptions, tell: Callable[[str], None]) -> Path:
     # A refusal must outlive the parent's folder. An agreement is not copied, since it may be withdrawn.
     refusals = {seat: False for seat, agreed in read_consent(plan.session).items() if not agreed}
     taken = old.terms.model_copy(update={"sandbox": None}) if plan.sandbox else old.terms
-    await in_thread(vet, plan.session, state.origin, taken, kept, trust=plan.trust)
+    await in_thread(check_trust, plan.session, state.origin, taken, kept, trust=plan.trust)
     seats = [
         await in_thread(_seat_in_fork, seat, replacements.get(seat.name), plan, tell) for seat in old.seats
     ]
     if old.resolver:
         await in_thread(check_model, old.resolver)
-    # Going without a sandbox because none worked was decided for the parent's seats, not for these.
+    # The parent ran with no sandbox only because its seats were trusted, so decide again.
     asked = plan.sandbox or ("auto" if old.unisolated_unasked else old.terms.sandbox)
     image = plan.image or (old.image if asked == "docker" else None)
     sandbox = await choose_sandbox(asked, task, image, trusted=all(map(is_trusted, replacements.values())))

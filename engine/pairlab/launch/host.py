@@ -51,7 +51,7 @@ async def host(folder: Path, seating: Callable[[SeatContext], Seat] | None = Non
 
     A trainer gives `seating`, which then makes every seat.
     """
-    # The scratch folder keeps `pairlab clean` away from the cached setup.
+    # Holding a scratch folder stops `pairlab clean` from deleting the cached setup.
     with contextlib.closing(Journal(folder)) as journal, scratch_folder():
         if seating is None:
             refuse_trainers(journal.settings.seats)

@@ -60,12 +60,12 @@ class Rejudged:
 
     @property
     def is_fault(self) -> bool:
-        """Whether this judging failed. A seat that crashed did so long before."""
+        """Whether this judging failed, as opposed to a seat that crashed in the session."""
         return self.later.verdict.outcome == "error" and not _crashed(self.state)
 
 
 def sessions_in(root: Path) -> list[Path]:
-    """At any depth, and without what an import has half built."""
+    """The sessions under a folder at any depth, except those that are still being imported."""
     library = Library(root)
     folders = (Path(listing.folder) for listing in library.listings())
     return sorted(folder for folder in folders if not folder.is_relative_to(library.root / ".importing"))
@@ -214,7 +214,7 @@ def copy_store(folder: Path, place: Path) -> Store:
 
 
 def add_same_base(task: Task, state: State, store: Store, tell: Callable[[str], None]) -> str:
-    """Setup runs on the base with the network, so the session's word for it is not enough."""
+    """Take the base from the task and not from the session, since the setup runs on it with the network."""
     base = add_base(task, store, tell)
     if base != state.origin.settings.terms.base and _has_base(state):
         raise InputError(

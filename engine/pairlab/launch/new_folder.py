@@ -9,7 +9,7 @@ from pathlib import Path
 from pairlab.config import sessions_folder
 from pairlab.errors import InputError
 from pairlab.files import flock, typed_path
-from pairlab.launch.trust import claim
+from pairlab.launch.trust import mark_as_ours
 from pairlab.record import events as ev
 from pairlab.record.log import DRAFT_NAME, STORE_NAME, is_session, write_log
 from pairlab.scratch import remove_tree
@@ -36,7 +36,7 @@ def _taken(folder: Path) -> InputError:
 def write_folder(
     folder: Path, store: Store, events: Sequence[ev.Event], origin: ev.Started | ev.Forked
 ) -> None:
-    claim(origin)
+    mark_as_ours(origin)
     try:
         with _sole_writer(folder):
             store.copy_to(folder / STORE_NAME)

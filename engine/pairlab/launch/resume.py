@@ -11,7 +11,7 @@ from pairlab.launch.host import task_of
 from pairlab.launch.options import SessionPlan
 from pairlab.launch.sandbox_choice import choose_sandbox
 from pairlab.launch.seating import check_seats
-from pairlab.launch.trust import vet
+from pairlab.launch.trust import check_trust
 from pairlab.llm.checks import check_model
 from pairlab.record.events import Judged, Reopened
 from pairlab.record.fold import fold
@@ -64,7 +64,7 @@ async def check_resumable(folder: Path, *, trust: bool = False) -> State:
     task = task_of(settings)
     state = fold(state, Reopened(seq=state.seq, time=state.time, at=""))
     at_work = [seat for seat in settings.seats if state.seats[seat.name].end is None]
-    await in_thread(vet, folder, state.origin, settings.terms, at_work, trust=trust)
+    await in_thread(check_trust, folder, state.origin, settings.terms, at_work, trust=trust)
     for model in filter(None, (*(seat.model for seat in at_work), settings.resolver)):
         await in_thread(check_model, model)
     await in_thread(check_seats, task, settings, at_work)

@@ -196,7 +196,7 @@ async def serve(folder: Path) -> None:
         door = JoinServer(hosted.runner, seat_for)
         # It closes after the runner, so that guests hear the last events.
         await doors.enter_async_context(serving(door.admit, door_path(folder)))
-        attendance = asyncio.create_task(door.keep_attendance(PATIENCE))
+        attendance = asyncio.create_task(door.watch_presence(PATIENCE))
         try:
             await asyncio.wait([hosted.task, attendance], return_when=asyncio.FIRST_COMPLETED)
         finally:

@@ -37,27 +37,27 @@ class Untrusted(InputError):
         )
 
 
-def _stamp(origin: ev.Started | ev.Forked) -> Path:
+def _marker_file(origin: ev.Started | ev.Forked) -> Path:
     # Defaults are left out, so that a field added by a later version does not change the stamp.
     fields = origin.settings.model_dump(exclude_defaults=True)
     return data_folder() / "made-here" / hashlib.sha256(ascii((origin.id, fields)).encode()).hexdigest()
 
 
-def claim(origin: ev.Started | ev.Forked) -> None:
+def mark_as_ours(origin: ev.Started | ev.Forked) -> None:
     with contextlib.suppress(OSError):
-        _stamp(origin).parent.mkdir(parents=True, exist_ok=True)
-        _stamp(origin).touch()
+        _marker_file(origin).parent.mkdir(parents=True, exist_ok=True)
+        _marker_file(origin).touch()
 
 
 def disown(origin: ev.Started | ev.Forked) -> None:
-    _stamp(origin).unlink(missing_ok=True)
+    _marker_file(origin).unlink(missing_ok=True)
 
 
-def vet(
+def check_trust(
     folder: Path, origin: ev.Started | ev.Forked, terms: Terms, seats: Iterable[SeatSettings], *, trust: bool
 ) -> None:
     """`terms` and `seats` are what will be taken from the session."""
-    if _stamp(origin).exists():
+    if _marker_file(origin).exists():
         return
     risks = [*_risks(terms, seats), *_model_risks("its resolver", origin.settings.resolver)]
     if risks and not trust:

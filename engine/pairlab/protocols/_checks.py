@@ -11,6 +11,7 @@ from pairlab.sandbox.workspace_files import FileRefused
 from pairlab.session.connection import Refused
 from pairlab.session.seat_context import SeatContext
 from pairlab.symbols.parse import outline_at
+from pairlab.text.wording import listed
 from pairlab.vcs.diffs import differences
 from pairlab.vcs.store import Store
 
@@ -42,14 +43,13 @@ def files_named(context: SeatContext, typed: Iterable[str]) -> list[str]:
 
 
 def together(names: Iterable[str]) -> str:
-    *first, last = sorted(names)
-    return f"{', '.join(first)} and {last}" if first else last
+    return listed(sorted(names), None)
 
 
-def trespasses(
+def changes_to_place(
     store: Store, state: State, events: Sequence[ev.Event], seat: str, owner: str, path: str, symbol: str = ""
 ) -> bool:
-    """Whether the seat's version is neither the base's nor one that the owner has had.
+    """Whether the seat changed a place: its version is neither the base's nor one that the owner has had.
 
     So neither a move of the base nor a merge of the owner's work is a trespass.
     """

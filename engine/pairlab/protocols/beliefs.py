@@ -178,8 +178,8 @@ def score(store: Store, base: str, tree: str, belief: Belief) -> Score:
     truths = len(files) + len(interfaces)
     accuracy = 0.0 if verdicts or truths else None
     if right and len(missed) < truths:
-        precision, recall = len(right) / len(verdicts), 1 - len(missed) / truths
-        accuracy = round(2 * precision * recall / (precision + recall), 4)
+        precision, restore = len(right) / len(verdicts), 1 - len(missed) / truths
+        accuracy = round(2 * precision * restore / (precision + restore), 4)
     shown = [one_line(item)[:200] for item in missed[:_MOST_MISSED_SHOWN]]
     if len(missed) > len(shown):
         shown.append(f"{len(missed) - len(shown)} more")

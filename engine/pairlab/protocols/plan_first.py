@@ -11,10 +11,17 @@ from pydantic import JsonValue
 
 from pairlab.data import Data
 from pairlab.protocols import Arguments, Field, Offer, Protocol, Refused, Row, tool
-from pairlab.protocols._checks import LONGEST_PATH, file_named, files_named, one_line, together, trespasses
+from pairlab.protocols._checks import (
+    LONGEST_PATH,
+    changes_to_place,
+    file_named,
+    files_named,
+    one_line,
+    together,
+)
 from pairlab.record import events as ev
 from pairlab.record.state import SeatState
-from pairlab.session.chat import could_answer
+from pairlab.session.chat import could_reply
 from pairlab.session.seat_context import SeatContext
 from pairlab.threads import in_thread
 
@@ -218,7 +225,7 @@ class PlanFirst(Protocol):
             if isinstance(event, ev.Result) and self._is_vain_wait(event) and self.lock(event.seat):
                 text = f"Nobody is about to move. {self._next_move(talks, event.seat)}"
                 self.record("stalled", text, seat=event.seat, to=[event.seat])
-            self._settle(None)
+            self._end_talks_if_over(None)
         talks = self._talks()
         if talks.outcome and talks.plan and isinstance(event, ev.Snapshot | ev.Began | ev.Reopened):
             await self._watch_owners(talks.plan)
@@ -230,9 +237,9 @@ class PlanFirst(Protocol):
 
     def _move(self, label: str, text: str, seat: str, **data: JsonValue) -> str:
         self.record(label, text, seat=seat, to=None, wakes=self.partners(seat), tone="plain", **data)
-        return f"{text}\n{self._settle(seat) or self._next_move(self._talks(), seat)}"
+        return f"{text}\n{self._end_talks_if_over(seat) or self._next_move(self._talks(), seat)}"
 
-    def _settle(self, seat: str | None) -> str | None:
+    def _end_talks_if_over(self, seat: str | None) -> str | None:
         """Lift the lock if the talks are over, and say so."""
         talks = self._talks()
         planners = self._planners(talks)
@@ -292,7 +299,7 @@ class PlanFirst(Protocol):
             return False
         since = takewhile(lambda event: event.seq > result.action, reversed(self._team.journal.events))
         has_heard = any(isinstance(event, ev.Read | ev.Noted) and event.seat == seat for event in since)
-        return not (has_heard or any(could_answer(state.seats[name]) for name in self.partners(seat)))
+        return not (has_heard or any(could_reply(state.seats[name]) for name in self.partners(seat)))
 
     async def _watch_owners(self, plan: ProposedPlan) -> None:
         state, events = self.state, tuple(self._team.journal.events)
@@ -300,7 +307,9 @@ class PlanFirst(Protocol):
         def taken_by(seat: str) -> list[str]:
             others = ((path, owner) for path, owner in plan.owners.items() if owner != seat)
             return [
-                path for path, owner in others if trespasses(self.store, state, events, seat, owner, path)
+                path
+                for path, owner in others
+                if changes_to_place(self.store, state, events, seat, owner, path)
             ]
 
         told = {(event.seat, event.data["path"]) for event in self.records("trespass")}

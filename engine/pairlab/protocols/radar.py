@@ -32,7 +32,7 @@ MOST_OPEN = 12
 
 @dataclass(frozen=True)
 class Alert:
-    """One side of a trouble between two seats. Every path and line in it is of the told seat's own copy."""
+    """One seat's side of a clash between two. Every path and line in it is of the told seat's own copy."""
 
     seat: str
     partner: str
@@ -58,7 +58,7 @@ class Alert:
 class Scan:
     alerts: tuple[Alert, ...]
     unreadable: Mapping[str, frozenset[str]]
-    """For each seat, the changed files that do not parse, in which a trouble may go unseen."""
+    """For each seat, the changed files that do not parse, in which a clash may be missed."""
 
 
 def scan(store: Store, base: str, trees: Mapping[str, str], roles: FileRoles, rules: Rules) -> Scan:
@@ -319,7 +319,7 @@ class Radar(Protocol):
         return told
 
     def _may_be_hidden(self, warning: ev.ProtocolEvent, found: Scan) -> bool:
-        """A file that is half written hides a trouble, and has not mended it."""
+        """A half-written file hides a clash, and has not fixed it."""
         assert warning.seat
         if warning.data["kind"] == "conflict":
             return False

@@ -120,7 +120,7 @@ class SharedEdit(Protocol):
     async def react(self, event: ev.Event) -> None:
         if not isinstance(event, ev.Began) or self.state.base == self._base_on_record():
             return
-        # A crash or a fork came between the move of the base and the word of it.
+        # A crash or a fork came after the base moved and before that was announced.
         for proposal in self._proposals():
             if proposal.status == "open" and await in_thread(self._led_to_the_base, proposal):
                 self._landed(proposal, None)

@@ -64,7 +64,7 @@ class ConversationBuilder:
         opening = opening_prompts(history)[-2:]
         self._is_open = bool(opening) and opening[-1].role != "system"
         self._tools = list(opening[0].tools) if opening and opening[0].tools else None
-        # What one provider asked to have back means nothing to the model that took over from it.
+        # Drop provider-specific fields, which mean nothing to the model that took over.
         self._own_since = max(
             (event.seq for event in history if isinstance(event, ev.Briefed) and event.takeover), default=0
         )
@@ -218,7 +218,7 @@ def gather_news(seat: str, history: Sequence[ev.Event], told: int = 0) -> list[s
     prompts = (event.seq for event in own if isinstance(event, ev.Prompted) and event.seq not in opening)
     told = max(told, own[0].seq - 1, *prompts)
     untold = [event for event in own if event.seq > told]
-    messages = _messages_settled_in(untold, history)
+    messages = _messages_with_receipts_in(untold, history)
     news = []
     for event in untold:
         match event:
@@ -255,7 +255,7 @@ def _since(history: Sequence[ev.Event], seq: int) -> Sequence[ev.Event]:
     return history[bisect.bisect_right(history, seq, key=lambda event: event.seq) :] if seq else history
 
 
-def _messages_settled_in(events: Sequence[ev.Event], history: Sequence[ev.Event]) -> dict[int, ev.Sent]:
+def _messages_with_receipts_in(events: Sequence[ev.Event], history: Sequence[ev.Event]) -> dict[int, ev.Sent]:
     """By seq. They are recent as a rule, so the search starts at the end."""
     wanted = {event.message for event in events if isinstance(event, ev.Read | ev.Undelivered)}
     found = (event for event in reversed(history) if isinstance(event, ev.Sent) and event.seq in wanted)

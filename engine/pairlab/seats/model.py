@@ -186,7 +186,7 @@ class ModelSeat(Seat):
         )
 
     def _is_nearly_full(self, conversation: Conversation) -> bool:
-        """Some servers cut a long prompt without a word, and the spec would be the first thing to go."""
+        """Some servers silently truncate a long prompt, and would drop the spec first."""
         if self._context_size is None:
             return False
         step, since = self.context.last_step()

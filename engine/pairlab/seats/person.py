@@ -85,7 +85,7 @@ class Editing:
                 files.move(command.path, command.to)
                 await self._record("move", Done(f"Moved to {command.to}."), path=command.path, to=command.to)
             case cmd.DeleteFile():
-                # What is deleted can then be had back from the record.
+                # So that a deleted file can be recovered from the record.
                 await context.snapshot()
                 files.delete(command.path)
                 await self._record("delete", Done(f"Deleted {command.path}."), path=command.path)

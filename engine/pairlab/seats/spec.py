@@ -57,7 +57,11 @@ class SeatSpec(Data):
 
     def behaviour(self) -> dict[str, JsonValue]:
         """All that decides how it behaves. Experiments store this, so its keys and digests must stay."""
-        options = self.named.model_dump(mode="json", exclude=_FREE_TO_CHANGE, exclude_defaults=True) if self.named else {}
+        options = (
+            self.named.model_dump(mode="json", exclude=_FREE_TO_CHANGE, exclude_defaults=True)
+            if self.named
+            else {}
+        )
         texts = {f"{name} prompt": text for name, text in self.prompts.items()}
         texts |= {"instructions": options.pop("instructions", ""), "script": self.script or ""}
         digests = {name: f"sha256:{digest(text)}" for name, text in texts.items() if text}

@@ -24,7 +24,7 @@ ENDINGS: dict[ev.End, str] = {
 }
 
 
-def could_answer(seat: SeatState) -> bool:
+def could_reply(seat: SeatState) -> bool:
     if seat.status in ("waiting", "on_call"):
         return seat.is_called
     return seat.status != "ended"
@@ -88,7 +88,7 @@ class Chat:
 
     def read(self, up_to: int | None = None) -> None:
         """Mark the unread messages as read, or those whose seq is at most `up_to`."""
-        self._settle(ev.Read, up_to)
+        self._record_receipts(ev.Read, up_to)
         self.note_alerts(up_to)
 
     def note_alerts(self, up_to: int | None = None) -> None:
@@ -97,9 +97,9 @@ class Chat:
             self._journal.log(ev.Noted(seat=self._seat, up_to=read[-1], audience=self._journal.everyone))
 
     def abandon_unread(self) -> None:
-        self._settle(ev.Undelivered, None)
+        self._record_receipts(ev.Undelivered, None)
 
-    def _settle(self, receipt: type[ev.Read] | type[ev.Undelivered], up_to: int | None) -> None:
+    def _record_receipts(self, receipt: type[ev.Read] | type[ev.Undelivered], up_to: int | None) -> None:
         for seq in self.unread:
             message = self._journal.state.message(seq)
             if message and (up_to is None or seq <= up_to):

@@ -65,7 +65,7 @@ class Answer(Data):
 
 
 class Connection(ABC):
-    """One viewer's line to one session, live or saved. Any request may raise Refused."""
+    """One viewer's connection to one session, live or saved. Any request may raise Refused."""
 
     viewer: Viewer
 

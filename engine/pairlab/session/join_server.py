@@ -30,7 +30,7 @@ class _Guest(LocalConnection):
     def is_present(self) -> bool:
         return self.heard_at is not None and clock.now() - self.heard_at < SILENCE
 
-    def note_life(self) -> None:
+    def note_activity(self) -> None:
         if self.heard_at is not None:
             self.heard_at = clock.now()
 
@@ -77,7 +77,7 @@ class JoinServer:
             await stale.close()
         return guest
 
-    async def keep_attendance(self, patience: float) -> None:
+    async def watch_presence(self, patience: float) -> None:
         """Return once the session has waited for people this many seconds, with none of them there."""
         journal, needed_at = self._runner.journal, clock.now()
         while clock.now() - needed_at < patience:

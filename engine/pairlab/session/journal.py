@@ -74,7 +74,7 @@ class Journal:
         return stamped
 
     def _note_suspension(self) -> None:
-        """A person can go on thinking while the clock stands still, so the record says that it did."""
+        """Record each suspension, since a person can keep thinking while the clock is stopped."""
         seconds = clock.suspended() - self._suspension_noted
         if self._running_since is None:
             self._suspension_noted += seconds

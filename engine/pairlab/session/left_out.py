@@ -48,7 +48,7 @@ class LeftOutTracker:
     def _state(self) -> SeatState:
         return self._journal.state.seats[self._name]
 
-    async def recall(self, history: Sequence[ev.Event]) -> None:
+    async def restore(self, history: Sequence[ev.Event]) -> None:
         """Take up from the log what the seat has been told, before it acts in this workspace."""
         if earlier := {file.path: file.why for file in self._state.left_out}:
             self._snapshots.watch(earlier)
@@ -61,7 +61,7 @@ class LeftOutTracker:
             tree = unfinished.before if unfinished else self._state.tree
             self._set_aside = set((await in_thread(self._tracker.work_in, tree)).set_aside)
 
-    def heed(self, action: ev.Acted, ok: bool, began: float) -> None:
+    def note_action(self, action: ev.Acted, ok: bool, began: float) -> None:
         """Note the files that an action names, before its snapshot. `began` is on the wall clock."""
         args = {name.strip().lower(): value for name, value in action.args.items()}
         snapshots, path = self._snapshots, args.get(_WRITTEN_FILE.get(action.tool, ""))

@@ -56,10 +56,10 @@ class LocalConnection(Connection):
         self._trees: set[str] = set()
         self._events_seen = 0
         self.dismissed = asyncio.Event()
-        """Once this is set, a client at the far end of a socket is sent away."""
+        """Setting this disconnects a socket's client."""
 
-    def note_life(self) -> None:
-        """The client at the far end of a socket has just been heard from."""
+    def note_activity(self) -> None:
+        """Called whenever a socket's client sends something."""
 
     async def updates(self) -> AsyncIterator[ev.Update]:
         async for update in self._source.follow():

@@ -29,7 +29,7 @@ from pairlab.session.protocol import Protocol, ProtocolRunner
 from pairlab.session.seat_context import LimitReached, Seat, SeatContext
 from pairlab.session.tool import Done
 from pairlab.session.tracker import Tracker
-from pairlab.session.workspaces import claim_folder, lasting_folder
+from pairlab.session.workspaces import claim_folder, workspace_folder
 from pairlab.threads import in_thread, to_completion
 
 
@@ -142,7 +142,7 @@ class Runner:
                     )
                     workplace = await sandboxes.enter_async_context(opening)
                     context = team.contexts[seat.name] = SeatContext(settings, team, workplace)
-                    await context.left_out.recall(context.history)
+                    await context.left_out.restore(context.history)
                     self._seats[seat.name] = self._make_seat(context)
             ready: set[str] = set()
             occupants = [asyncio.create_task(self._occupy(seat, ready)) for seat in self._seats.values()]
@@ -161,7 +161,7 @@ class Runner:
                 self._seats = {}
 
     def _lasting_folder(self, seat: str) -> Path:
-        return lasting_folder(self.journal.folder, self.journal.state.origin, seat)
+        return workspace_folder(self.journal.folder, self.journal.state.origin, seat)
 
     def _tree_to_restore(self, seat: SeatState) -> str:
         """An unfinished action is repeated from the files that it first met, if it is repeated."""

@@ -21,7 +21,7 @@ from pairlab.record.view import tenure, view
 from pairlab.sandbox.disk import require_room
 from pairlab.sandbox.environment import Workplace
 from pairlab.sandbox.workspace_files import FileRefused, WorkspaceFiles
-from pairlab.session.chat import Chat, could_answer, everyone_is_done
+from pairlab.session.chat import Chat, could_reply, everyone_is_done
 from pairlab.session.commands import Command
 from pairlab.session.connection import Answer, Refused
 from pairlab.session.journal import EventT, Journal
@@ -245,7 +245,7 @@ class SeatContext:
 
     async def _snapshot_after(self, action: int, ok: bool, began: float) -> None:
         if activity := self.journal.state.activity(action):
-            await in_thread(self.left_out.heed, activity.event, ok, began)
+            await in_thread(self.left_out.note_action, activity.event, ok, began)
         await self._snapshot(action)
 
     async def snapshot(self) -> None:
@@ -281,7 +281,7 @@ class SeatContext:
         """Return when there is an unread message, when no partner could answer, or when time is up."""
 
         def is_over() -> bool:
-            return self.state.is_called or not any(map(could_answer, self.chat.partners))
+            return self.state.is_called or not any(map(could_reply, self.chat.partners))
 
         if not is_over():
             self.set_status("waiting")

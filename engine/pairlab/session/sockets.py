@@ -27,7 +27,7 @@ _TIME_TO_GREET = 60
 _BEAT_EVERY = 2
 
 Admit = Callable[[Mapping[str, Any]], Awaitable[LocalConnection | None]]
-"""Given a client's first line, its connection. With None it is told nothing, and with Refused only why."""
+"""Takes a client's first line and returns its connection. None drops it silently, and Refused says why."""
 
 
 def socket_path(folder: Path) -> Path:
@@ -96,7 +96,7 @@ async def _converse(
     async def listen() -> None:
         requests: TypeAdapter[Request] = TypeAdapter(Request)
         while line := await reader.readline():
-            connection.note_life()
+            connection.note_activity()
             if fields := json.loads(line):
                 tasks.create_task(answer(int(fields["id"]), requests.validate_python(fields["request"])))
         raise ConnectionResetError

@@ -15,7 +15,7 @@ from pairlab.scratch import remove_tree
 _OWNER = "session"
 
 
-def lasting_folder(session: Path, origin: ev.Started | ev.Forked, seat: str) -> Path:
+def workspace_folder(session: Path, origin: ev.Started | ev.Forked, seat: str) -> Path:
     key = hashlib.sha256(os.fsencode(f"{session} {origin.at}")).hexdigest()[:8]
     return data_folder() / "workspaces" / f"{key}-{seat}"
 
@@ -29,7 +29,7 @@ def claim_folder(folder: Path, session: Path) -> Path:
 def remove_workspaces(session: Path, origin: ev.Started | ev.Forked) -> None:
     """For a session that will not go on in this folder."""
     for seat in origin.settings.seats:
-        remove_tree(lasting_folder(session, origin, seat.name))
+        remove_tree(workspace_folder(session, origin, seat.name))
 
 
 def orphaned_workspaces() -> list[Path]:

@@ -19,7 +19,7 @@ from pairlab.stats.paired import ALPHA, POWER, detectable_difference, detectable
 from pairlab.study.delete_session import erase_session
 from pairlab.study.design import StudyDesign, plan_session, trial_of
 from pairlab.study.records import TaskUsed
-from pairlab.study.rehearsal import UNDERSTUDY, leaks_in_sandbox, rehearse
+from pairlab.study.rehearsal import REHEARSAL_PARTNER, leaks_in_sandbox, rehearse
 from pairlab.study.schedule import lay_out, spreads, williams_rows
 
 KEYS_COME_FROM = (
@@ -148,12 +148,13 @@ async def _rehearse(
         )
     for name in (one.name for one in design.file.settings.values() if one.is_shared and one.hide_partner):
         yield CheckResult("leaks", "warning", f"{name}: waiting for the partner may show that it is a person")
-    understudied = any(partner.kind != "bot" for partner in design.partners.values())
+    has_agents = any(partner.kind != "bot" for partner in design.partners.values())
+    replaced = f", with {REHEARSAL_PARTNER} for each agent" if has_agents else ""
     yield CheckResult(
         "rehearsal",
         "ok",
         f"scripts went from consent to debrief (sessions: {len(played.sessions)}, questionnaires:"
-        f" {played.questionnaires}){f', with {UNDERSTUDY} for each agent' * understudied}; nothing was kept",
+        f" {played.questionnaires}){replaced}; nothing was kept",
     )
 
 

@@ -17,7 +17,7 @@ from pairlab.record.events import Forked, Started, from_fields
 from pairlab.record.log import LOG_NAME
 from pairlab.scratch import remove_tree, scratch_folder
 from pairlab.session.sockets import socket_path
-from pairlab.session.workspaces import lasting_folder
+from pairlab.session.workspaces import workspace_folder
 
 
 async def erase_session(folder: Path) -> None:
@@ -26,7 +26,7 @@ async def erase_session(folder: Path) -> None:
     await end_engine(folder)
     for origin in origins_in(folder):
         for seat in origin.settings.seats:
-            erase_folder(lasting_folder(folder, origin, seat.name))
+            erase_folder(workspace_folder(folder, origin, seat.name))
         disown(origin)
     for link in sessions_folder().glob("*"):
         if link.is_symlink() and link.resolve() == folder:

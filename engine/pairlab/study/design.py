@@ -10,7 +10,7 @@ from pairlab.errors import InputError
 from pairlab.experiments.conditions import parse_unattended
 from pairlab.experiments.design import known_sandbox
 from pairlab.experiments.file import ExperimentFile, TaskEntry
-from pairlab.experiments.sampling import draw, gather_pools
+from pairlab.experiments.sampling import seeded_number, select_tasks
 from pairlab.launch.judge_patches import check_resolver
 from pairlab.launch.options import SessionPlan
 from pairlab.launch.sandbox_choice import choose_sandbox, sandbox_asked_for
@@ -102,7 +102,7 @@ def plan_session(
         folder=folder,
         named_seats=file.seats,
         trial=trial,
-        seed=draw(file.seed, assignment.condition, assignment.task, assignment.features) % 2**31,
+        seed=seeded_number(file.seed, assignment.condition, assignment.task, assignment.features) % 2**31,
     )
 
 
@@ -119,7 +119,7 @@ def trial_of(
 
 
 def _gather_tasks(file: StudyFile, folder: Path) -> tuple[ScheduleInputs, dict[str, Task], Assignment | None]:
-    pools = gather_pools(ExperimentFile(tasks=file.tasks, subsets=file.subsets), folder)
+    pools = select_tasks(ExperimentFile(tasks=file.tasks, subsets=file.subsets), folder)
     tasks = {pool.task.name: pool.task for pool in pools}
     pairs = {pool.task.name: tuple((low, high) for low, high in sorted(pool.groups(2))) for pool in pools}
     for name in (name for name, found in pairs.items() if not found):
@@ -127,7 +127,7 @@ def _gather_tasks(file: StudyFile, folder: Path) -> tuple[ScheduleInputs, dict[s
     practice = None
     if file.practice:
         entry = TaskEntry(task=file.practice.task, groups=(file.practice.features,))
-        task = gather_pools(ExperimentFile(tasks=(entry,)), folder)[0].task
+        task = select_tasks(ExperimentFile(tasks=(entry,)), folder)[0].task
         if task.name in tasks:
             raise InputError(
                 f"{task.name} is the practice task, so nobody may meet it again; drop it from tasks"

@@ -1,12 +1,9 @@
-"""Finds a study's folder, and reads and writes what `stored` describes."""
+"""Finds a study's folder, and reads and writes the files that records.py describes."""
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
-import fcntl
-import os
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,7 +14,6 @@ from pairlab.experiments.design import folder_name
 from pairlab.files import read_toml, typed_path
 from pairlab.record.log import is_session
 from pairlab.record.side_file import SideFile
-from pairlab.scratch import try_lock
 from pairlab.session.journal import timestamp
 from pairlab.study.file import StudyFile, as_keyword, hash_of, read_file
 from pairlab.study.records import FORMAT, Export, ParticipantRecord, Roster
@@ -172,14 +168,3 @@ def _change(shape: type[Stored], file: SideFile, change: Callable[[Stored | None
         new = change(_parse(shape, file, fields))
         fields.update(new.model_dump(mode="json"))
     return new
-
-
-@contextlib.asynccontextmanager
-async def locked(folder: Path, *, shared: bool = False) -> AsyncIterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        while not try_lock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX):
-            await asyncio.sleep(0.05)
-        yield
-    finally:
-        os.close(descriptor)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from pairlab.errors import InputError, PairlabError
+from pairlab.files import async_locked, write_atomic
 from pairlab.launch.serve import WRONG_TOKEN, end_engine, join_seat
 from pairlab.launch.start import create_session
 from pairlab.launch.tokens import issue_token, redeem, revoke_token
@@ -24,7 +25,7 @@ from pairlab.session.connection import Connection
 from pairlab.session.journal import timestamp
 from pairlab.study.design import NO_SANDBOX, plan_session, trial_of
 from pairlab.study.file import Answer
-from pairlab.study.folder import Study, locked
+from pairlab.study.folder import Study
 from pairlab.study.records import Assignment, Consent, Ending, ParticipantRecord, Sitting, TaskAttempt
 from pairlab.study.stages import Asking, Consenting, Course, Debriefing, Stage, Working
 
@@ -57,7 +58,7 @@ def _result(course: Course, one: Assignment) -> TaskResult:
 
 
 class Dismissed(InputError):
-    """This terminal no longer speaks for the participant. The message is fit for them to read."""
+    """This terminal is no longer the participant's. The message can be shown to them."""
 
 
 class Participation:
@@ -75,9 +76,7 @@ class Participation:
             raise Dismissed(f"this study cannot be joined from another machine: {NO_SANDBOX}")
         # It is outside the study's folder and goes with the terminal, since nobody has consented yet.
         self._mark, self._own = presence_file(self.code), secrets.token_hex(8)
-        draft = self._mark.with_suffix(f".{self._own}")
-        draft.write_text(self._own)
-        draft.replace(self._mark)
+        write_atomic(self._mark, self._own)
 
     def close(self) -> None:
         if self._is_newest():
@@ -155,7 +154,7 @@ class Participation:
 
     async def _open_task(self) -> Connection | None:
         # A withdrawal takes this lock alone, so it never misses a session that is being made.
-        async with locked(self.study.sessions_folder, shared=True):
+        async with async_locked(self.study.sessions_folder, shared=True):
             course, due = self._due(Working)
             one = due.assignment
             if due.standing == "lost":
@@ -194,7 +193,7 @@ class Participation:
     async def _make_session(self, course: Course, one: Assignment, codes: dict[str, str]) -> Path:
         folder = self.study.session_folder(codes.values(), one.position)
         folder.mkdir(exist_ok=True)
-        async with locked(folder):
+        async with async_locked(folder):
             if not is_session(folder):
                 # An earlier try may have been cut short.
                 remove_tree(folder / STORE_NAME)
@@ -259,5 +258,5 @@ class Participation:
 
 
 def presence_file(code: str) -> Path:
-    """Names the terminal that speaks for a participant."""
+    """The file that says which terminal a participant is using."""
     return private_folder() / f"{code}.terminal"

@@ -106,7 +106,7 @@ class Roster(Data):
 
 
 class Consent(Data):
-    """That a Record exists means that the person agreed to be recorded."""
+    """A record exists only once the person has agreed to be recorded."""
 
     at: str
     version: str

@@ -44,7 +44,7 @@ _MARKS = 5
 _SHORTEST_MARK = 20
 _TIME_TO_SEARCH = 300
 
-UNDERSTUDY = "bot:careful"
+REHEARSAL_PARTNER = "bot:careful"
 _MOST_MINUTES = 2
 
 
@@ -206,7 +206,7 @@ async def _strike(study: Study, people: list[Participation], parts: list[asyncio
 def _with_bots(design: StudyDesign) -> StudyFile:
     def quick(own: StudyCondition) -> StudyCondition:
         partner = design.partners.get(own.name)
-        spec = UNDERSTUDY if partner and partner.kind != "bot" else own.partner
+        spec = REHEARSAL_PARTNER if partner and partner.kind != "bot" else own.partner
         limits = {"max_minutes": _MOST_MINUTES, "max_cost": None, "resolver": None, "pace": 0}
         return design.file.settings[own.name].model_copy(update={"partner": spec, **limits})
 

@@ -13,7 +13,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from pairlab.experiments.sampling import draw
+from pairlab.experiments.sampling import seeded_number
 from pairlab.study.records import Assignment, SchedulePlace
 
 Pair = tuple[int, int]
@@ -120,7 +120,7 @@ class _Chooser:
 
         def wear(keys: list[Hashable], *tie: object) -> tuple[int, ...]:
             first, *rest = (self._made[key] for key in keys)
-            return first, sum(rest), draw(self._layout.seed, index, position, *tie)
+            return first, sum(rest), seeded_number(self._layout.seed, index, position, *tie)
 
         sides = (seated(features, "A") for features in (pair, (pair[1], pair[0])))
         in_a = min(sides, key=lambda one: wear(_feature_keys(one), one.feature))
@@ -135,7 +135,7 @@ class _Chooser:
         return min((in_a, seated((in_a.features[1], in_a.features[0]), "B")), key=seat_wear)
 
     def _shuffled(self, items: Iterable[Item]) -> list[Item]:
-        return sorted(items, key=lambda item: draw(self._layout.seed, item))
+        return sorted(items, key=lambda item: seeded_number(self._layout.seed, item))
 
 
 def _feature_keys(one: Assignment) -> list[Hashable]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pairlab.errors import InputError, suggest
-from pairlab.files import read_text, typed_path
+from pairlab.files import read_text, typed_path, write_atomic
 from pairlab.launch.tokens import has_token, issue_token, revoke_token
 from pairlab.session.journal import timestamp
 from pairlab.study.design import StudyDesign
@@ -54,9 +54,7 @@ def open_study(
         places = tuple(map(_filled, _places(design, study, old, has_begun=has_begun)))
         versions = _versions(design, tasks, study, old, has_begun=has_begun)
         if not copy.exists():
-            draft = copy.with_suffix(".draft")
-            draft.write_text(read_text(design.path), encoding="utf-8")
-            draft.replace(copy)
+            write_atomic(copy, read_text(design.path))
         exports = old.exports if old else ()
         return Roster(
             name=design.name, source=str(design.path), versions=versions, places=places, exports=exports
@@ -104,7 +102,7 @@ def _places(design: StudyDesign, study: Study, old: Roster | None, *, has_begun:
     if has_begun:
         _refuse_another_design(design, study.file(old.version.hash), old.version, kept)
         return lay_out(design.layout, count, kept)
-    # Nobody's data rests on the schedule yet, so it follows the file. Invitations stay good.
+    # No data depends on the schedule yet, so rebuild it from the file. Invitations stay valid.
     holders = {place.number: {"code": place.code, "withdrawals": place.withdrawals} for place in kept}
     return [place.model_copy(update=holders.get(place.number)) for place in lay_out(design.layout, count)]
 

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from pairlab.config import sessions_folder
 from pairlab.errors import InputError
+from pairlab.files import async_locked
 from pairlab.launch.tokens import revoke_token
 from pairlab.record.log import is_session
 from pairlab.study.delete_session import erase_cached, erase_session, origins_in
-from pairlab.study.folder import Study, locked
+from pairlab.study.folder import Study
 from pairlab.study.participation import presence_file
 from pairlab.study.records import Export, ParticipantRecord, Roster, SchedulePlace
 from pairlab.study.start import known_code
@@ -57,7 +58,7 @@ async def withdraw(study: Study, typed_code: str) -> ParticipantData:
     """What was deleted. The place is emptied last, so that trying again finishes a job that was cut short."""
     code = known_code(study.roster(), typed_code)
     revoke_token(study.folder, code)
-    async with locked(study.sessions_folder):
+    async with async_locked(study.sessions_folder):
         held = holdings_of(study, code)
         _change_places(study, held, empty=False)
         for other, position in held.shared:
@@ -65,7 +66,7 @@ async def withdraw(study: Study, typed_code: str) -> ParticipantData:
         for folder in held.sessions:
             await erase_session(folder)
         erase_cached()
-        async with locked(study.records_folder):
+        async with async_locked(study.records_folder):
             for file in study.records_folder.glob(f"*{code}.json*"):
                 file.unlink()
         presence_file(code).unlink(missing_ok=True)

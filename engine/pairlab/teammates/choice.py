@@ -75,7 +75,7 @@ class PoolOptions(UserInput):
 
     @property
     def rule(self) -> Policy:
-        """A model's choices follow no rule. Greedy, the habit that models are suspected of, stands for it."""
+        """The policy as a formula. A model has none, so greedy, which models tend towards, stands in."""
         if self.policy == "uniform":
             return UNIFORM
         alpha = self.alpha if self.policy == "linucb" and self.learn else GREEDY.alpha
@@ -84,7 +84,7 @@ class PoolOptions(UserInput):
 
 class Candidate(Data):
     id: str
-    """Of all that decides how it behaves, so that a changed model or prompt is a new candidate."""
+    """A hash of all that decides how it behaves, so that a changed model or prompt is a new candidate."""
     label: str
     scripted: bool = False
 
@@ -107,10 +107,10 @@ class ChoiceContext(Data):
     beside: str
     """The labels of the other seats."""
     setting: str
-    """Of those seats, the rules and the protocols. A pool learns for each setting apart."""
+    """A hash of the other seats, the rules and the protocols. A pool keeps separate statistics for each."""
     rules: str
     scripted: bool = False
-    """One of the other seats is."""
+    """Whether any of the other seats is scripted."""
     slot: str | None = None
     """Its place in the stream of `teammates run`."""
 

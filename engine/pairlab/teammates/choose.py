@@ -90,7 +90,7 @@ class ChooserAnswer:
 async def ask(
     model: ModelOptions, lessons: Sequence[Lesson], kind: str, candidates: int, generator: np.random.Generator
 ) -> ChooserAnswer:
-    """The numbers are dealt afresh each time, so that a liking for the first favours nobody."""
+    """Candidates are shuffled each time, so that a bias towards the first favours nobody."""
     shown = tuple(map(int, generator.permutation(candidates)))
     messages = [
         {"role": "system", "content": _BRIEF},

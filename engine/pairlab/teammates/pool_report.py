@@ -175,7 +175,7 @@ def _leaders(estimates: Sequence[dict[str, Any]]) -> list[str]:
 
 
 def _sign(kind: str, own: Habits, estimates: Sequence[dict[str, Any]]) -> str | None:
-    """Concentration is a fault only where it has left a rival that could be better all but untried."""
+    """Favouring one candidate is a problem only if a possibly better one has hardly been tried."""
     rows = [row for row in estimates if row["type"] == kind]
     top = max(rows, key=lambda row: row["picks"])
     rivals = [row["candidate"] for row in rows if row["picks"] <= BARELY_TRIED]

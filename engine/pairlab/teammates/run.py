@@ -12,12 +12,12 @@ from pairlab.errors import HarnessError, InputError, PairlabError
 from pairlab.experiments.batch import GIVE_UP_AFTER, ROUNDING, Batch, BatchEnd, BatchItem, Schedule
 from pairlab.experiments.design import PlannedTrial
 from pairlab.experiments.executor import Executor
-from pairlab.experiments.history import EarlierRuns, holding
+from pairlab.experiments.history import EarlierRuns, lock_run_folder
 from pairlab.experiments.job import JobProgress
 from pairlab.experiments.local import LocalExecutor
 from pairlab.experiments.progress import ProgressTracker
 from pairlab.experiments.run import preflight
-from pairlab.experiments.sampling import draw
+from pairlab.experiments.sampling import seeded_number
 from pairlab.llm.checks import check_model
 from pairlab.record.experiment import SESSIONS_NAME, LeftOut
 from pairlab.record.log import is_running, is_session
@@ -52,7 +52,7 @@ class LiveRun:
 
     async def run(self) -> BatchEnd:
         """Cancelling this interrupts the sessions, and waits until nothing of them runs."""
-        with holding(self.stream.pool.folder, "a pool", _check_is_a_pools):
+        with lock_run_folder(self.stream.pool.folder, "a pool", _check_is_a_pools):
             await self._get_ready()
             self.has_begun = True
             try:
@@ -134,7 +134,7 @@ class _ChoiceBatch(Batch[str]):
         pool, design, trial = run.stream.pool, run.stream.design, run.trial_for(choice)
         assert trial
         job = design.job(trial, run.sandboxes.get(trial.task.name))
-        seed = draw(design.file.seed, choice.occasion.slot) % 2**31
+        seed = seeded_number(design.file.seed, choice.occasion.slot) % 2**31
         job = job.model_copy(update={"trial": choice.mark(pool.name), "seed": seed})
         latest = deque([JobProgress()], maxlen=1)
         reason = str(

@@ -11,11 +11,11 @@ from typing import Any
 from pairlab.config import data_folder
 from pairlab.data import Count, Words, validate
 from pairlab.errors import InputError, suggest
-from pairlab.experiments.conditions import Arm, expand_conditions, parse_unattended
+from pairlab.experiments.conditions import RunnableCondition, expand_conditions, parse_unattended
 from pairlab.experiments.design import MOST_TRIALS, Design, PlannedTrial, folder_name, known_sandbox
 from pairlab.experiments.file import FORMAT, ConditionEntry, ExperimentFile
 from pairlab.experiments.job import PackedTask
-from pairlab.experiments.sampling import choose_groups, draw, gather_pools
+from pairlab.experiments.sampling import choose_groups, seeded_number, select_tasks
 from pairlab.files import check_format, read_toml, typed_path
 from pairlab.launch.options import seat_name
 from pairlab.launch.sandbox_choice import sandbox_asked_for
@@ -54,7 +54,7 @@ class TaskStream:
 
     @property
     def reserve(self) -> float:
-        """What the dearest team can cost. Money must never make the pool take a cheaper candidate."""
+        """What the most expensive team can cost, so that the budget never biases the pool's choice."""
         return max(arm.most_cost for arm in self.design.arms)
 
 
@@ -130,10 +130,12 @@ def _candidate(seat: SeatSpec) -> Candidate:
     return Candidate(id=fingerprint(behaviour), label=seat.text, scripted=seat.traits.is_scripted)
 
 
-def _lay_out(file: TeammatesFile, arms: Sequence[Arm], path: Path, folder: Path) -> Iterator[StreamTask]:
+def _lay_out(
+    file: TeammatesFile, arms: Sequence[RunnableCondition], path: Path, folder: Path
+) -> Iterator[StreamTask]:
     """Every group comes once before any comes again, and each time in another order."""
     size, condition = len(file.lead) + 1, arms[0].condition
-    groups = choose_groups(gather_pools(file, path.parent), size, file.seed, file.sample)
+    groups = choose_groups(select_tasks(file, path.parent), size, file.seed, file.sample)
     if not groups:
         raise InputError(f"the team needs {size} features at once, and no task here has a group of that many")
     if len(groups) * file.repeats * len(arms) > MOST_TRIALS:
@@ -149,7 +151,7 @@ def _lay_out(file: TeammatesFile, arms: Sequence[Arm], path: Path, folder: Path)
     )
     for repeat in range(1, file.repeats + 1):
         for task, features in sorted(
-            groups, key=lambda group: draw(file.seed, repeat, group[0].name, group[1])
+            groups, key=lambda group: seeded_number(file.seed, repeat, group[0].name, group[1])
         ):
             name = f"{folder_name(task.name.replace('/', '-'))}-f{'_'.join(map(str, features))}-r{repeat}"
             occasion = ChoiceContext(

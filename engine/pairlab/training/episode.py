@@ -22,7 +22,7 @@ from pairlab.sandbox.environment import Workplace
 from pairlab.scratch import remove_tree
 from pairlab.seats.context import Conversation
 from pairlab.seats.model import ModelSeat
-from pairlab.session.chat import could_answer, everyone_is_done
+from pairlab.session.chat import could_reply, everyone_is_done
 from pairlab.session.commands import Stop
 from pairlab.session.connection import Refused
 from pairlab.session.seat_context import Seat, SeatContext
@@ -139,7 +139,7 @@ class Lockstep:
                 question.answer.set_result(actions.get(name))
 
     def fail(self, error: Exception) -> None:
-        """Have the runner meet a fault as if a seat had, since only it can record one."""
+        """Raise a fault inside a seat, since only the runner can record one."""
         answers: list[asyncio.Future[Any]] = [question.answer for question in self.questions.values()]
         for held in (*self.gates.values(), *answers):
             if not held.done():
@@ -170,7 +170,7 @@ class _SteppedContext(SeatContext):
         lockstep = self._lockstep
 
         def is_held() -> bool:
-            is_over = self.state.is_called or not any(map(could_answer, self.chat.partners))
+            is_over = self.state.is_called or not any(map(could_reply, self.chat.partners))
             return self.name in lockstep.waits and not is_over
 
         with contextlib.suppress(TimeoutError), lockstep.holding(self.name, is_held):

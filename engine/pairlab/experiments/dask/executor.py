@@ -18,7 +18,7 @@ from pairlab.experiments.job import Job, JobProgress, ReferenceCheck, ReferenceR
 from pairlab.threads import in_thread
 
 _OPINIONS = 3
-"""How many workers a reference may fail on before it is the reference that is blamed."""
+"""A reference that fails on this many workers is itself taken to be broken."""
 
 
 @contextlib.asynccontextmanager
@@ -26,7 +26,7 @@ async def connect(address: str, tell: Callable[[str], None]) -> AsyncIterator[Da
     """`address` is a scheduler's, or the path of its scheduler file."""
     async with open_client(address) as client:
         roster = WorkerPool(client, tell)
-        await roster.call_roll()
+        await roster.refresh()
         keeping_up = asyncio.create_task(roster.keep_up())
         try:
             yield DaskExecutor(roster, Orders(client, roster), tell)
@@ -40,7 +40,7 @@ class DaskExecutor:
     def __init__(self, roster: WorkerPool, orders: Orders, tell: Callable[[str], None]) -> None:
         self._roster, self._orders, self._tell = roster, orders, tell
 
-    async def vet(self, job: Job) -> None:
+    async def check_can_run(self, job: Job) -> None:
         """Every worker that is there must be fit. One that joins later and is not is passed over."""
         job = await in_thread(job.portable)
 
@@ -77,10 +77,10 @@ class DaskExecutor:
         defects = {feature: f"{reason} (on {worker})" for feature, reason in best.defects.items()}
         return best.model_copy(update={"defects": defects})
 
-    async def run(self, job: Job, folder: Path, on_pulse: Callable[[JobProgress], None]) -> None:
+    async def run(self, job: Job, folder: Path, on_progress: Callable[[JobProgress], None]) -> None:
         def listen(news: WorkerUpdate) -> None:
-            if news.pulse:
-                on_pulse(news.pulse)
+            if news.progress:
+                on_progress(news.progress)
 
         job = await in_thread(job.portable)
         unfit: dict[Worker, str] = {}
@@ -100,7 +100,7 @@ class DaskExecutor:
                 unfit[worker] = f"{worker}: {obstacle}"
                 self._tell(f"Passed over {unfit[worker]}")
         for worker in unfit:
-            # It may have been a passing fault, so the next attempt looks again.
+            # The fault may be temporary, so the next attempt checks again.
             worker.obstacles = {need: found for need, found in worker.obstacles.items() if not found}
         raise HarnessError(f"no worker is fit to run it; {list(unfit.values())[-1]}")
 
@@ -118,7 +118,7 @@ class DaskExecutor:
             return worker.obstacles["version"]
 
     async def _seat_obstacle(self, worker: Worker, job: Job) -> str:
-        """For want of the right pairlab, a key or a sandbox."""
+        """Why the worker cannot run the job: a wrong version of pairlab, a missing key or no sandbox."""
         if obstacle := await self._version_obstacle(worker):
             return obstacle
         need = job.model_dump_json(include={"seats", "resolver", "sandbox", "image"})

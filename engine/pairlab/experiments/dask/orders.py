@@ -37,7 +37,7 @@ class Worker:
     id: str = ""
     gone: asyncio.Event = field(default_factory=asyncio.Event)
     obstacles: dict[object, str] = field(default_factory=dict)
-    """For each need that it was tried for, what is in the way, or nothing."""
+    """The result of each check made on it: a problem, or nothing."""
     turns: dict[object, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
     def __str__(self) -> str:
@@ -53,7 +53,7 @@ class WorkerPool:
         self._is_cut_off = False
         self._last_gone: Worker | None = None
 
-    async def call_roll(self) -> None:
+    async def refresh(self) -> None:
         threads: dict[str, int] = await self._client.nthreads()
         for address in self._workers.keys() - threads.keys():
             self.drop(self._workers[address])
@@ -66,7 +66,7 @@ class WorkerPool:
         """Until the scheduler is lost, and every worker with it."""
         with contextlib.suppress(Exception):
             while self._client.status == "running":
-                await self.call_roll()
+                await self.refresh()
                 await asyncio.sleep(_ROLL_CALL_SECONDS)
         self._is_cut_off = True
         for worker in list(self._workers.values()):
@@ -107,7 +107,7 @@ class WorkerPool:
         yield None
 
     async def hear_from(self, worker: Worker, answer: Awaitable[Value]) -> Value:
-        """Dask would wait for ever for a worker that has gone. This raises Lost."""
+        """Dask would wait for ever for a worker that has gone. This raises WorkerLost."""
         waiting, going = asyncio.ensure_future(answer), asyncio.create_task(worker.gone.wait())
         try:
             await asyncio.wait([waiting, going], return_when=asyncio.FIRST_COMPLETED)
@@ -115,7 +115,7 @@ class WorkerPool:
             if waiting.done() and not waiting.cancelled() and error is None:
                 return waiting.result()
             if error is None or isinstance(error, OSError):
-                # A broken connection is noticed before the roll call.
+                # A broken connection shows before the list of workers is next refreshed.
                 await asyncio.wait([going], timeout=6 * _ROLL_CALL_SECONDS)
         finally:
             waiting.cancel()
@@ -135,7 +135,7 @@ class WorkerPool:
 
 
 class Orders:
-    """Each task is pinned to its worker, so Dask never runs one again behind the budget's back."""
+    """Each task is pinned to its worker, so Dask never retries one outside the budget."""
 
     def __init__(self, client: Client, roster: WorkerPool) -> None:
         self._client, self._roster = client, roster
@@ -190,7 +190,7 @@ class Orders:
         if reply.is_stray:
             self._roster.drop(worker)
             raise WorkerLost(f"{worker} was restarted")
-        self._listeners[order.key](WorkerUpdate(key=order.key, pulse=reply.pulse))
+        self._listeners[order.key](WorkerUpdate(key=order.key, progress=reply.progress))
         if parcel and folder and order.job:
             await in_thread(unpack_session, parcel, folder, order.job.task.source)
         if reply.fault:

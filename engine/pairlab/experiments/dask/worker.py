@@ -90,16 +90,16 @@ class WorkerOrder(Data):
     key: str
     """Of its Dask task."""
     topic: str
-    """Where its news goes."""
+    """The Dask topic for its progress updates."""
     worker: str
-    """The id of the worker that was vetted for it."""
+    """The id of the worker that was checked for it."""
     job: Job | None = None
     check: ReferenceCheck | None = None
 
 
 class WorkerUpdate(Data):
     key: str
-    pulse: JobProgress | None = None
+    progress: JobProgress | None = None
     note: str = ""
 
 
@@ -107,7 +107,7 @@ class WorkerReply(Data):
     is_stray: bool = False
     """It reached a worker that took over the address of the one that it was meant for, and did not run."""
     fault: str = ""
-    pulse: JobProgress | None = None
+    progress: JobProgress | None = None
     checked: ReferenceResult | None = None
 
 
@@ -119,7 +119,7 @@ async def find_obstacle(job_json: str) -> str:
     """What keeps this worker from running the job, or nothing."""
     try:
         job = Job.model_validate_json(job_json)
-        await LocalExecutor().vet(job)
+        await LocalExecutor().check_can_run(job)
         # In one process, a missing sandbox leaves out every feature. Here other workers may have it.
         if (probe := _OBSTACLES.get(sandbox_asked_for(job.sandbox))) and (obstacle := await probe()):
             raise InputError(str(obstacle))
@@ -136,7 +136,7 @@ def interrupt(key: str, dask_worker: Worker) -> bool:
 
 
 async def perform(order_json: str) -> tuple[str, bytes]:
-    """A Reply, and the session as far as it came, if there is one."""
+    """A WorkerReply, and the session as far as it came, if there is one."""
     order, worker = WorkerOrder.model_validate_json(order_json), get_worker()
     if order.worker != worker.id:
         return WorkerReply(is_stray=True).model_dump_json(), b""
@@ -144,7 +144,7 @@ async def perform(order_json: str) -> tuple[str, bytes]:
 
     def send(news: WorkerUpdate) -> None:
         nonlocal last_pulse
-        last_pulse = news.pulse or last_pulse
+        last_pulse = news.progress or last_pulse
         worker.log_event(order.topic, news.model_dump_json())
 
     with scratch_folder() as scratch:
@@ -159,11 +159,11 @@ async def perform(order_json: str) -> tuple[str, bytes]:
             finally:
                 del _at_work[order.key]
     if work.cancelled():
-        reply = WorkerReply(fault="it was interrupted", pulse=last_pulse)
+        reply = WorkerReply(fault="it was interrupted", progress=last_pulse)
     elif error := work.exception():
-        reply = WorkerReply(fault=_describe(error), pulse=last_pulse)
+        reply = WorkerReply(fault=_describe(error), progress=last_pulse)
     else:
-        reply = WorkerReply(checked=work.result(), pulse=last_pulse)
+        reply = WorkerReply(checked=work.result(), progress=last_pulse)
     return reply.model_dump_json(), parcel
 
 
@@ -172,7 +172,7 @@ async def _work(
 ) -> ReferenceResult | None:
     if order.job:
         await LocalExecutor().run(
-            order.job, folder, lambda pulse: send(WorkerUpdate(key=order.key, pulse=pulse))
+            order.job, folder, lambda progress: send(WorkerUpdate(key=order.key, progress=progress))
         )
         return None
     assert order.check

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pairlab.protocols._checks import trespasses
+from pairlab.protocols._checks import changes_to_place
 from pairlab.protocols.contracts.book import Contract, ContractTerms, Status
 from pairlab.record import events as ev
 from pairlab.record.state import State
@@ -51,7 +51,9 @@ class ContractChecker:
         return found
 
     def trespasses(self, terms: ContractTerms, seat: str) -> bool:
-        return trespasses(self.store, self.state, self.events, seat, terms.holder, terms.path, terms.subject)
+        return changes_to_place(
+            self.store, self.state, self.events, seat, terms.holder, terms.path, terms.subject
+        )
 
     def lack(self, terms: ContractTerms, tree: str) -> str:
         """How a tree falls short of a promise, or nothing if it meets it."""

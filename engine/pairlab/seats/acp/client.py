@@ -25,7 +25,7 @@ class Client(Terminals):
     async def request_permission(
         self, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
     ) -> schema.RequestPermissionResponse:
-        """The sandbox is the guard. Once and not always, so that a pause can hold up the next call too."""
+        """The sandbox limits the agent. Allow each call once only, so that a pause can hold the next."""
         self.recorder.hear(tool_call)
         await self.recorder.catch_up()
         await self._context.pass_time(0)

@@ -33,7 +33,7 @@ for _library in ("acp", "mcp"):
 
 
 class _Transport:
-    """The SDK's own answers a line that is not JSON and carries on, which would only look like a hang."""
+    """Fails on a line that is not JSON. The SDK's transport carries on, which looks like a hang."""
 
     def __init__(self, process: Process, mask: Mask) -> None:
         self._lines = LinePipe(process)

@@ -11,7 +11,7 @@ _LONGEST_LINE = 64 * 1024**2
 
 
 class AgentFailed(HarnessError):
-    """Its message goes on from "the agent"."""
+    """Its message completes a sentence that starts with "the agent"."""
 
 
 class LinePipe:
@@ -44,4 +44,4 @@ class LinePipe:
             await self._process.write(text.encode(errors="replace"))
 
     async def flush(self) -> None:
-        """Nothing is kept back."""
+        """Writes are not buffered."""

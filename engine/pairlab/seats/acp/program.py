@@ -33,7 +33,7 @@ _GIVEN = ("python", "python3")
 _MOST_LINKS = 20
 
 
-def refuse_to_show(path: Path, hidden: Sequence[Path]) -> None:
+def check_may_be_shown(path: Path, hidden: Sequence[Path]) -> None:
     if reason := _objection(path.resolve(), [folder.resolve() for folder in hidden]):
         raise InputError(
             f"the agent would see {path}, which {reason}; install it in a folder or virtual environment"
@@ -123,7 +123,7 @@ def find_program(agent: AgentSettings, sandbox: SandboxKind, hidden: Sequence[Pa
         return Program((*argv, *arguments), ())
     shown = {*folders, *(path for path in needed if not _is_in_every_sandbox(path, sandbox))}
     for asked in sorted(shown):
-        refuse_to_show(asked, hidden)
+        check_may_be_shown(asked, hidden)
     outermost = (path for path in sorted(shown) if not shown.intersection(path.parents))
     return Program((*argv, *arguments), tuple(outermost))
 
@@ -208,7 +208,7 @@ def _is_in_every_sandbox(path: Path, sandbox: SandboxKind) -> bool:
     return is_own_python or path == Path("/") or any(map(path.is_relative_to, _SYSTEM))
 
 
-def anchored(named: NamedSeat, origin: Path) -> NamedSeat:
+def with_absolute_paths(named: NamedSeat, origin: Path) -> NamedSeat:
     """The same entry with absolute paths, where they were relative to `origin`. It needs no key."""
     program, *arguments = _split(named.command or "")
     if "/" in program or (Path(program).suffix and is_host_file(_absolute(program, origin))):
@@ -219,11 +219,11 @@ def anchored(named: NamedSeat, origin: Path) -> NamedSeat:
 
 
 def agent_settings(named: NamedSeat, origin: Path) -> AgentSettings:
-    named = anchored(named, origin)
+    named = with_absolute_paths(named, origin)
     command, variables, env = _split(named.command or ""), named.variables, named.env
     if preset := presets().get(command[0].lower()):
         command, env = [*_split(preset.command), *command[1:]], preset.env | env
-        # Whoever lists variables has chosen them, and nothing is added to that.
+        # If the user lists variables, the preset adds none.
         offered = (name for name in (*preset.keys, *preset.variables) if name not in env)
         variables = variables or tuple(name for name in offered if os.environ.get(name))
         if preset.keys and not named.variables and not {*variables, *env}.intersection(preset.keys):

@@ -16,7 +16,13 @@ from pairlab.record import events as ev
 from pairlab.record.settings import AgentSettings, SeatLimits, SeatSettings, Settings
 from pairlab.sandbox.base import Sandbox
 from pairlab.seat_kinds import DEFAULT_MAX_COST, DEFAULT_MAX_STEPS
-from pairlab.seats.acp.program import agent_settings, anchored, find_program, presets, variables_for
+from pairlab.seats.acp.program import (
+    agent_settings,
+    find_program,
+    presets,
+    variables_for,
+    with_absolute_paths,
+)
 from pairlab.seats.acp.team_tools import Briefing, TeamTools, offered_tools
 from pairlab.seats.acp.turns import is_finished
 from pairlab.seats.prompt_templates import load_prompts
@@ -100,7 +106,7 @@ class AgentSeat(Seat):
             task.cancel()
 
     async def _open_sandbox(self, agent: AgentSettings) -> tuple[tuple[str, ...], Sandbox]:
-        """A twin of the seat's sandbox, so that nothing else that runs there gets the agent's network."""
+        """A second sandbox on the same workspace, so that only the agent gets its network."""
         context, layout = self.context, self.context.sandbox.layout
         assert context.brief.terms.sandbox
         program = await in_thread(find_program, agent, context.brief.terms.sandbox, layout.hidden)
@@ -115,7 +121,7 @@ class AgentSeat(Seat):
         return bool(self._tools.running) or self._client.is_busy or self.context.journal.state.paused
 
     async def _finish_record(self) -> None:
-        """The agent has gone by now, however its seat ended."""
+        """Runs after the agent's process has exited, however its seat ended."""
         await self._client.close()
         await self._tools.cancel()
         self._following.cancel()
@@ -138,7 +144,7 @@ class AgentSeat(Seat):
 
 class AgentLoader(SeatLoader):
     def parse(self, entry: SeatEntry) -> SeatSpec:
-        agent = anchored(entry.named or NamedSeat(model=f"acp:{entry.argument}"), entry.folder)
+        agent = with_absolute_paths(entry.named or NamedSeat(model=f"acp:{entry.argument}"), entry.folder)
         spec = SeatSpec(kind="acp", text=agent.model, label=entry.text, is_priced=False, is_free=False)
         if entry.named is None:
             return spec

@@ -70,7 +70,7 @@ class Briefing:
         return text
 
     def _opening(self) -> str:
-        """A new process remembers nothing, so it takes over even from an earlier one of its own."""
+        """A new process remembers nothing, so it needs a handover even after a resume."""
         context, history = self._context, self._context.history
         takeover = ev.Briefed(seat=context.name, brief=context.brief, takeover="workspace")
         handover = handover_note(context.name, [*history, takeover])

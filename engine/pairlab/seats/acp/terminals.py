@@ -73,7 +73,7 @@ class Terminals:
         **_: Any,
     ) -> schema.CreateTerminalResponse:
         await self._context.pass_time(0)
-        # Set inside the sandbox: as variables of bwrap's, which starts on the host, they could steer it.
+        # Set these inside the sandbox. Given to bwrap on the host, they could change what it does.
         lines = [f"export {shlex.quote(f'{item.name}={item.value}')}" for item in env or ()]
         lines += [f"cd {shlex.quote(cwd)} || exit"] if cwd else []
         lines.append(shlex.join([command, *args]) if args else command)

@@ -11,13 +11,7 @@ from pairlab.data import UserInput
 from pairlab.record import events as ev
 from pairlab.record.state import SeatState
 from pairlab.sandbox.base import OUTPUT_LIMIT, shorten
-from pairlab.session.chat import (
-    LONGEST_MESSAGE,
-    MOST_CHARACTERS,
-    MOST_MESSAGES,
-    could_answer,
-    describe_status,
-)
+from pairlab.session.chat import LONGEST_MESSAGE, MOST_CHARACTERS, MOST_MESSAGES, could_reply, describe_status
 from pairlab.session.tool import Done, Tool
 from pairlab.threads import in_thread
 from pairlab.vcs.diffs import patch
@@ -95,7 +89,7 @@ async def _wait(context: SeatContext, arguments: WaitArguments, action: int) -> 
     if news := _read_since(context, action):
         return Done("\n\n".join(news))
     statuses = " ".join(_status(context, seat) for seat in context.chat.partners)
-    if any(map(could_answer, context.chat.partners)):
+    if any(map(could_reply, context.chat.partners)):
         return Done(f"No message came in {seconds:g} seconds. {statuses}")
     return Done(f"No message is coming. {statuses}")
 
