@@ -25,13 +25,13 @@ from pairlab.experiments.local import LocalExecutor
 from pairlab.launch.new_folder import write_folder
 from pairlab.launch.sandbox_choice import sandbox_asked_for
 from pairlab.launch.trust import check_objects, disown
-from pairlab.llm.providers import mask_secrets
 from pairlab.record import events as ev
 from pairlab.record.later_verdicts import VERDICTS_NAME
 from pairlab.record.log import LOG_NAME, STORE_NAME, is_session, open_store, read_events
 from pairlab.sandbox.kinds import bubblewrap_obstacle, docker_engine_obstacle
 from pairlab.scratch import remove_tree, scratch_folder
 from pairlab.session.workspaces import remove_workspaces
+from pairlab.text.redaction import mask_secrets
 from pairlab.threads import in_thread, to_completion
 
 _PARTS = (LOG_NAME, STORE_NAME, VERDICTS_NAME)
