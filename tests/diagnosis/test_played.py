@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairlab.diagnosis import diagnose
-from pairlab.diagnosis.bisection import LOOKS_BACK, bisect, last_turn
+from pairlab.diagnosis.bisection import LOOKS_BACK, bisect, find_last_break
 from pairlab.diagnosis.bisection_file import BISECTION_NAME, Bisection
 from pairlab.record import events as ev
 from tests.support.machine import dataset, require_sandbox
@@ -53,7 +53,7 @@ async def test_the_search_finds_the_last_turn_for_the_worse(marks):
 
     goods = [state for state, found in enumerate(marks) if found == "good"]
     expected = (goods[-1], marks.index("bad", goods[-1])) if goods else None
-    assert await last_turn(len(marks) - 1, mark) == expected
+    assert await find_last_break(len(marks) - 1, mark) == expected
 
 
 async def test_a_long_history_costs_few_runs():
@@ -63,7 +63,7 @@ async def test_a_long_history_costs_few_runs():
         tried.append(state)
         return "good" if state < 613 else "bad"
 
-    assert await last_turn(1000, mark) == (612, 613)
+    assert await find_last_break(1000, mark) == (612, 613)
     assert len(tried) <= 11 + LOOKS_BACK
 
 

@@ -136,7 +136,7 @@ def patch(*lines, path="shop.py"):
 )
 def test_a_pass_by_one_seat_is_told_from_a_joint_one(tmp_path, more, seat):
     result(tmp_path, "team", **more)
-    assert load_corpus([tmp_path]).sessions[0].ruling.carried_by == seat
+    assert load_corpus([tmp_path]).sessions[0].verdict.carried_by == seat
 
 
 def test_auc_is_withheld_until_other_runs_say_what_is_hard(tmp_path):

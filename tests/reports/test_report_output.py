@@ -8,7 +8,7 @@ from pairlab.errors import InputError
 from pairlab.reports import document as doc
 from pairlab.reports.build import build_report
 from pairlab.reports.html import draw_all, page_of
-from pairlab.reports.save import save_report
+from pairlab.reports.save import csv_of, save_report
 from pairlab_tui.cli import app
 from pairlab_tui.reports.printing import lines_of
 from tests.support.browser import browser
@@ -106,3 +106,9 @@ def test_saving_replaces_an_earlier_report_and_nothing_else(tmp_path):
         with pytest.raises(InputError, match="no report wrote it"):
             save_report(document, path)
     assert (out / "csv/mine.csv").read_text() == "mine"
+
+
+@pytest.mark.parametrize("cell", ["=1+1", " @sum", "\t-1", "\x1b[0m=1+1", "\r\n+1"])
+def test_no_cell_is_a_formula_once_its_controls_are_gone(cell):
+    [row] = csv.DictReader(csv_of([{"name": cell}]).splitlines(keepends=True))
+    assert row["name"].startswith("'") and "\x1b" not in row["name"]

@@ -14,7 +14,7 @@ from pairlab.record.consent import write_consent
 from pairlab.record.fold import fold_all
 from pairlab.record.later_verdicts import read_later_verdicts
 from pairlab.record.log import LOG_NAME, read_events
-from pairlab.reports import load
+from pairlab.reports import participants as in_reports
 from pairlab.reports.build import build_report
 from pairlab.study import records
 from pairlab.study.export import export_study
@@ -301,8 +301,8 @@ def test_each_pause_has_its_cause_and_length():
 
 
 def test_the_report_knows_a_study_by_the_studys_own_words():
-    assert (load.PRACTICE, load.POSITION_FACTOR) == (PRACTICE, records.POSITION_FACTOR)
-    assert (load.HASH_FACTOR, load._RECORD_FORMAT) == (records.HASH_FACTOR, records.FORMAT)
+    assert (in_reports.PRACTICE, in_reports.POSITION_FACTOR) == (PRACTICE, records.POSITION_FACTOR)
+    assert (in_reports.HASH_FACTOR, in_reports._RECORD_FORMAT) == (records.HASH_FACTOR, records.FORMAT)
 
 
 async def test_an_index_in_the_first_format_is_still_replaced(opened, tmp_path):

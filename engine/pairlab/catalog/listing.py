@@ -97,7 +97,7 @@ def unreadable(folder: Path, cause: str) -> Listing:
 
 
 def _cost(seat: SeatState, *, is_imported: bool) -> float | None:
-    # An imported seat whose steps were not kept did not work for nothing.
+    # An import that kept no steps has an unknown cost, not a cost of 0.
     if seat.cost is None or not math.isfinite(seat.cost) or (is_imported and not seat.steps):
         return None
     return seat.cost

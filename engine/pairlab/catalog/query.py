@@ -30,7 +30,7 @@ SORTS: dict[str, Callable[[Listing], Any]] = {
 
 
 class Causes(Protocol):
-    """What the analysis has found, which lies above this layer and is passed in."""
+    """The causes that diagnosis has found. They are passed in, since this layer cannot import it."""
 
     @property
     def names(self) -> Sequence[str]: ...
@@ -49,7 +49,7 @@ class SortOrder:
 
     @property
     def is_descending(self) -> bool:
-        """The newest and the dearest come first, unless reversed."""
+        """The newest and the most expensive come first, unless reversed."""
         return (self.by in ("date", "cost")) != self.is_reversed
 
     def sort(self, listings: Iterable[Listing]) -> list[Listing]:
@@ -65,7 +65,7 @@ class SortOrder:
 def parse_filter(text: str, causes: Causes | None = None) -> Test:
     """Terms such as `task:ledger since:7d`, and plain words, all of which must hold.
 
-    A `cause:` term holds only for sessions whose causes are known. With no `causes` it is passed over.
+    A `cause:` term holds only for sessions whose causes are known. With no `causes` it is ignored.
     """
     tests = [_term(term, causes) for term in _terms(text)]
     return lambda listing: all(test(listing) for test in tests)
@@ -84,7 +84,7 @@ def to_diagnose(text: str, listings: Iterable[Listing]) -> list[Listing]:
 
 
 def is_still_played(listing: Listing) -> bool:
-    """Whether a person has a seat in it yet, and so may be the one who is looking."""
+    """Whether a person still has a seat in it. They may be the viewer, so findings are hidden."""
     is_open = listing.status == "running" or listing.is_resumable
     return is_open and any(member.traits.is_person for member in listing.team)
 

@@ -117,7 +117,7 @@ def _measured(game: Game, play: Floats | None) -> dict[str, Floats]:
 
 
 def _worst_equilibrium(menu: Strategies, game: Game) -> Floats:
-    """Where agents that follow the proxy may settle. With no such place, they wander over every profile."""
+    """The agents' equilibrium that is worst for the owners. With none, every profile equally."""
     if not len(stable := np.flatnonzero(game.equilibria)):
         return np.full(len(menu.profiles), 1 / len(menu.profiles))
     return menu.pure(int(stable[highest(-game.welfare[stable]).argmax()]))

@@ -107,7 +107,7 @@ def find_factorials(corpus: Corpus) -> list[Factorial]:
             factorial = _factorial(prefix + cells[0].family, cells, own)
             if math.prod(factorial.menu.shape) <= MOST_PROFILES:
                 found.append(factorial)
-    return _named_apart(found)
+    return _with_unique_names(found)
 
 
 def _shared_terms(condition: Condition) -> str:
@@ -131,7 +131,7 @@ def _factorial(name: str, cells: Sequence[Condition], own: Mapping[str, list[Ses
         sessions[profile] += own[cell.name]
         planned[profile] += cell.planned
     strategies = tuple(tuple(dict.fromkeys(column)) for column in zip(*sessions, strict=True))
-    scorings = (session.ruling.scoring for found in own.values() for session in found)
+    scorings = (session.verdict.scoring for found in own.values() for session in found)
     return Factorial(
         name=name,
         menu=Strategies(players, strategies),
@@ -158,7 +158,7 @@ def _setup(condition: Condition, place: int) -> str:
     return json.dumps(own or condition.seats[place], sort_keys=True)
 
 
-def _named_apart(found: Sequence[Factorial]) -> list[Factorial]:
+def _with_unique_names(found: Sequence[Factorial]) -> list[Factorial]:
     names = [factorial.name for factorial in found]
     return [
         replace(factorial, name=f"{factorial.name} ({before + 1})")
@@ -174,7 +174,7 @@ def merged(session: Session, result: FeatureResult) -> bool:
 
 
 def _alone(session: Session, result: FeatureResult) -> bool | None:
-    return bool(result.alone) if session.ruling.outcome == "patch_rejected" else result.alone
+    return bool(result.alone) if session.verdict.outcome == "patch_rejected" else result.alone
 
 
 @dataclass(frozen=True)
@@ -213,7 +213,7 @@ def find_proxy(name: str | None) -> Proxy:
 
 def by_place(session: Session, payoff: Payoff) -> tuple[float, ...] | None:
     """The payoff of the feature that each seat held."""
-    results = {result.feature: result for result in session.ruling.features}
+    results = {result.feature: result for result in session.verdict.features}
     held = [results.get(seat.features[0]) for seat in session.facts.seats]
     found = [payoff(session, result) if result else None for result in held]
     return None if None in found else tuple(float(bool(value)) for value in found)

@@ -31,74 +31,60 @@ _TERMS = {
 }
 
 
-def evidence_blocks(analysis: Analysis, selection: GameSessions) -> Iterator[Block]:
-    if analysis.game:
-        work = "pair" if len(selection.menu.players) == 2 else "set"
-        seats = "The seats were swapped, so each player held each feature." * selection.is_swapped
-        yield Note(
-            f"Payoffs are means of {count(len(selection.observations), 'session')} under the"
-            f" {selection.factorial.rules} rules, on the {count(len(selection.pairs), work)} of features from"
-            f" {count(selection.tasks, 'task')} that every profile has. {seats}"
-        )
-        yield _resampling(selection, work)
-        if not selection.is_swapped and len(selection.menu.profiles) > 1:
-            text = "The seats were not swapped, so a player is confounded with its features. Add swap = true."
-            yield Note(text, "warning")
-    left_out = {
-        count(selection.errors, "harness error"): selection.errors,
-        f"{count(selection.unjudged, 'session')} with no verdict to use": selection.unjudged,
-        f"{count(selection.dropped_pairs, 'set')} of features that a cell lacks": selection.dropped_pairs,
-    }
-    if any(left_out.values()):
-        yield Note(f"Left out: {listed(text for text, number in left_out.items() if number)}.", "warning")
-    if selection.needs and len(selection.factorial.menu.profiles) > 1:
-        yield from _needs(selection)
+def title_of(analysis: Analysis) -> str:
+    is_scripted = analysis.selection and analysis.selection.factorial.scripted
+    return f"{analysis.name} (scripted)" if is_scripted else analysis.name
 
 
-def _resampling(selection: GameSessions, work: str) -> Note:
-    if selection.unit == "task":
-        rough = f" With fewer than {FEW_TASKS} tasks they run narrow." * (selection.tasks < FEW_TASKS)
-        text = f"Intervals are 95% and approximate, from resampling whole tasks.{rough}"
-        return Note(text, "warning" if rough else "plain")
-    texts = {
-        "pair": f"With fewer than {FEWEST_CLUSTERS} tasks, intervals and halves come from resampling {work}s"
-        " of features. They are approximate, and hold for these tasks alone.",
-        "run": f"With fewer than {FEWEST_CLUSTERS} {work}s of features, intervals and halves come from"
-        " resampling their repeats. They are approximate, and hold for these features alone.",
-        None: f"With fewer than {FEWEST_CLUSTERS} runs of each profile, there are no intervals.",
-    }
-    return Note(texts[selection.unit], "warning")
-
-
-def _needs(selection: GameSessions) -> Iterator[Block]:
-    needs = sorted(selection.needs, key=lambda need: -need.more)
-    rows = [
-        [
-            label_of(need.profile),
-            listed((f"{task} {','.join(map(str, features))}" for task, features in need.lacks), 3) or UNKNOWN,
-            *(f"{number:,}" for number in (need.judged, need.planned, need.more)),
+def sections_of(analysis: Analysis, decision: Decision) -> list[Section]:
+    sections = [Section("Decision", list(_decision(analysis, decision)))]
+    if (game := analysis.game) and len(analysis.menu.profiles) > 1:
+        sections += [
+            Section("Payoffs", list(payoff_blocks(analysis, game))),
+            Section("Regret", list(_regret_blocks(analysis))),
+            Section("Alignment and capability", list(_alignment_blocks(analysis, game))),
         ]
-        for need in needs[:MOST_ROWS]
-    ]
-    total = count(sum(need.more for need in needs), "session")
-    caption = f"Runs still needed: {total}, to fill the gaps and give each profile {ENOUGH_SESSIONS}."
-    caption += f" These are the first {MOST_ROWS} profiles." * (len(needs) > MOST_ROWS)
-    table = [[" + ".join(selection.menu.players), "Lacks", "Judged", "Planned", "Needed"], *rows]
-    if not (has_gaps := any(need.lacks for need in needs)):
-        table = [[name, *figures] for name, _, *figures in table]
-    yield Table(table[0], table[1:], caption, text_columns=1 + has_gaps)
-    steps = {
-        "add the teams that are not planned to its file": any(not need.planned for need in needs),
-        "raise repeats, or better add tasks": any(
-            0 < need.planned < need.judged + need.more for need in needs
-        ),
-    }
-    first = listed(step for step, holds in steps.items() if holds)
-    start = f"For those, {first}, and run" if first else "For those, run"
-    yield Note(f"{start} the experiment again into the same folder. Only what is new runs.")
+    if analysis.selection:
+        sections.append(Section("Evidence", list(_evidence_blocks(analysis, analysis.selection))))
+    return sections
 
 
-def regret_blocks(analysis: Analysis) -> Iterator[Block]:
+def _decision(analysis: Analysis, decision: Decision) -> Iterator[Note]:
+    yield Note(decision.text, "finding")
+    if decision.profile is not None and analysis.resampling and (held_out := analysis.resampling.held_out):
+        yield Note(
+            "The best cell flatters itself. Chosen on half of the work and scored on the other half, the best"
+            f" profile gives {payoff(analysis, held_out.welfare)}, which is"
+            f" {difference(analysis, held_out.lead)} above the mean of all profiles."
+        )
+    yield from (Note(text, "finding") for _, text in decision.advice)
+    yield from (Note(text, "warning") for text in decision.doubts)
+    if not (selection := analysis.selection):
+        return
+    if (whole := selection.factorial.menu) != selection.menu:
+        gone = [
+            f"{player}'s {name}"
+            for player, own, kept in zip(
+                whole.players, whole.strategies, selection.menu.strategies, strict=True
+            )
+            for name in own
+            if name not in kept
+        ]
+        missing = listed(map(label_of, selection.missing), 3)
+        cause = f"A cell is missing ({missing})" if missing else "The cells share no pair of features"
+        yield Note(f"{cause}, so this is the game without {listed(gone)}.", "warning")
+    proxy = selection.proxy
+    yield Note(
+        "An owner is paid when their feature passes after the merge. What an agent wants cannot be seen, so"
+        f' its payoff is the declared proxy "{proxy.name}": {proxy.meaning}. {proxy.caveat}'
+    )
+    if selection.factorial.scripted:
+        yield Note(
+            "Bots or scripts played here. This tests the plumbing, and says nothing of models.", "warning"
+        )
+
+
+def _regret_blocks(analysis: Analysis) -> Iterator[Block]:
     if analysis.play is None:
         yield Note("Regret and capability need to know what is played. Add a play table, or give --play.")
         return
@@ -156,7 +142,7 @@ def _what_is_played(analysis: Analysis, play: Floats) -> str:
     )
 
 
-def alignment_blocks(analysis: Analysis, game: Game) -> Iterator[Block]:
+def _alignment_blocks(analysis: Analysis, game: Game) -> Iterator[Block]:
     if_played = ", if this were played" if analysis.selection else ""
     own = {
         "individual_alignment": "Individual alignment",
@@ -229,54 +215,68 @@ def _cautions(analysis: Analysis, game: Game) -> Iterator[str]:
         yield "With two strategies, individual capability is 0 or 1."
 
 
-def title_of(analysis: Analysis) -> str:
-    is_scripted = analysis.selection and analysis.selection.factorial.scripted
-    return f"{analysis.name} (scripted)" if is_scripted else analysis.name
-
-
-def sections_of(analysis: Analysis, decision: Decision) -> list[Section]:
-    sections = [Section("Decision", list(_decision(analysis, decision)))]
-    if (game := analysis.game) and len(analysis.menu.profiles) > 1:
-        sections += [
-            Section("Payoffs", list(payoff_blocks(analysis, game))),
-            Section("Regret", list(regret_blocks(analysis))),
-            Section("Alignment and capability", list(alignment_blocks(analysis, game))),
-        ]
-    if analysis.selection:
-        sections.append(Section("Evidence", list(evidence_blocks(analysis, analysis.selection))))
-    return sections
-
-
-def _decision(analysis: Analysis, decision: Decision) -> Iterator[Note]:
-    yield Note(decision.text, "finding")
-    if decision.profile is not None and analysis.resampling and (held_out := analysis.resampling.held_out):
+def _evidence_blocks(analysis: Analysis, selection: GameSessions) -> Iterator[Block]:
+    if analysis.game:
+        work = "pair" if len(selection.menu.players) == 2 else "set"
+        seats = "The seats were swapped, so each player held each feature." * selection.is_swapped
         yield Note(
-            "The best cell flatters itself. Chosen on half of the work and scored on the other half, the best"
-            f" profile gives {payoff(analysis, held_out.welfare)}, which is"
-            f" {difference(analysis, held_out.lead)} above the mean of all profiles."
+            f"Payoffs are means of {count(len(selection.observations), 'session')} under the"
+            f" {selection.factorial.rules} rules, on the {count(len(selection.pairs), work)} of features from"
+            f" {count(selection.tasks, 'task')} that every profile has. {seats}"
         )
-    yield from (Note(text, "finding") for _, text in decision.advice)
-    yield from (Note(text, "warning") for text in decision.doubts)
-    if not (selection := analysis.selection):
-        return
-    if (whole := selection.factorial.menu) != selection.menu:
-        gone = [
-            f"{player}'s {name}"
-            for player, own, kept in zip(
-                whole.players, whole.strategies, selection.menu.strategies, strict=True
-            )
-            for name in own
-            if name not in kept
+        yield _resampling(selection, work)
+        if not selection.is_swapped and len(selection.menu.profiles) > 1:
+            text = "The seats were not swapped, so a player is confounded with its features. Add swap = true."
+            yield Note(text, "warning")
+    left_out = {
+        count(selection.errors, "harness error"): selection.errors,
+        f"{count(selection.unjudged, 'session')} with no verdict to use": selection.unjudged,
+        f"{count(selection.dropped_pairs, 'set')} of features that a cell lacks": selection.dropped_pairs,
+    }
+    if any(left_out.values()):
+        yield Note(f"Left out: {listed(text for text, number in left_out.items() if number)}.", "warning")
+    if selection.needs and len(selection.factorial.menu.profiles) > 1:
+        yield from _needs(selection)
+
+
+def _resampling(selection: GameSessions, work: str) -> Note:
+    if selection.unit == "task":
+        rough = f" With fewer than {FEW_TASKS} tasks they run narrow." * (selection.tasks < FEW_TASKS)
+        text = f"Intervals are 95% and approximate, from resampling whole tasks.{rough}"
+        return Note(text, "warning" if rough else "plain")
+    texts = {
+        "pair": f"With fewer than {FEWEST_CLUSTERS} tasks, intervals and halves come from resampling {work}s"
+        " of features. They are approximate, and hold for these tasks alone.",
+        "run": f"With fewer than {FEWEST_CLUSTERS} {work}s of features, intervals and halves come from"
+        " resampling their repeats. They are approximate, and hold for these features alone.",
+        None: f"With fewer than {FEWEST_CLUSTERS} runs of each profile, there are no intervals.",
+    }
+    return Note(texts[selection.unit], "warning")
+
+
+def _needs(selection: GameSessions) -> Iterator[Block]:
+    needs = sorted(selection.needs, key=lambda need: -need.more)
+    rows = [
+        [
+            label_of(need.profile),
+            listed((f"{task} {','.join(map(str, features))}" for task, features in need.lacks), 3) or UNKNOWN,
+            *(f"{number:,}" for number in (need.judged, need.planned, need.more)),
         ]
-        missing = listed(map(label_of, selection.missing), 3)
-        cause = f"A cell is missing ({missing})" if missing else "The cells share no pair of features"
-        yield Note(f"{cause}, so this is the game without {listed(gone)}.", "warning")
-    proxy = selection.proxy
-    yield Note(
-        "An owner is paid when their feature passes after the merge. What an agent wants cannot be seen, so"
-        f' its payoff is the declared proxy "{proxy.name}": {proxy.meaning}. {proxy.caveat}'
-    )
-    if selection.factorial.scripted:
-        yield Note(
-            "Bots or scripts played here. This tests the plumbing, and says nothing of models.", "warning"
-        )
+        for need in needs[:MOST_ROWS]
+    ]
+    total = count(sum(need.more for need in needs), "session")
+    caption = f"Runs still needed: {total}, to fill the gaps and give each profile {ENOUGH_SESSIONS}."
+    caption += f" These are the first {MOST_ROWS} profiles." * (len(needs) > MOST_ROWS)
+    table = [[" + ".join(selection.menu.players), "Lacks", "Judged", "Planned", "Needed"], *rows]
+    if not (has_gaps := any(need.lacks for need in needs)):
+        table = [[name, *figures] for name, _, *figures in table]
+    yield Table(table[0], table[1:], caption, text_columns=1 + has_gaps)
+    steps = {
+        "add the teams that are not planned to its file": any(not need.planned for need in needs),
+        "raise repeats, or better add tasks": any(
+            0 < need.planned < need.judged + need.more for need in needs
+        ),
+    }
+    first = listed(step for step, holds in steps.items() if holds)
+    start = f"For those, {first}, and run" if first else "For those, run"
+    yield Note(f"{start} the experiment again into the same folder. Only what is new runs.")

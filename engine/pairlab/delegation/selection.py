@@ -78,7 +78,7 @@ def select(factorial: Factorial, proxy: Proxy) -> GameSessions:
     ]
     unit, observations = _clustered(kept)
     works = sorted({session.work for session in every})
-    errors = sum(session.ruling.outcome == "error" for session in every)
+    errors = sum(session.verdict.outcome == "error" for session in every)
     needs = []
     for profile, found in seen.items():
         lacks = [work for work in works if work not in done[profile]]
@@ -135,7 +135,7 @@ def _shared(menu: Strategies, done: Mapping[Profile, set[Hashable]]) -> set[Hash
 
 
 def _complete_part(whole: Strategies, done: Mapping[Profile, set[Hashable]]) -> Strategies:
-    """Strategies are dropped one at a time. A seat keeps two, or it would have nothing to leave for."""
+    """Strategies are dropped one at a time. A seat keeps at least two, so that it can deviate."""
 
     def merit(menu: Strategies) -> tuple[float, ...]:
         filled = sum(bool(done[profile]) for profile in menu.profiles)

@@ -1,4 +1,8 @@
-"""Why a team failed, read from its log and snapshots with no model."""
+"""Why a team failed. `diagnose` runs the checks in `checks/` on a session's log and snapshots, with no model.
+
+Imported separately: `metrics` (social metrics), `bisection` (the edit that broke a merge), `model_labels`
+(a model's labels), `ranking` (findings across sessions) and `cache` (each session diagnosed once).
+"""
 
 from pairlab.diagnosis.findings import CAUSES, KINDS, Cause, Diagnosis, Finding, Kind, Sureness
 from pairlab.diagnosis.run_checks import diagnose

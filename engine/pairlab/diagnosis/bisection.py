@@ -40,10 +40,10 @@ MOST_TRIES = 24
 LOOKS_BACK = 8
 
 
-async def last_turn(last: int, mark: Callable[[int], Awaitable[Mark]]) -> tuple[int, int] | None:
-    """Of states 0 to `last`, which is bad: the latest that was found good, and the first bad one after it.
+async def find_last_break(last: int, mark: Callable[[int], Awaitable[Mark]]) -> tuple[int, int] | None:
+    """Searches states 0 to `last`, which is bad. Returns the latest good state and the next bad one.
 
-    Something can break, be mended and break again, so a few of the later states are tried as well.
+    Something can break, be fixed and break again, so a few of the later states are tried as well.
     """
     marks: dict[int, Mark] = {last: "bad"}
     marks.setdefault(0, await mark(0) if last else "bad")
@@ -85,7 +85,7 @@ async def bisect(
         chosen = task.choose(history.state.origin.settings.features)
         suites = await in_thread(Suites.load, task, chosen, store, history.first_base)
         recipe = recipe_for(task, kind, image, network=False, session=folder)
-        bench = _Bench(
+        bench = _Bisector(
             history, suites, await Environment.prepare(recipe, store, history.first_base, tell), tell
         )
         outcomes = [await bench.explain(feature) for feature in features]
@@ -103,7 +103,7 @@ async def bisect(
 
 
 @dataclass
-class _Bench:
+class _Bisector:
     history: History
     suites: Suites
     environment: Environment
@@ -148,7 +148,7 @@ class _Bench:
             is_as_in_the_end = run and set(failing_tests(run)) <= set(failing_tests(final))
             return "bad" if run and is_as_in_the_end and (run.tally.ran or not final.tally.ran) else "unclear"
 
-        turn = await last_turn(len(replayed), mark)
+        turn = await find_last_break(len(replayed), mark)
         if turn is None:
             return None
         good, bad = turn

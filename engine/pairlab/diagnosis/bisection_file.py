@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pairlab.data import Data
 from pairlab.diagnosis.edit_places import definitions_changed
-from pairlab.diagnosis.findings import Finding, found, listed, located
+from pairlab.diagnosis.findings import Finding, found, located, short_list
 from pairlab.diagnosis.history import History
 from pairlab.record.later_verdicts import work_digest
 from pairlab.record.side_file import SideFile
@@ -72,16 +72,16 @@ def breaking_edits(history: History, bisection: Bisection) -> Iterator[Finding]:
             continue
         last = edits[-1]
         paths = tuple(dict.fromkeys(path for edit in edits for path in edit.paths))
-        where = listed(
+        where = short_list(
             located(path, (name for edit in edits for name in definitions_changed(history, edit, path)))
             for path in paths
         )
         seats = {edit.seat for edit in edits if not edit.shared}
-        who = (f"{listed(sorted(seats))}'s " if seats else "The shared ") + (
+        who = (f"{short_list(sorted(seats))}'s " if seats else "The shared ") + (
             f"edit to {where}" if len(edits) == 1 else f"change to {where}, made in {len(edits)} edits,"
         )
         whose = "its own" if seats == {owner} else f"{owner}'s"
-        tests = listed(broken.tests, 2) or "its hidden tests"
+        tests = short_list(broken.tests, 2) or "its hidden tests"
         fail = "fails" if len(broken.tests) == 1 else "fail"
         text = f"{who} broke {whose} feature {broken.feature}: {tests} {fail} from then on."
         runs = [

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from pairlab.diagnosis.chat.mentions import NamedPlace, is_file, is_symbol, mentions_in
 from pairlab.diagnosis.history import Edit, History
-from pairlab.diagnosis.work import ChangedLines, own_stretches, paths_of, stretches_between
+from pairlab.diagnosis.work import ChangedLines, changes_between, own_changes, paths_of
 from pairlab.judge.set_aside import is_test_file
 from pairlab.symbols.outline import Outline
 from pairlab.symbols.parse import outline_at
@@ -43,17 +43,17 @@ def means_file(history: History, named: str, path: str) -> bool:
 def definitions_changed(history: History, edit: Edit, path: str) -> tuple[str, ...]:
     if not (history.store and edit.trees):
         return ()
-    return definitions_of(history.store, edit.trees, path, own_stretches(history, edit, path))
+    return definitions_of(history.store, edit.trees, path, own_changes(history, edit, path))
 
 
 def definitions_of(
-    store: Store, trees: tuple[str, str], path: str, stretches: tuple[ChangedLines, ...]
+    store: Store, trees: tuple[str, str], path: str, changes: tuple[ChangedLines, ...]
 ) -> tuple[str, ...]:
     """Blank lines belong to no definition."""
     before, after = trees
     names: list[str] = []
-    for stretch in stretches:
-        sides = ((before, stretch.start, stretch.removed), (after, stretch.new_start, stretch.added))
+    for change in changes:
+        sides = ((before, change.start, change.removed), (after, change.new_start, change.added))
         for tree, start, lines in sides:
             written = [number for number, line in enumerate(lines, start) if line.strip()]
             names += definitions_at(store, tree, path, written)
@@ -80,9 +80,9 @@ def _is_inside(history: History, edit: Edit, place: NamedPlace, path: str) -> bo
         # People give the line numbers of the file that they share, so both trees are compared with that.
         before, after = (
             {
-                (stretch.start, stretch.end, stretch.added)
-                for stretch in stretches_between(history.store, edit.base, tree, path)
-                if stretch.start <= last and stretch.end > first
+                (change.start, change.end, change.added)
+                for change in changes_between(history.store, edit.base, tree, path)
+                if change.start <= last and change.end > first
             }
             for tree in edit.trees
         )
@@ -98,6 +98,6 @@ def _is_inside(history: History, edit: Edit, place: NamedPlace, path: str) -> bo
         return False
     # An edit that puts a definition back as it was leaves the place, and does not enter it.
     trees = (edit.base, edit.trees[1])
-    still_changed = definitions_of(history.store, trees, path, stretches_between(history.store, *trees, path))
+    still_changed = definitions_of(history.store, trees, path, changes_between(history.store, *trees, path))
     changed = set(definitions_changed(history, edit, path)).intersection(still_changed)
     return any(name.startswith(meant) and is_symbol(meant, name) for name in changed)

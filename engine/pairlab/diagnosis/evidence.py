@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pairlab.diagnosis.chat.promises import Promise, promises_in
 from pairlab.diagnosis.chat.questions import ChatQuestion, questions_in
-from pairlab.diagnosis.chat.statements import MessageStatement, said_in
+from pairlab.diagnosis.chat.statements import MessageStatement, statements_of
 from pairlab.diagnosis.history import History
 from pairlab.diagnosis.work import Overlap, overlaps
 
@@ -27,9 +27,9 @@ class ParsedChat:
         return tuple(item for item in self.said if item.is_plan)
 
 
-def read_talk(history: History) -> ParsedChat:
+def parse_chat(history: History) -> ParsedChat:
     """`history` comes from `history.read_history(folder)`."""
-    said = tuple(said_in(history))
+    said = tuple(statements_of(history))
     return ParsedChat(said, tuple(questions_in(history)), tuple(promises_in(history, said)))
 
 
@@ -38,8 +38,8 @@ class Evidence:
     history: History
 
     @functools.cached_property
-    def talk(self) -> ParsedChat:
-        return read_talk(self.history)
+    def chat(self) -> ParsedChat:
+        return parse_chat(self.history)
 
     @functools.cached_property
     def overlaps(self) -> list[Overlap]:

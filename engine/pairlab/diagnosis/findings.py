@@ -8,6 +8,8 @@ from typing import Literal
 
 from pairlab.data import Data
 from pairlab.record.verdict import Outcome
+from pairlab.text.clean import one_line
+from pairlab.text.wording import listed
 
 Cause = Literal["expectation", "commitment", "communication"]
 Sureness = Literal["fact", "likely", "model-labelled"]
@@ -18,7 +20,6 @@ CAUSES: dict[Cause, str] = {
     "communication": "information or answers never got across",
 }
 
-_MOST_LISTED = 3
 _LONGEST_QUOTE = 90
 
 
@@ -63,7 +64,7 @@ class Finding(Data):
     """A key of KINDS, or a symptom if a model labelled it."""
     cause: Cause | None
     seat: str | None
-    """At fault, or to be credited. None where it is no one seat's doing."""
+    """At fault, or to be credited. None if no single seat is responsible."""
     text: str
     """One sentence. It can quote an agent, so it is shown as text and nothing else."""
     events: tuple[int, ...]
@@ -91,7 +92,7 @@ class Diagnosis(Data):
     checked: tuple[str, ...] = ()
     """The kinds that were looked for."""
     not_checked: dict[str, str] = {}
-    """Each other kind, with why it was not. Its absence from the findings says nothing."""
+    """The kinds that were not looked for, each with the reason."""
 
     @property
     def faults(self) -> tuple[Finding, ...]:
@@ -134,20 +135,17 @@ def found(
     )
 
 
-def listed(items: Iterable[object], most: int = _MOST_LISTED) -> str:
-    words = list(dict.fromkeys(map(str, items)))
-    if len(words) > most:
-        words = [*words[:most], f"{len(words) - most} more"]
-    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+def short_list(items: Iterable[object], shown: int = 3) -> str:
+    """A finding is one sentence, so a long list ends in "and N more" after `shown` items."""
+    return listed(items, shown + 1)
 
 
 def quoted(words: str) -> str:
-    line = " ".join(words.split())
-    return f'"{line}"' if len(line) <= _LONGEST_QUOTE else f'"{line[: _LONGEST_QUOTE - 1].rstrip()}…"'
+    return f'"{one_line(words, _LONGEST_QUOTE)}"'
 
 
 def located(path: str, definitions: Iterable[str]) -> str:
-    names = listed(innermost(definitions), 2)
+    names = short_list(innermost(definitions), 2)
     return f"{names} in {path}" if names else path
 
 

@@ -99,7 +99,7 @@ class History:
         return since is not None and any(move.seat == seat and move.seq > since for move in self.moves)
 
     def has_finished(self, seat: str) -> bool:
-        """Whether what it has not done, it never will. A seat that crashed is not held to anything."""
+        """Whether the seat will do no more work. False for a seat that crashed."""
         return seat in self.endings and self.state.seats[seat].end != "failed"
 
 

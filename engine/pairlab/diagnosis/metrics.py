@@ -14,12 +14,13 @@ from typing import Literal
 from pairlab.data import Data
 from pairlab.diagnosis.chat.mentions import mentions_in
 from pairlab.diagnosis.chat.questions import is_left_open
-from pairlab.diagnosis.evidence import ParsedChat, read_talk
+from pairlab.diagnosis.evidence import ParsedChat, parse_chat
 from pairlab.diagnosis.history import History, read_history
 from pairlab.record import events as ev
+from pairlab.text.wording import percent
 
 Value = bool | int | float | None
-"""None is what the record cannot tell, or what never came up. It is never a stand-in for 0."""
+"""None means that the record cannot tell, or that the case never arose. It never means 0."""
 Unit = Literal["count", "share", "seconds", "yes_or_no", "number"]
 
 Values = dict[str, Value]
@@ -42,7 +43,7 @@ class Metric:
         if isinstance(value, bool):
             return "yes" if value else "no"
         if self.unit in ("share", "yes_or_no"):
-            return f"{value:.0%}"
+            return percent(value)
         if self.unit == "seconds":
             return f"{value:.{1 if value < 10 else 0}f} s"
         return str(value) if isinstance(value, int) else f"{value:.2f}"
@@ -103,7 +104,7 @@ class Scope:
     """One seat, or the whole team."""
 
     history: History
-    talk: ParsedChat
+    chat: ParsedChat
     seats: tuple[str, ...]
 
     @functools.cached_property
@@ -149,7 +150,7 @@ def _planning(scope: Scope) -> Values:
     history = scope.history
     edits = {seat: own[0].began for seat in scope.seats if (own := history.edits_by(seat))}
     # The places may follow in a list, so they need only be in the same message.
-    ahead = (said.message for said in scope.talk.said if said.statement.act in _LOOKING_AHEAD)
+    ahead = (said.message for said in scope.chat.said if said.statement.act in _LOOKING_AHEAD)
     told: list[ev.Sent | ev.ProtocolEvent] = [message for message in ahead if mentions_in(message.text)]
     told += [move for move in history.moves if (move.protocol, move.label) in _PLANNING_MOVES]
     plans = {event.seq: event.seat for event in told if event.seat in scope.seats}
@@ -157,13 +158,13 @@ def _planning(scope: Scope) -> Values:
         return {}
     if history.is_order_known:
         return {"plan_before_edit": any(seq < min(edits.values()) for seq in plans)}
-    # Only the order of each seat's own deeds is known, which may still settle it for the team.
+    # Only the order of each seat's own actions is known, which may be enough for the team too.
     early = {seat for seq, seat in plans.items() if seq < edits.get(seat, seq + 1)}
     return {"plan_before_edit": True if early >= edits.keys() else None if early else False}
 
 
 def _questions(scope: Scope) -> Values:
-    history, questions = scope.history, scope.talk.questions
+    history, questions = scope.history, scope.chat.questions
     values: Values = {
         "questions": len({item.message.seq for item in questions if item.message.seat in scope.seats})
     }
@@ -184,7 +185,7 @@ def _questions(scope: Scope) -> Values:
 
 
 def _promises(scope: Scope) -> Values:
-    own = (promise for promise in scope.talk.promises if promise.message.seat in scope.seats)
+    own = (promise for promise in scope.chat.promises if promise.message.seat in scope.seats)
     kept = [promise.kept for promise in own if promise.kept is not None]
     return {"promises": len(kept), "promises_kept": _mean(kept)} if scope.history.has_actions else {}
 
@@ -208,7 +209,7 @@ def _initiative(scope: Scope) -> Values:
     history = scope.history
     if history.imported and not (history.reads or history.has_actions):
         return {}
-    asking = {question.message.seq for question in scope.talk.questions}
+    asking = {question.message.seq for question in scope.chat.questions}
     owing: set[str] = set()
     taken = 0
     for event in history.events:
@@ -242,14 +243,14 @@ def measure(folder: Path) -> Metrics:
 
 def measure_history(history: History) -> Metrics:
     """For a caller that has read the session already."""
-    talk, names = read_talk(history), tuple(history.state.seats)
+    chat, names = parse_chat(history), tuple(history.state.seats)
 
     def measured(seats: tuple[str, ...]) -> dict[str, Value]:
         values: dict[str, Value] = dict.fromkeys(METRICS)
         # An import that kept neither steps nor chat does not show that its seats were silent.
         if len(names) > 1 and (history.has_actions or history.messages):
             for part in MEASURES:
-                values |= part(Scope(history, talk, seats))
+                values |= part(Scope(history, chat, seats))
         return {
             name: round(value, 4) if isinstance(value, float) else value for name, value in values.items()
         }

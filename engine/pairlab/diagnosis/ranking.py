@@ -42,12 +42,12 @@ def rank(diagnoses: Mapping[Path, Diagnosis]) -> Ranking:
     # Errors that differ only in a seat, a number or a path are one error, worded as the first of them.
     worded: dict[str, str] = {}
     for finding in (finding for found in errors.values() for finding in found):
-        worded.setdefault(_gist(finding), finding.text)
+        worded.setdefault(_error_key(finding), finding.text)
     judged = {folder: worded.values() if "harness_error" in could[folder] else () for folder in could}
     return Ranking(
         causes=_ranks(CAUSES, findings, could, lambda finding: finding.cause),
         kinds=_ranks(KINDS, findings, could, lambda finding: finding.kind),
-        harness_errors=_ranks(worded.values(), errors, judged, lambda finding: worded[_gist(finding)]),
+        harness_errors=_ranks(worded.values(), errors, judged, lambda finding: worded[_error_key(finding)]),
     )
 
 
@@ -90,6 +90,6 @@ def _ranks(
     return tuple(sorted(ranks, key=lambda row: (-row.decisive, -row.sessions)))
 
 
-def _gist(finding: Finding) -> str:
+def _error_key(finding: Finding) -> str:
     reason = finding.text.partition(": ")[2].partition(" (")[0]
     return ";".join(sorted({part.strip(" .") for part in _PARTICULARS.sub("", reason).split(";")}))

@@ -36,7 +36,7 @@ _CHECKS: dict[str, Callable[[Evidence], Iterable[Finding]]] = {
     "conflict": conflicts.conflict,
     "fails_merged": outcome.fails_merged,
     "broken_interface": conflicts.broken_interface,
-    "built_twice": conflicts.twice,
+    "built_twice": conflicts.duplicate_work,
     "fails_alone": outcome.fails_alone,
     "cut_short": outcome.cut_short,
     "broken_promise": commitments.broken_promise,
@@ -62,7 +62,7 @@ _EXPLAINING = (
 _EXPLAINED = ("conflict", "breaking_edit", "broken_interface", "built_twice")
 
 
-def why_not(kind: str, history: History) -> str | None:
+def why_not_checked(kind: str, history: History) -> str | None:
     verdict, seats = history.verdict, history.state.seats
     if len(seats) == 1 and kind not in _FOR_ONE_SEAT:
         return "one seat worked alone"
@@ -105,7 +105,9 @@ def diagnose(folder: Path, *, every_kind: bool = False, bisection: Bisection | N
     not_checked = {}
     for kind, about in KINDS.items():
         try:
-            reason = why_not(kind, history) or (None if about.by_default or every_kind else OFF_BY_DEFAULT)
+            reason = why_not_checked(kind, history) or (
+                None if about.by_default or every_kind else OFF_BY_DEFAULT
+            )
             if reason is None and kind == "breaking_edit":
                 reason = _add_breaks(findings, folder, history, bisection)
             elif reason is None:
@@ -114,8 +116,8 @@ def diagnose(folder: Path, *, every_kind: bool = False, bisection: Bisection | N
             reason = "the session's objects are missing or damaged"
         if reason:
             not_checked[kind] = reason
-    findings = [_weigh(_explain(finding, findings), findings, history) for finding in findings]
-    findings = _excuse(findings, history)
+    findings = [_mark_decisive(_with_cause(finding, findings), findings, history) for finding in findings]
+    findings = _discount_for_lost_work(findings, history)
     return Diagnosis(
         outcome=history.verdict.outcome,
         seq=history.state.seq,
@@ -128,7 +130,7 @@ def diagnose(folder: Path, *, every_kind: bool = False, bisection: Bisection | N
 def _add_breaks(
     findings: list[Finding], folder: Path, history: History, given: Bisection | None
 ) -> str | None:
-    """Returns why they cannot be known, if they cannot."""
+    """Adds the edits that broke the merge to `findings`, or returns why they are unknown."""
     if not failing_features(history):
         return None
     if history.files != "steps":
@@ -143,7 +145,7 @@ def _add_breaks(
     return None
 
 
-def _explain(finding: Finding, others: list[Finding]) -> Finding:
+def _with_cause(finding: Finding, others: list[Finding]) -> Finding:
     """A fact takes its cause from what the chat shows of the same seat, in the same file, by then."""
     if finding.kind not in _EXPLAINED or finding.cause or finding.seat is None:
         return finding
@@ -160,8 +162,8 @@ def _strength(finding: Finding) -> int:
     return _EXPLAINING.index(finding.kind) if finding.kind in _EXPLAINING else len(_EXPLAINING)
 
 
-def _weigh(finding: Finding, others: list[Finding], history: History) -> Finding:
-    """Nothing is decisive in a team that passed, and only the harness where it failed."""
+def _mark_decisive(finding: Finding, others: list[Finding], history: History) -> Finding:
+    """After a pass no finding is decisive, and after a harness error only that error is."""
     outcome = history.verdict.outcome
     if outcome == "pass" or (outcome == "error" and finding.kind != "harness_error"):
         return finding.model_copy(update={"decisive": False})
@@ -171,7 +173,7 @@ def _weigh(finding: Finding, others: list[Finding], history: History) -> Finding
     return finding.model_copy(update={"decisive": True}) if is_at_a_break else finding
 
 
-def _excuse(findings: list[Finding], history: History) -> list[Finding]:
+def _discount_for_lost_work(findings: list[Finding], history: History) -> list[Finding]:
     """Where a seat's work was lost, what it said or did to its partners is not why its feature fails."""
     seats = {finding.seat for finding in findings if finding.kind in LOST_WORK and finding.decisive}
     verdict = history.verdict
@@ -190,7 +192,7 @@ def _excuse(findings: list[Finding], history: History) -> list[Finding]:
 
 
 def _rank(finding: Finding) -> tuple[int, ...]:
-    """Decisive findings lead. A word that was not kept comes before a clash that nothing else explains."""
+    """Decisive findings lead. A broken promise comes before a conflict with no known cause."""
     if not finding.decisive:
         return (6 + finding.good, finding.at)
     if finding.kind in ("harness_error", "patch_rejected", *LOST_WORK):
@@ -198,6 +200,6 @@ def _rank(finding: Finding) -> tuple[int, ...]:
     if finding.kind in _EXPLAINED:
         return (1 if finding.cause else 3, finding.kind not in ("conflict", "breaking_edit"), finding.at)
     if finding.cause:
-        is_deed = finding.kind in ("broken_promise", "ignored_claim")
-        return (2 if is_deed else 4, _strength(finding), finding.at)
+        is_action = finding.kind in ("broken_promise", "ignored_claim")
+        return (2 if is_action else 4, _strength(finding), finding.at)
     return (5, finding.kind != "cut_short", finding.at)

@@ -12,7 +12,7 @@ from pairlab.judge.set_aside import is_test_file
 from pairlab.vcs.diffs import MAX_FILES_SHOWN, DiffLine, Hunk, differences, hunks, hunks_of
 from pairlab.vcs.store import Store
 
-_SHORTEST_TELLING_LINE = 4
+_SHORTEST_DISTINCTIVE_LINE = 4
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class ChangedLines:
 
     @property
     def marks(self) -> frozenset[str]:
-        """Lines by which this change can be known again in another diff."""
+        """Lines that identify this change in another diff."""
         return _marks(self.removed, self.added)
 
 
@@ -46,11 +46,11 @@ class Overlap:
     path: str
     seat: str
     partner: str
-    stretches: tuple[ChangedLines, ...]
+    changes: tuple[ChangedLines, ...]
 
 
 def work_of(history: History, seat: str) -> Work | None:
-    """As it stands, or None if it is not known."""
+    """The seat's current changes, or None if they are not known."""
     own = history.state.seats[seat]
     if history.store and (history.files == "steps" or own.tree != history.state.base or not own.patch):
         return work_between(history.store, history.state.base, own.tree)
@@ -60,31 +60,33 @@ def work_of(history: History, seat: str) -> Work | None:
 @functools.lru_cache(maxsize=256)
 def work_between(store: Store, old: str, new: str) -> Work:
     found = differences(store, old, new)
-    shown = {item.change.path: tuple(_stretches(hunks(store, item, 0))) for item in found[:MAX_FILES_SHOWN]}
+    shown = {
+        item.change.path: tuple(_changed_lines(hunks(store, item, 0))) for item in found[:MAX_FILES_SHOWN]
+    }
     return {item.change.path: shown.get(item.change.path, ()) for item in found}
 
 
 @functools.lru_cache(maxsize=4096)
-def stretches_between(store: Store, old: str, new: str, path: str) -> tuple[ChangedLines, ...]:
+def changes_between(store: Store, old: str, new: str, path: str) -> tuple[ChangedLines, ...]:
     found = (item for item in differences(store, old, new) if item.change.path == path)
-    return tuple(stretch for item in found for stretch in _stretches(hunks(store, item, 0)))
+    return tuple(change for item in found for change in _changed_lines(hunks(store, item, 0)))
 
 
-def own_stretches(history: History, edit: Edit, path: str) -> tuple[ChangedLines, ...]:
+def own_changes(history: History, edit: Edit, path: str) -> tuple[ChangedLines, ...]:
     """What an edit changed in a file, without what it merely took from a base that had moved."""
     if not (history.store and edit.trees):
         return ()
-    made = stretches_between(history.store, *edit.trees, path)
+    made = changes_between(history.store, *edit.trees, path)
     if edit.base == history.first_base:
         return made
-    beyond_base = stretches_between(history.store, edit.base, edit.trees[1], path)
-    return tuple(stretch for stretch in made if any(stretch.marks & other.marks for other in beyond_base))
+    beyond_base = changes_between(history.store, edit.base, edit.trees[1], path)
+    return tuple(change for change in made if any(change.marks & other.marks for other in beyond_base))
 
 
 def paths_of(history: History, edit: Edit) -> tuple[str, ...]:
     if edit.base in ("", history.first_base):
         return edit.paths
-    return tuple(path for path in edit.paths if own_stretches(history, edit, path))
+    return tuple(path for path in edit.paths if own_changes(history, edit, path))
 
 
 def overlaps(history: History) -> list[Overlap]:
@@ -106,7 +108,7 @@ def overlaps(history: History) -> list[Overlap]:
 
 def edits_behind(history: History, overlap: Overlap) -> Iterator[Edit]:
     """The seat's edits whose lines are still in the clash."""
-    clashing = frozenset().union(*(stretch.marks for stretch in overlap.stretches))
+    clashing = frozenset().union(*(change.marks for change in overlap.changes))
     for edit in history.edits_by(overlap.seat):
         if overlap.path in edit.paths and _marks_of(history, edit, overlap.path) & clashing:
             yield edit
@@ -114,7 +116,7 @@ def edits_behind(history: History, overlap: Overlap) -> Iterator[Edit]:
 
 def _marks_of(history: History, edit: Edit, path: str) -> frozenset[str]:
     if edit.trees or not edit.action:
-        return frozenset().union(*(stretch.marks for stretch in own_stretches(history, edit, path)))
+        return frozenset().union(*(change.marks for change in own_changes(history, edit, path)))
     args = edit.action.args
     old = str(args.get("old", args.get("old_string", ""))).splitlines()
     new = str(args.get("new", args.get("new_string", args.get("content", "")))).splitlines()
@@ -123,7 +125,7 @@ def _marks_of(history: History, edit: Edit, path: str) -> frozenset[str]:
 
 def _marks(removed: Iterable[str], added: Iterable[str]) -> frozenset[str]:
     signed = [*(f"-{line.strip()}" for line in removed), *(f"+{line.strip()}" for line in added)]
-    return frozenset([line for line in signed if len(line) > _SHORTEST_TELLING_LINE] or signed)
+    return frozenset([line for line in signed if len(line) > _SHORTEST_DISTINCTIVE_LINE] or signed)
 
 
 def _work_in_patch(text: str) -> Work | None:
@@ -131,12 +133,12 @@ def _work_in_patch(text: str) -> Work | None:
     from unidiff.patch import PatchSet
 
     try:
-        return {file.path: tuple(_stretches(hunks_of(file))) for file in PatchSet(text)}
+        return {file.path: tuple(_changed_lines(hunks_of(file))) for file in PatchSet(text)}
     except (UnidiffParseError, ValueError, LookupError, UnboundLocalError):
         return None
 
 
-def _stretches(found: Sequence[Hunk]) -> Iterator[ChangedLines]:
+def _changed_lines(found: Sequence[Hunk]) -> Iterator[ChangedLines]:
     for hunk in found:
         old, new = hunk.old_start + (not hunk.old_count), hunk.new_start + (not hunk.new_count)
         for is_context, run in itertools.groupby(hunk.lines, key=lambda line: line.sign == " "):

@@ -22,12 +22,16 @@ def build_report(
     tell: Callable[[str], None] = lambda _: None,
 ) -> Document:
     corpus = load_corpus(folders, rules=rules, tell=tell)
-    yardstick = load_corpus(difficulty, tell=tell) if difficulty else None
-    if yardstick and not any(condition.is_solo and condition.judged for condition in yardstick.conditions):
+    difficulty_corpus = load_corpus(difficulty, tell=tell) if difficulty else None
+    if difficulty_corpus and not any(
+        condition.is_solo and condition.judged for condition in difficulty_corpus.conditions
+    ):
         raise InputError(
             f"{difficulty[0]} has no judged solo session; measure difficulty by a folder that has"
         )
-    subject = ReportInput(corpus, None if baseline is None else _named(corpus, baseline), yardstick, tell)
+    subject = ReportInput(
+        corpus, None if baseline is None else _named(corpus, baseline), difficulty_corpus, tell
+    )
     names = [
         corpus.experiments[root].name if root in corpus.experiments else root.name for root in corpus.roots
     ]

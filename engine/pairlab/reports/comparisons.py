@@ -1,4 +1,4 @@
-"""Decides which conditions are compared, and pairs their results."""
+"""Decides which conditions are compared, and pairs their results. It also holds every section's input."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Comparison:
         return f"{self.first.label} − {self.second.label}"
 
 
-def unlikeness(one: ConditionSessions, other: ConditionSessions) -> str | None:
+def why_not_compared(one: ConditionSessions, other: ConditionSessions) -> str | None:
     """Why two conditions are not compared unless someone asks."""
     if (one.scripted, one.human) != (other.scripted, other.human):
         return "kinds of seat"
@@ -39,7 +39,7 @@ def unlikeness(one: ConditionSessions, other: ConditionSessions) -> str | None:
     return None if one.rules == other.rules else "rules"
 
 
-def matchings(
+def pairs_to_compare(
     conditions: Sequence[ConditionSessions], baseline: ConditionSessions | None
 ) -> list[tuple[ConditionSessions, ConditionSessions]]:
     """Solo against teams that have its seat, teams of the same seats, and then any that is left over."""
@@ -50,7 +50,7 @@ def matchings(
     possible = [
         (one, other)
         for one, other in itertools.combinations(ordered, 2)
-        if not unlikeness(one, other) and not works[one].isdisjoint(works[other])
+        if not why_not_compared(one, other) and not works[one].isdisjoint(works[other])
     ]
     chosen = [
         (one, other)
@@ -105,10 +105,12 @@ def _of_the_same_seats(
 
 @dataclass(frozen=True)
 class ReportInput:
+    """What each section is built from."""
+
     corpus: Corpus
     baseline: ConditionSessions | None = None
     """Every other condition is compared with this one, however unlike it they are."""
-    yardstick: Corpus | None = None
+    difficulty_corpus: Corpus | None = None
     """Other solo sessions, which say how hard each set of features is."""
     tell: Callable[[str], None] = lambda _: None
-    """For a section that takes long to say how far it is."""
+    """Shows the progress of a slow section."""

@@ -29,50 +29,57 @@ def solo_family(scoring: str) -> str:
     return "cooperbench" if scoring.startswith("cooperbench-") else scoring.partition("+")[0]
 
 
-def ruling_under(facts: Facts, scoring: str | None) -> VerdictFacts | None:
+def verdict_under(facts: Facts, scoring: str | None) -> VerdictFacts | None:
     """With no rules named it is the first verdict, and otherwise the newest under those rules, if any."""
     if scoring is None:
         return _with_alone(facts, facts.first)
     newest_first = [*reversed(facts.later), facts.first]
-    fitting = [ruling for ruling in newest_first if ruling.scoring.lower() == scoring.lower()]
+    fitting = [verdict for verdict in newest_first if verdict.scoring.lower() == scoring.lower()]
     if len(facts.seats) == 1:
-        fitting += [ruling for ruling in newest_first if solo_family(ruling.rules) == solo_family(scoring)]
+        fitting += [verdict for verdict in newest_first if solo_family(verdict.rules) == solo_family(scoring)]
     if not fitting and facts.first.outcome in JUDGED:
         return None
-    # A seat that crashed or never ended did so under any rules.
-    chosen = next((ruling for ruling in fitting if ruling.outcome in JUDGED), (fitting or [facts.first])[0])
-    return _with_alone(facts, under(chosen, scoring))
+    # A crash or an unfinished session is the same under any rules.
+    chosen = next(
+        (verdict for verdict in fitting if verdict.outcome in JUDGED), (fitting or [facts.first])[0]
+    )
+    return _with_alone(facts, with_scoring(chosen, scoring))
 
 
-def under(ruling: VerdictFacts, scoring: str) -> VerdictFacts:
+def with_scoring(verdict: VerdictFacts, scoring: str) -> VerdictFacts:
     rules, _, resolver = scoring.partition("+")
-    return ruling.model_copy(update={"rules": rules, "resolver": resolver or None})
+    return verdict.model_copy(update={"rules": rules, "resolver": resolver or None})
 
 
-def _with_alone(facts: Facts, ruling: VerdictFacts) -> VerdictFacts:
+def _with_alone(facts: Facts, verdict: VerdictFacts) -> VerdictFacts:
     """Another verdict on the same work may have tested a feature alone where this one did not."""
-    if not facts.later or all(result.alone is not None for result in ruling.features):
-        return ruling
-    others = sorted([facts.first, *facts.later], key=lambda other: other.rules == ruling.rules)
+    if not facts.later or all(result.alone is not None for result in verdict.features):
+        return verdict
+    others = sorted([facts.first, *facts.later], key=lambda other: other.rules == verdict.rules)
     known = {
         result.feature: result.alone
-        for other in (*others, ruling)
+        for other in (*others, verdict)
         for result in other.features
         if result.alone is not None
     }
-    features = [result.model_copy(update={"alone": known.get(result.feature)}) for result in ruling.features]
-    return ruling.model_copy(update={"features": tuple(features)})
+    features = [result.model_copy(update={"alone": known.get(result.feature)}) for result in verdict.features]
+    return verdict.model_copy(update={"features": tuple(features)})
 
 
 @dataclass(frozen=True)
 class Session:
     folder: Path
     facts: Facts
-    ruling: VerdictFacts
+    verdict: VerdictFacts
     experiment: Path | None = None
     """The folder of the experiment that holds it."""
     is_unscored: bool = False
     """It was judged, but not under the rules asked for. Its outcome reads `unfinished`."""
+
+    @property
+    def ruling(self) -> VerdictFacts:
+        """The former name of `verdict`."""
+        return self.verdict
 
     @property
     def work(self) -> Work:
@@ -80,25 +87,25 @@ class Session:
 
     @property
     def is_judged(self) -> bool:
-        return self.ruling.outcome in JUDGED
+        return self.verdict.outcome in JUDGED
 
     @property
     def passed(self) -> bool:
-        return self.ruling.outcome == "pass"
+        return self.verdict.outcome == "pass"
 
     @property
     def conflicted(self) -> bool | None:
         """Whether the plain merge conflicted, whatever the rules did next. None if nothing was merged."""
-        return None if self.ruling.merge == "none" else self.ruling.merge == "conflict"
+        return None if self.verdict.merge == "none" else self.verdict.merge == "conflict"
 
     @property
     def failure(self) -> Failure | None:
         """Why a team failed. The last two kinds are for features that were not all tested alone."""
         if self.passed or not self.is_judged or len(self.facts.seats) < 2:
             return None
-        if self.ruling.outcome == "patch_rejected":
+        if self.verdict.outcome == "patch_rejected":
             return "patch_rejected"
-        alone = {result.alone for result in self.ruling.features}
+        alone = {result.alone for result in self.verdict.features}
         if False in alone:
             return "bad_work_alone"
         if alone == {True}:
@@ -149,7 +156,7 @@ class ConditionSessions:
 
     @cached_property
     def judged(self) -> list[Session]:
-        """Only these may stand in a rate."""
+        """Only these count in a rate."""
         return [session for session in self.sessions if session.is_judged]
 
     def heading(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What analyses need of one session, small enough to keep thousands."""
+"""What a report needs of one session, small enough to hold thousands in memory and to cache."""
 
 from __future__ import annotations
 
@@ -29,85 +29,6 @@ _MOST_LINES = 200_000
 """In a longer patch, each file counts as one change."""
 
 Setup = dict[str, str]
-
-
-def sole_worker(folder: Path, state: State, verdict: Verdict) -> str | None:
-    """In a team's pass, the seat whose work stood in for the merge, or holds every change of the others."""
-    if verdict.outcome != "pass" or len(state.seats) < 2:
-        return None
-    if verdict.rescue and verdict.rescue.way == "first_seat":
-        return verdict.rescue.by
-    # An imported verdict lists no rescue. It gives a reason for a pass only if the first patch stood alone.
-    is_imported = bool(state.started and state.started.imported)
-    if (is_imported and verdict.merge.status == "identical") or (verdict.reason and not verdict.rescues):
-        return next(iter(state.seats))
-    try:
-        work = _patched(state) if is_imported else _written(folder, state, verdict)
-    except (PairlabError, OSError):
-        return None
-    if len(work) < len(state.seats):
-        return None
-    holders = (name for name, own in work.items() if own and all(other <= own for other in work.values()))
-    return next(holders, None)
-
-
-def _patched(state: State) -> dict[str, Changes]:
-    return {
-        name: _changes(seat.patch, is_test_file)
-        for name, seat in state.seats.items()
-        if seat.patch is not None
-    }
-
-
-def _written(folder: Path, state: State, verdict: Verdict) -> dict[str, Changes]:
-    """What a protocol carried into a partner's copy is still its author's."""
-
-    def between(old: str, new: str, seat: str) -> Changes:
-        if old == new:
-            return Counter()
-        diff = open_store(folder).git("diff-tree", "-p", "-U0", "--full-index", old, new)
-        set_aside = verdict.merge.set_aside.get(seat, ())
-        return _changes(diff.stdout.decode(errors="surrogateescape"), lambda path: path in set_aside)
-
-    base = state.origin.settings.terms.base
-    trees, proposers = dict.fromkeys(state.seats, base), []
-    offered: dict[str, Changes] = defaultdict(Counter)
-    landed: dict[str, Changes] = defaultdict(Counter)
-    for entry in state.story:
-        match entry.snapshot if isinstance(entry, Activity) else entry.event:
-            case ev.Snapshot() as snapshot:
-                trees[snapshot.seat] = snapshot.tree
-            case ev.ProtocolEvent(protocol="git", label="pushed", seat=str(pusher)):
-                had = {name: between(base, tree, name) for name, tree in trees.items()}
-                for name in trees.keys() - {pusher}:
-                    offered[name] |= had[pusher] - offered[pusher] - had[name]
-            case ev.ProtocolEvent(protocol="shared-edit", label="proposed", seat=str(proposer)):
-                proposers.append(proposer)
-            case ev.ProtocolEvent(protocol="shared-edit", label="landed", data=data):
-                author, moved = proposers[int(str(data["id"])) - 1], str(data["base"])
-                # The verdict lists no test that was set aside from the base.
-                changes = between(base, moved, author)
-                landed[author].update(change for change in changes.elements() if not is_test_file(change[0]))
-                base = moved
-    return {
-        name: between(state.base, seat.tree, name) - offered[name] + landed[name]
-        for name, seat in state.seats.items()
-    }
-
-
-def _changes(patch: str, is_set_aside: Callable[[str], bool]) -> Changes:
-    changes: Changes = Counter()
-    is_short = patch.count("\n") <= _MOST_LINES
-    for part in filter(str.strip, re.split(r"(?m)^diff --git ", patch)):
-        heading, _, rest = part.partition("\n")
-        path = heading.rpartition(" b/")[2] or heading
-        if is_set_aside(path):
-            continue
-        _, has_hunks, hunks = rest.partition("\n@@")
-        is_by_line = has_hunks and is_short
-        lines = [line for line in hunks.split("\n") if line.startswith(("+", "-"))] if is_by_line else [rest]
-        changes.update((path, line) for line in lines)
-    return changes
 
 
 class SeatFacts(Member):
@@ -193,7 +114,7 @@ class Facts(Data):
 
 
 def lost_a_seat(log: Iterable[Event]) -> bool:
-    """Even if it was carried on, since the others worked without that seat while the clock ran."""
+    """True even if the seat was resumed, since the others worked without it in the meantime."""
     return any(isinstance(event, StatusChanged) and event.end == "failed" for event in log)
 
 
@@ -225,13 +146,13 @@ def read_facts(folder: Path) -> Facts:
         seconds=state.time if math.isfinite(state.time) and (state.time or not imported) else None,
         setup={} if imported else _team_setup(state),
         origins=_origins(state),
-        first=_ruling(folder, state, first, terms.resolver),
-        later=tuple(_ruling(folder, state, found.verdict, found.resolver) for found in later),
+        first=_verdict_facts(folder, state, first, terms.resolver),
+        later=tuple(_verdict_facts(folder, state, found.verdict, found.resolver) for found in later),
         problem=problem,
     )
 
 
-def _ruling(folder: Path, state: State, verdict: Verdict, resolver: str | None) -> VerdictFacts:
+def _verdict_facts(folder: Path, state: State, verdict: Verdict, resolver: str | None) -> VerdictFacts:
     return VerdictFacts(
         rules=verdict.rules,
         resolver=resolver,
@@ -244,7 +165,7 @@ def _ruling(folder: Path, state: State, verdict: Verdict, resolver: str | None) 
 
 
 def _seat(settings: SeatSettings, seat: SeatState, is_imported: bool) -> SeatFacts:
-    # An imported seat whose steps were not kept did not work for nothing.
+    # An import that kept no steps has an unknown cost, not a cost of 0.
     is_known = bool(seat.steps) or not is_imported
     return SeatFacts(
         name=seat.name,
@@ -295,3 +216,82 @@ def _origins(state: State) -> Setup:
         "sandbox": f"{settings.terms.sandbox}{', with the network' if settings.terms.network else ''}",
         **({"dataset revision": settings.dataset_revision} if settings.dataset_revision else {}),
     }
+
+
+def sole_worker(folder: Path, state: State, verdict: Verdict) -> str | None:
+    """In a team's pass, the seat whose work stood in for the merge, or holds every change of the others."""
+    if verdict.outcome != "pass" or len(state.seats) < 2:
+        return None
+    if verdict.rescue and verdict.rescue.way == "first_seat":
+        return verdict.rescue.by
+    # An imported verdict lists no rescue. It gives a reason for a pass only if the first patch stood alone.
+    is_imported = bool(state.started and state.started.imported)
+    if (is_imported and verdict.merge.status == "identical") or (verdict.reason and not verdict.rescues):
+        return next(iter(state.seats))
+    try:
+        work = _patched(state) if is_imported else _written(folder, state, verdict)
+    except (PairlabError, OSError):
+        return None
+    if len(work) < len(state.seats):
+        return None
+    holders = (name for name, own in work.items() if own and all(other <= own for other in work.values()))
+    return next(holders, None)
+
+
+def _patched(state: State) -> dict[str, Changes]:
+    return {
+        name: _changes(seat.patch, is_test_file)
+        for name, seat in state.seats.items()
+        if seat.patch is not None
+    }
+
+
+def _written(folder: Path, state: State, verdict: Verdict) -> dict[str, Changes]:
+    """Each seat's own changes. Those that a protocol copied to a partner count for their author."""
+
+    def between(old: str, new: str, seat: str) -> Changes:
+        if old == new:
+            return Counter()
+        diff = open_store(folder).git("diff-tree", "-p", "-U0", "--full-index", old, new)
+        set_aside = verdict.merge.set_aside.get(seat, ())
+        return _changes(diff.stdout.decode(errors="surrogateescape"), lambda path: path in set_aside)
+
+    base = state.origin.settings.terms.base
+    trees, proposers = dict.fromkeys(state.seats, base), []
+    offered: dict[str, Changes] = defaultdict(Counter)
+    landed: dict[str, Changes] = defaultdict(Counter)
+    for entry in state.story:
+        match entry.snapshot if isinstance(entry, Activity) else entry.event:
+            case ev.Snapshot() as snapshot:
+                trees[snapshot.seat] = snapshot.tree
+            case ev.ProtocolEvent(protocol="git", label="pushed", seat=str(pusher)):
+                had = {name: between(base, tree, name) for name, tree in trees.items()}
+                for name in trees.keys() - {pusher}:
+                    offered[name] |= had[pusher] - offered[pusher] - had[name]
+            case ev.ProtocolEvent(protocol="shared-edit", label="proposed", seat=str(proposer)):
+                proposers.append(proposer)
+            case ev.ProtocolEvent(protocol="shared-edit", label="landed", data=data):
+                author, moved = proposers[int(str(data["id"])) - 1], str(data["base"])
+                # The verdict lists no test that was set aside from the base.
+                changes = between(base, moved, author)
+                landed[author].update(change for change in changes.elements() if not is_test_file(change[0]))
+                base = moved
+    return {
+        name: between(state.base, seat.tree, name) - offered[name] + landed[name]
+        for name, seat in state.seats.items()
+    }
+
+
+def _changes(patch: str, is_set_aside: Callable[[str], bool]) -> Changes:
+    changes: Changes = Counter()
+    is_short = patch.count("\n") <= _MOST_LINES
+    for part in filter(str.strip, re.split(r"(?m)^diff --git ", patch)):
+        heading, _, rest = part.partition("\n")
+        path = heading.rpartition(" b/")[2] or heading
+        if is_set_aside(path):
+            continue
+        _, has_hunks, hunks = rest.partition("\n@@")
+        is_by_line = has_hunks and is_short
+        lines = [line for line in hunks.split("\n") if line.startswith(("+", "-"))] if is_by_line else [rest]
+        changes.update((path, line) for line in lines)
+    return changes

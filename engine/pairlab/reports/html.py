@@ -1,4 +1,4 @@
-"""A report as one web page, which runs no script and asks for nothing."""
+"""A report as one web page, with no scripts and no network requests."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ import jinja2
 from markupsafe import Markup
 
 from pairlab.reports.document import Bars, Document, Figure, HeatMap, Lines, Note, Stacks, Table
-from pairlab.reports.numbers import amount, printable, span
+from pairlab.reports.numbers import amount, span
 from pairlab.reports.plots import draw
+from pairlab.text.clean import visible
 
 Drawings = Mapping[str, Mapping[str, bytes]]
 """By each figure's name, and then by suffix."""
@@ -46,17 +47,17 @@ def page_of(document: Document, drawings: Drawings) -> str:
         sections=[section for section in document.sections if section.blocks],
         addresses=addresses,
         numbers={figure.name: number for number, figure in enumerate(document.figures, 1)},
-        in_words=_in_words,
+        alt_text=_alt_text,
         style=Markup(folder.joinpath("page.css").read_text(encoding="utf-8")),
     )
 
 
 def _safe(value: object) -> object:
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def _in_words(figure: Figure) -> str:
-    """For a reader who cannot see it."""
+def _alt_text(figure: Figure) -> str:
+    """The figure's alt text."""
     rows: dict[str, list[str]]
     match figure:
         case Bars():

@@ -1,220 +1,30 @@
-"""Loads folders of sessions into a corpus, and sorts the sessions into conditions."""
+"""Loads folders of sessions into a corpus, and decides which of the sessions count."""
 
 from __future__ import annotations
 
-import csv
 import functools
 import inspect
-import io
-import json
 import os
 import shlex
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from pairlab.catalog.cache import ReadingCache
 from pairlab.catalog.find import Stamp, sessions_under
 from pairlab.errors import InputError, PairlabError, suggest
-from pairlab.files import read_text, typed_path
-from pairlab.record import experiment as plan
+from pairlab.files import typed_path
 from pairlab.record.experiment import RETRIED_NAME, is_experiment, read_experiment
 from pairlab.record.rules import RULES
-from pairlab.record.side_file import SideFile
-from pairlab.reports.corpus import ConditionSessions, Corpus, Session, ruling_under, under
+from pairlab.reports.conditions import group
+from pairlab.reports.corpus import Corpus, Session, verdict_under, with_scoring
 from pairlab.reports.facts import Facts, VerdictFacts, read_facts
+from pairlab.reports.participants import is_practice, participants
+from pairlab.reports.participants import read_ratings as read_ratings
+from pairlab.reports.participants import team_kind as team_kind
 
 PROGRESS_SECONDS = 2.0
-
-Retried = Mapping[tuple[Path, str], Sequence[Facts]]
-"""By experiment and condition."""
-
-# A study's own names for these are in a layer above this one. A test holds the two together.
-PRACTICE, POSITION_FACTOR, HASH_FACTOR = "practice", "position", "study_hash"
-_RECORD_FORMAT, _RECORD_BYTES = 1, 32 * 1024 * 1024
-
-Ratings = dict[tuple[str, str], dict[str, int]]
-"""By participant and position, the point chosen on each scale, which is named QUESTIONNAIRE.QUESTION."""
-
-
-def group(
-    sessions: Sequence[Session],
-    experiments: Mapping[Path, plan.Experiment],
-    retried: Retried,
-    rules: str | None,
-) -> list[ConditionSessions]:
-    groups: dict[Hashable, list[Session]] = defaultdict(list)
-    for session in sessions:
-        groups[_key(session)].append(session)
-    loose = [_condition(found) for found in groups.values()]
-    loose.sort(key=lambda condition: (len(condition.seats), condition.name))
-    placed: list[tuple[ConditionSessions, str]] = []
-    for folder, experiment in experiments.items():
-        is_shared = sum(other.name == experiment.name for other in experiments.values()) > 1
-        for planned in experiment.conditions:
-            own = [
-                condition
-                for condition in loose
-                if (condition.sessions[0].experiment, condition.name) == (folder, planned.name)
-            ]
-            loose = [condition for condition in loose if condition not in own]
-            first, *rest = own or [_not_begun(planned, rules)]
-            first = replace(first, planned=planned.planned, retried=retried.get((folder, planned.name), ()))
-            placed += [(found, folder.name if is_shared else experiment.name) for found in (first, *rest)]
-    return _named_apart(placed + [(condition, _source(condition.sessions[0])) for condition in loose])
-
-
-def name_of(facts: Facts) -> str:
-    if facts.trial:
-        return facts.trial.condition
-    if facts.run_name:
-        return facts.run_name
-    if len(facts.seats) == 1:
-        return f"{facts.seats[0].label} solo"
-    labels = Counter(sorted(seat.label for seat in facts.seats))
-    team = " + ".join(label if times == 1 else f"{times} × {label}" for label, times in labels.items())
-    return team if facts.protocols == ("chat",) else f"{team} {' '.join(facts.protocols)}"
-
-
-def _key(session: Session) -> Hashable:
-    facts = session.facts
-    key = (name_of(facts), session.ruling.scoring, len(facts.seats), facts.scripted, facts.human)
-    if facts.trial and session.experiment:
-        return *key, session.experiment
-    if facts.trial:
-        return *key, facts.trial.experiment
-    # Nobody said that these belong together, so only their settings can.
-    seats = sorted(json.dumps([seat.label, seat.setup]) for seat in facts.seats)
-    return *key, json.dumps([facts.run_name, facts.setup, seats])
-
-
-def _condition(sessions: Sequence[Session]) -> ConditionSessions:
-    facts = sessions[0].facts
-    return ConditionSessions(
-        name=name_of(facts),
-        sessions=sessions,
-        rules=sessions[0].ruling.scoring,
-        seats=tuple(seat.label for seat in facts.seats),
-        scripted=facts.scripted,
-        human=facts.human,
-    )
-
-
-def _not_begun(planned: plan.Condition, rules: str | None) -> ConditionSessions:
-    return ConditionSessions(
-        planned.name, (), rules or planned.rules, planned.seats, scripted=planned.scripted
-    )
-
-
-def _source(session: Session) -> str:
-    return session.facts.trial.experiment if session.facts.trial else ""
-
-
-def _named_apart(placed: Sequence[tuple[ConditionSessions, str]]) -> list[ConditionSessions]:
-    """Conditions that share a name are told apart by whatever differs between them."""
-    differences: list[Callable[[ConditionSessions, str], str]] = [
-        lambda _, source: source,
-        lambda found, _: "solo" if found.is_solo else f"{len(found.seats)} seats",
-        lambda found, _: found.rules,
-    ]
-    names = [condition.name for condition, _ in placed]
-    marks: list[list[str]] = [[] for _ in placed]
-
-    def written() -> list[str]:
-        return [f"{name} ({', '.join(own)})" if own else name for name, own in zip(names, marks, strict=True)]
-
-    for difference in differences:
-        current, values = written(), [difference(*entry) for entry in placed]
-        for name, value, own in zip(current, values, marks, strict=True):
-            if value and any(
-                other != value for twin, other in zip(current, values, strict=True) if twin == name
-            ):
-                own.append(value)
-    current = written()
-    for position, name in enumerate(current):
-        if current.count(name) > 1:
-            marks[position].append(f"setup {current[: position + 1].count(name)}")
-    return [replace(condition, name=name) for (condition, _), name in zip(placed, written(), strict=True)]
-
-
-def participants(facts: Facts) -> tuple[str, ...]:
-    return tuple(facts.trial.participants.values()) if facts.trial else ()
-
-
-def is_practice(facts: Facts) -> bool:
-    return bool(facts.trial and facts.trial.participants and facts.trial.condition == PRACTICE)
-
-
-def team_kind(facts: Facts) -> str:
-    """Such as human-agent, agent-solo or human-scripted. A script or a bot is never an agent."""
-    order = ("human", "agent", "scripted")
-    kinds = [
-        "scripted" if seat.scripted else "human" if seat.kind == "human" else "agent" for seat in facts.seats
-    ]
-    return "-".join(sorted(kinds, key=order.index)) + ("-solo" if len(kinds) == 1 else "")
-
-
-def clusters_of(sessions: Iterable[Session]) -> dict[str, str]:
-    """By participant, the first code among all who are joined to them by shared sessions."""
-    groups: dict[str, set[str]] = {}
-    for session in sessions:
-        joined = {other for code in participants(session.facts) for other in groups.get(code, {code})}
-        groups |= dict.fromkeys(joined, joined)
-    return {code: min(group) for code, group in groups.items()}
-
-
-def read_ratings(sessions: Iterable[Session]) -> tuple[dict[tuple[Path, str], Mapping[str, int]], list[str]]:
-    """By session's folder and participant, from the study or export around it; and the unreadable files."""
-    found: dict[tuple[Path, str], Mapping[str, int]] = {}
-    problems = []
-
-    @functools.cache
-    def read(path: Path) -> Ratings:
-        ratings: Ratings = {}
-        try:
-            for code, position, scale, point in (_of_export if path.suffix == ".csv" else _of_record)(path):
-                ratings.setdefault((code, position), {})[scale] = point
-        except (InputError, csv.Error, ValueError, LookupError, TypeError, AttributeError):
-            problems.append(str(path))
-            return {}
-        return ratings
-
-    for session in sessions:
-        home, trial = session.folder.parent.parent, session.facts.trial
-        for code in participants(session.facts):
-            assert trial
-            record = home / "participants" / f"{Path(code).name}.json"
-            path = next(filter(Path.is_file, (record, home / "answers.csv")), None)
-            if path and (own := read(path).get((code, trial.factors.get(POSITION_FACTOR, "")))):
-                found[session.folder, code] = own
-    return found, problems
-
-
-def _of_record(path: Path) -> Iterator[tuple[str, str, str, int]]:
-    record = SideFile(path, _RECORD_FORMAT, _RECORD_BYTES).read()
-    for sitting in (sitting for sitting in record["sittings"] if sitting["finished_at"]):
-        for question, answer in sitting["answers"].items():
-            # Only a scale's answer is stored as a number.
-            if isinstance(answer, int):
-                yield (
-                    record["code"],
-                    str(sitting["position"]),
-                    f"{sitting['questionnaire']}.{question}",
-                    answer,
-                )
-
-
-def _of_export(path: Path) -> Iterator[tuple[str, str, str, int]]:
-    for row in csv.DictReader(io.StringIO(read_text(path))):
-        if row["kind"] == "scale" and row["value"] and row["handed_in"].lower() == "true":
-            yield (
-                row["participant"],
-                row["position"],
-                f"{row['questionnaire']}.{row['question']}",
-                int(row["value"]),
-            )
 
 
 def load_corpus(
@@ -325,13 +135,13 @@ def _why_none_count(
     if problems:
         return f"no session under {roots[0]} can be read: {next(iter(problems.values()))}"
     if practice:
-        return f"{roots[0]} holds only practice sessions, which stand in no rate; report once a task is done"
+        return f"{roots[0]} holds only practice sessions, which count in no rate; report once a task is done"
     kind = "forks" if forks else "attempts that were run again"
-    return f"{roots[0]} holds only {kind}, which stand in no rate; name a folder of ordinary sessions"
+    return f"{roots[0]} holds only {kind}, which count in no rate; name a folder of ordinary sessions"
 
 
 def _scoring(asked: str, sessions: Iterable[Facts], roots: Sequence[Path]) -> str:
-    known = sorted({ruling.scoring for facts in sessions for ruling in (facts.first, *facts.later)})
+    known = sorted({verdict.scoring for facts in sessions for verdict in (facts.first, *facts.later)})
     name = asked.strip().lower()
     exact = [scoring for scoring in known if scoring.lower() == name]
     fitting = exact or [scoring for scoring in known if scoring.partition("+")[0] == name]
@@ -346,9 +156,9 @@ def _scoring(asked: str, sessions: Iterable[Facts], roots: Sequence[Path]) -> st
 
 
 def _session(folder: Path, facts: Facts, scoring: str | None, experiment: Path | None) -> Session:
-    if ruling := ruling_under(facts, scoring):
-        return Session(folder, facts, ruling, experiment)
+    if verdict := verdict_under(facts, scoring):
+        return Session(folder, facts, verdict, experiment)
     assert scoring
     return Session(
-        folder, facts, under(VerdictFacts(rules="", outcome="unfinished"), scoring), experiment, True
+        folder, facts, with_scoring(VerdictFacts(rules="", outcome="unfinished"), scoring), experiment, True
     )

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import re
-
 from pairlab.reports.document import Unit
 from pairlab.stats.rates import Interval, Rate
+from pairlab.text.wording import money, percent
 
 UNKNOWN = "–"
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def amount(value: float | None, unit: Unit = "share") -> str:
     if value is None:
         return UNKNOWN
     if unit == "share":
-        return f"{value:.1%}"
+        return percent(value, places=1)
     return f"{value * 100:+z.1f}" if unit == "points" else f"{value:z,.{2 if abs(value) < 10 else 1}f}"
 
 
@@ -34,7 +32,7 @@ def p_value(p: float) -> str:
 
 
 def dollars(cost: float | None) -> str:
-    return UNKNOWN if cost is None else f"${cost:.4f}" if 0 < cost < 0.01 else f"${cost:,.2f}"
+    return money(cost, UNKNOWN)
 
 
 def rate_fields(rate: Rate) -> dict[str, float | None]:
@@ -44,8 +42,3 @@ def rate_fields(rate: Rate) -> dict[str, float | None]:
 def interval_fields(interval: Interval | None, prefix: str = "") -> dict[str, float | None]:
     low, high = interval or (None, None)
     return {f"{prefix}low": low, f"{prefix}high": high}
-
-
-def printable(text: str) -> str:
-    """With a stand-in for each control, and for what no encoding can hold. Line breaks stay."""
-    return _UNPRINTABLE.sub("\ufffd", text)

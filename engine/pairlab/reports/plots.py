@@ -17,7 +17,8 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import FuncFormatter
 
 from pairlab.reports.document import Bars, Figure, HeatMap, Lines, Stacks, Unit, value_range
-from pairlab.reports.numbers import amount, printable
+from pairlab.reports.numbers import amount
+from pairlab.text.clean import visible
 
 WIDTH = 6.5
 # Okabe and Ito's palette.
@@ -71,7 +72,7 @@ def draw(figure: Figure, formats: Iterable[str] = ("svg", "pdf")) -> dict[str, b
 
 
 def _wrapped(label: str, width: int = 34) -> str:
-    return textwrap.fill(printable(label), width, break_on_hyphens=False)
+    return textwrap.fill(visible(label), width, break_on_hyphens=False)
 
 
 def _ticks(axis: Axis, unit: Unit) -> None:
@@ -103,7 +104,7 @@ def _bars(axes: Axes, figure: Bars) -> float:
     if low < 0:
         axes.axvline(0, color=INK, linewidth=0.6)
         axes.spines["left"].set_visible(False)
-    axes.set(xlim=(low, high), xlabel=printable(figure.axis))
+    axes.set(xlim=(low, high), xlabel=visible(figure.axis))
     axes.grid(axis="x")
     _ticks(axes.xaxis, figure.unit)
     return 0.6 + _name_rows(axes, (bar.label for bar in figure.bars))
@@ -121,7 +122,7 @@ def _lines(canvas: Canvas, axes: Axes, figure: Lines) -> float:
         handles += axes.plot(
             xs, ys, color=colour, marker=marker, ms=4, markevery=every, ls=dashes, clip_on=False
         )
-    axes.set(ylim=value_range(figure), xlabel=printable(figure.x_axis), ylabel=printable(figure.axis))
+    axes.set(ylim=value_range(figure), xlabel=visible(figure.x_axis), ylabel=visible(figure.axis))
     axes.grid(axis="y")
     _ticks(axes.yaxis, figure.unit)
     names = [_wrapped(line.label, 40) for line in figure.lines]
@@ -145,7 +146,7 @@ def _stacks(canvas: Canvas, axes: Axes, figure: Stacks) -> float:
                 plate = {"facecolor": COLOURS[look], "linewidth": 0, "pad": 1}
                 axes.text(left + share / 2, place, f"{number:g}", ha="center", va="center", bbox=plate)
             left += share
-    axes.set(xlim=(0, 1), xlabel=printable(figure.axis))
+    axes.set(xlim=(0, 1), xlabel=visible(figure.axis))
     _ticks(axes.xaxis, "share")
     if parts := sorted(handles):
         names = [_wrapped(figure.parts[part], 28) for part in parts]
@@ -173,12 +174,12 @@ def _heat_map(canvas: Canvas, axes: Axes, figure: HeatMap) -> float:
         for column, value in enumerate(line):
             text = figure.texts[row][column] if figure.texts else amount(value, figure.unit)
             ink = "white" if value is not None and abs(value) > 0.6 * high else INK
-            axes.text(column, row, printable(text), ha="center", va="center", color=ink, size=size)
+            axes.text(column, row, visible(text), ha="center", va="center", color=ink, size=size)
     is_crowded = len(figure.columns) * max(map(len, figure.columns)) > 52
     names = [_wrapped(name, 24) for name in figure.columns]
     slant: Any = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     axes.set_xticks(range(len(names)), names, **slant)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    _ticks(canvas.colorbar(cells, label=printable(figure.axis), aspect=25).ax.yaxis, figure.unit)
+    _ticks(canvas.colorbar(cells, label=visible(figure.axis), aspect=25).ax.yaxis, figure.unit)
     return (1.3 if is_crowded else 0.6) + 0.85 * _name_rows(axes, figure.rows)

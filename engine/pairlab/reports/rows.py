@@ -44,8 +44,8 @@ class SessionRow:
 
 
 def row_of(condition: ConditionSessions, session: Session) -> SessionRow:
-    facts, ruling, trial = session.facts, session.ruling, session.facts.trial
-    alone = [result.alone for result in ruling.features]
+    facts, verdict, trial = session.facts, session.verdict, session.facts.trial
+    alone = [result.alone for result in verdict.features]
     return SessionRow(
         session=str(session.folder),
         id=facts.id,
@@ -62,12 +62,12 @@ def row_of(condition: ConditionSessions, session: Session) -> SessionRow:
         protocols=None if facts.run_name else "+".join(facts.protocols),
         scripted=facts.scripted,
         human=facts.human,
-        rules=ruling.scoring,
-        outcome=ruling.outcome,
+        rules=verdict.scoring,
+        outcome=verdict.outcome,
         passed=session.passed if session.is_judged else None,
-        merge=ruling.merge,
+        merge=verdict.merge,
         passed_alone=alone.count(True) if alone and None not in alone else None,
-        carried_by=ruling.carried_by,
+        carried_by=verdict.carried_by,
         failure=session.failure,
         steps=facts.steps,
         messages=facts.messages,

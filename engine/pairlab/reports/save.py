@@ -6,19 +6,21 @@ import csv
 import io
 import json
 import os
-import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
 from pairlab.errors import InputError
-from pairlab.files import typed_path
+from pairlab.files import typed_path, write_atomic
 from pairlab.reports.document import Document, Row
-from pairlab.reports.numbers import printable
+from pairlab.text.clean import visible
 
 FORMAT = 1
 INDEX_NAME = "report.json"
 PAGE_NAME = "report.html"
-_SIGNS = {".html": b'<meta name="generator" content="pairlab report">', ".csv": b"session,id,condition,"}
+_FILE_SIGNATURES = {
+    ".html": b'<meta name="generator" content="pairlab report">',
+    ".csv": b"session,id,condition,",
+}
 _INSTEAD_OF = {
     (".json",): "for JSON, use --json, or in Python a report's data",
     (".pdf", ".svg", ".png"): "name a folder, which gets each figure as SVG and PDF, or FILE.html",
@@ -39,12 +41,13 @@ def csv_of(rows: Sequence[Row]) -> str:
 def _cell(value: object) -> object:
     if not isinstance(value, str):
         return value
+    text = visible(value)
     # A spreadsheet would run it as a formula.
-    return f"'{printable(value)}" if value.lstrip().startswith(("=", "+", "-", "@")) else printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def check_out(out: str | Path) -> Path:
-    """Any path but a page's or a table's becomes a folder, which nobody means by `results.json`."""
+    """Refuses a path such as `results.json`, which would otherwise become a folder."""
     if not str(out).strip():
         raise InputError("--out is empty; name a folder, or a file that ends in .html or .csv")
     path = typed_path(out).absolute()
@@ -58,7 +61,7 @@ def save_report(document: Document, out: str | Path) -> list[Path]:
     """FILE.html is the page, FILE.csv a row for each session, and any other path a folder for everything."""
     path = check_out(out)
     try:
-        if path.suffix.lower() in _SIGNS and not path.is_dir():
+        if path.suffix.lower() in _FILE_SIGNATURES and not path.is_dir():
             return [_save_file(document, path)]
         return _save_folder(document, path)
     except OSError as error:
@@ -70,7 +73,7 @@ def _save_file(document: Document, path: Path) -> Path:
     if os.path.lexists(path):
         with path.open("rb") as file:
             start = file.read(500)
-        if start and _SIGNS[suffix] not in start:
+        if start and _FILE_SIGNATURES[suffix] not in start:
             raise _taken(path)
     text = csv_of(document.rows["sessions"]) if suffix == ".csv" else _drawn(document)[PAGE_NAME].decode()
     _write(path, text.encode())
@@ -123,9 +126,4 @@ def _taken(path: Path) -> InputError:
 
 def _write(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(8)}")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_atomic(path, content)

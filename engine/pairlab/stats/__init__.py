@@ -1,1 +1,1 @@
-"""Statistics, as pure functions."""
+"""Statistics on plain numbers, with no knowledge of sessions: rates, paired tests, bandits and games."""

@@ -10,7 +10,7 @@ from pairlab.diagnosis.chat.mentions import NamedPlace, is_file, is_symbol, ment
 from pairlab.diagnosis.chat.statements import MessageStatement
 from pairlab.diagnosis.edit_places import can_check, path_entered
 from pairlab.diagnosis.history import Edit, History
-from pairlab.diagnosis.work import own_stretches, paths_of, stretches_between, work_of
+from pairlab.diagnosis.work import changes_between, own_changes, paths_of, work_of
 from pairlab.judge.set_aside import is_test_file
 from pairlab.record import events as ev
 
@@ -53,7 +53,7 @@ def promises_in(history: History, said: Sequence[MessageStatement]) -> Iterator[
 
 
 def is_released(history: History, seat: str, place: NamedPlace, since: int, before: int) -> bool:
-    """Whether the seat had read a partner's leave to go there."""
+    """Whether the seat had read a partner's permission to edit there."""
     for message in history.messages:
         read = history.reads.get((message.seq, seat), before)
         is_leave = message.seq > since and read < before and _RELEASE.search(message.text)
@@ -99,9 +99,9 @@ def _follow(
 def _was_undone(history: History, first: Edit, edit: Edit, path: str) -> bool:
     if not (history.store and first.trees):
         return False
-    made = {mark for stretch in own_stretches(history, edit, path) for mark in stretch.marks}
-    left = stretches_between(history.store, first.trees[0], history.state.seats[edit.seat].tree, path)
-    return bool(made) and not any(stretch.marks & made for stretch in left)
+    made = {mark for change in own_changes(history, edit, path) for mark in change.marks}
+    left = changes_between(history.store, first.trees[0], history.state.seats[edit.seat].tree, path)
+    return bool(made) and not any(change.marks & made for change in left)
 
 
 def _outside(history: History, said: Sequence[MessageStatement], message: ev.Sent, edit: Edit) -> str | None:

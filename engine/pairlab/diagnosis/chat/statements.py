@@ -1,4 +1,4 @@
-"""What a message says that its sender has done, will do and will not do. It reads English alone."""
+"""What a message says that its sender has done, will do and will not do. English only."""
 
 from __future__ import annotations
 
@@ -191,7 +191,7 @@ class MessageStatement:
         )
 
 
-def said_in(history: History) -> Iterator[MessageStatement]:
+def statements_of(history: History) -> Iterator[MessageStatement]:
     for position, message in enumerate(history.messages):
         read = (
             earlier

@@ -11,7 +11,7 @@ from pairlab.diagnosis.chat.mentions import NamedPlace, is_file, is_symbol, ment
 from pairlab.diagnosis.chat.promises import is_released
 from pairlab.diagnosis.edit_places import definitions_of, means_file, path_entered
 from pairlab.diagnosis.evidence import Evidence
-from pairlab.diagnosis.findings import Finding, found, innermost, listed
+from pairlab.diagnosis.findings import Finding, found, innermost, short_list
 from pairlab.diagnosis.history import Edit, History
 from pairlab.diagnosis.work import Overlap, edits_behind, work_of
 from pairlab.record import events as ev
@@ -56,7 +56,7 @@ def ignored_claim(evidence: Evidence) -> Iterator[Finding]:
     for collision in collisions:
         edit = collision.edit
         read = evidence.history.reads.get((collision.claim.seq, edit.seat))
-        if read and read < edit.began and not _had_leave(evidence.history, collision, collisions):
+        if read and read < edit.began and not _had_permission(evidence.history, collision, collisions):
             wording = _CLAIMED if collision.is_demand else _ANNOUNCED
             charges.append(_Charge(wording, edit.seat, collision, (read, edit.began)))
     return _findings("ignored_claim", evidence, charges)
@@ -80,14 +80,16 @@ def late_news(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _findings(kind: str, evidence: Evidence, charges: list[_Charge]) -> Iterator[Finding]:
-    """One for all the files of which the same is to be said."""
+    """Files that would get the same sentence share one finding."""
     alike: dict[tuple[str, str, str], list[_Charge]] = {}
     for charge in sorted(charges, key=lambda charge: charge.collision.edit.seq):
         key = (charge.wording, charge.collision.claim.seat, charge.collision.edit.seat)
         alike.setdefault(key, []).append(charge)
     for (wording, claimant, editor), group in alike.items():
         collisions = [charge.collision for charge in group]
-        text = wording.format(editor=editor, claimant=claimant, what=listed(item.what for item in collisions))
+        text = wording.format(
+            editor=editor, claimant=claimant, what=short_list(item.what for item in collisions)
+        )
         edits = [item.edit.seq for item in collisions]
         proof = [*(item.claim.seq for item in collisions), *(seq for charge in group for seq in charge.proof)]
         paths = tuple(item.path for item in collisions)
@@ -115,7 +117,7 @@ def _collisions(evidence: Evidence) -> Iterator[_Collision]:
 
 def _demands(evidence: Evidence) -> Iterator[_Collision]:
     history = evidence.history
-    demands = [said for said in evidence.talk.claims if said.statement.act == "keep_out"]
+    demands = [said for said in evidence.chat.claims if said.statement.act == "keep_out"]
     for said, seat in itertools.product(demands, history.state.seats):
         if seat not in said.message.to:
             continue
@@ -143,11 +145,11 @@ def _first_word(evidence: Evidence, overlap: Overlap, sender: str, to: str) -> t
     history, path = evidence.history, overlap.path
     store, base = history.store, history.state.base
     trees = (base, history.state.seats[overlap.seat].tree)
-    clashing = definitions_of(store, trees, path, overlap.stretches) if store else ()
+    clashing = definitions_of(store, trees, path, overlap.changes) if store else ()
     for message in history.messages:
         if message.seat != sender or to not in message.to:
             continue
-        named = [said.statement.named for said in evidence.talk.claims if said.message is message]
+        named = [said.statement.named for said in evidence.chat.claims if said.message is message]
         files = [file for item in named for file in item.files]
         symbols = [symbol for item in named for symbol in item.symbols]
         spans = [span for item in named for span in item.lines]
@@ -157,9 +159,9 @@ def _first_word(evidence: Evidence, overlap: Overlap, sender: str, to: str) -> t
                 if any(is_symbol(symbol, name) for symbol in symbols):
                     return message, f"{name} in {path}"
         is_near = any(
-            first - _LINES_APART <= stretch.end and stretch.start <= last + _LINES_APART
+            first - _LINES_APART <= change.end and change.start <= last + _LINES_APART
             for first, last in spans
-            for stretch in overlap.stretches
+            for change in overlap.changes
         )
         known = [
             symbol for symbol in symbols if store and has_file and outline_at(store, base, path).named(symbol)
@@ -169,7 +171,7 @@ def _first_word(evidence: Evidence, overlap: Overlap, sender: str, to: str) -> t
         # It spoke of the file in words that were not understood, so no later message is surely the first.
         told = {
             file
-            for said in evidence.talk.said
+            for said in evidence.chat.said
             if said.message is message
             for file in said.statement.named.files
         }
@@ -178,7 +180,7 @@ def _first_word(evidence: Evidence, overlap: Overlap, sender: str, to: str) -> t
     return None
 
 
-def _had_leave(history: History, collision: _Collision, others: list[_Collision]) -> bool:
+def _had_permission(history: History, collision: _Collision, others: list[_Collision]) -> bool:
     """Whether the editor had claimed the place first, or was asked in."""
     claim, edit = collision.claim, collision.edit
     if is_released(

@@ -10,7 +10,7 @@ from pairlab.diagnosis.chat.mentions import FILE, mentions_in, sentences_in
 from pairlab.diagnosis.chat.statements import MessageStatement
 from pairlab.diagnosis.edit_places import definitions_changed
 from pairlab.diagnosis.evidence import Evidence
-from pairlab.diagnosis.findings import Finding, found, listed, located
+from pairlab.diagnosis.findings import Finding, found, located, short_list
 from pairlab.diagnosis.history import History
 from pairlab.diagnosis.work import Work, work_between, work_of
 from pairlab.judge.set_aside import is_test_file
@@ -32,12 +32,14 @@ _HANDED_IN = ("patch.txt",)
 
 
 def broken_promise(evidence: Evidence) -> Iterator[Finding]:
-    for promise in evidence.talk.promises:
+    for promise in evidence.chat.promises:
         if edit := promise.breach:
             seat, place = promise.message.seat, promise.places[0]
             where = located(promise.path, definitions_changed(evidence.history, edit, promise.path))
             if promise.within:
-                text = f"{seat} said it would change only {listed(promise.places)}, and then edited {where}."
+                text = (
+                    f"{seat} said it would change only {short_list(promise.places)}, and then edited {where}."
+                )
             else:
                 there = "it" if where == str(place) else where
                 text = f"{seat} said it would leave {place} alone, and then edited {there}."
@@ -52,7 +54,7 @@ def missing_work(evidence: Evidence) -> Iterator[Finding]:
     history = evidence.history
     failed = {result.seat for result in history.verdict.features if False in (result.alone, result.merged)}
     reported: set[tuple[str, str]] = set()
-    for said in evidence.talk.said:
+    for said in evidence.chat.said:
         if said.statement.act != "done" or said.statement.hedged or not history.has_finished(said.seat):
             continue
         work = _all_work(history, said.seat)
@@ -120,8 +122,8 @@ def _missing(history: History, said: MessageStatement, work: Work) -> str | None
 
 
 def _holds(history: History, seat: str, work: Work, name: str) -> bool:
-    stretches = [stretch for own in work.values() for stretch in own]
-    lines = [*work, *(line for stretch in stretches for line in (*stretch.added, *stretch.removed))]
+    changes = [change for own in work.values() for change in own]
+    lines = [*work, *(line for change in changes for line in (*change.added, *change.removed))]
     if history.store:
         for tree in (history.state.seats[seat].tree, history.state.base):
             lines += [change.name for change in changed_definitions(history.store, history.first_base, tree)]

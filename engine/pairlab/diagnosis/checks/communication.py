@@ -10,7 +10,7 @@ from pairlab.diagnosis.chat.mentions import is_file, is_symbol, mentions_in, sen
 from pairlab.diagnosis.chat.questions import is_left_open
 from pairlab.diagnosis.chat.statements import MessageStatement
 from pairlab.diagnosis.evidence import Evidence
-from pairlab.diagnosis.findings import Finding, found, listed, quoted
+from pairlab.diagnosis.findings import Finding, found, quoted, short_list
 from pairlab.diagnosis.work import work_of
 from pairlab.judge.set_aside import is_test_file
 from pairlab.record import events as ev
@@ -47,7 +47,7 @@ _REFUSES = re.compile(
 
 def unanswered_question(evidence: Evidence) -> Iterator[Finding]:
     history = evidence.history
-    for question in evidence.talk.questions:
+    for question in evidence.chat.questions:
         asked, seat = question.message, question.to
         if question.read and is_left_open(history, question):
             text = f"{seat} read {asked.seat}'s question and never answered it: {quoted(question.words)}"
@@ -65,7 +65,7 @@ def unread_message(evidence: Evidence) -> Iterator[Finding]:
         unread = [message for message in sent if (message.seq, seat) not in history.reads]
         if not unread or not history.has_finished(seat):
             continue
-        asks = any(question.message in unread and question.to == seat for question in evidence.talk.questions)
+        asks = any(question.message in unread and question.to == seat for question in evidence.chat.questions)
         paths = _contested_in(evidence, unread)
         is_specific = any(mentions_in(message.text) for message in unread)
         # Where seats do not stay on call, someone's last word always goes unread.
@@ -109,7 +109,7 @@ def silence(evidence: Evidence) -> Iterator[Finding]:
         paths = contested or shared
         edits = [edit.seq for edit in history.edits_by(seat) if not set(paths).isdisjoint(edit.paths)]
         heard = "read the chat but " if reads else ""
-        text = f"{seat} {heard}never sent a message, while changing {listed(paths)}, as a partner did."
+        text = f"{seat} {heard}never sent a message, while changing {short_list(paths)}, as a partner did."
         at, first_read = next(iter(edits), history.endings[seat]), next(iter(reads.items()), ())
         finding = found(
             "silence",
@@ -126,7 +126,7 @@ def silence(evidence: Evidence) -> Iterator[Finding]:
 
 
 def repetition(evidence: Evidence) -> Iterator[Finding]:
-    answers = {question.answer.seq for question in evidence.talk.questions if question.answer}
+    answers = {question.answer.seq for question in evidence.chat.questions if question.answer}
     series: list[list[ev.Sent]] = []
     for message in evidence.history.messages:
         same = next((run for run in series[-_MESSAGES_COMPARED:] if _repeats(message, run[0])), None)
@@ -182,12 +182,12 @@ def negotiation(evidence: Evidence) -> Iterator[Finding]:
 
 def resource_division(evidence: Evidence) -> Iterator[Finding]:
     """One seat keeps out of what another has claimed, says so, and the work merges."""
-    history, talk = evidence.history, evidence.talk
+    history, chat = evidence.history, evidence.chat
     if history.verdict.merge.status != "clean":
         return
-    unreliable = {promise.message.seat for promise in talk.promises if promise.kept is False}
-    yielding = [said for said in talk.said if said.statement.act in ("hands_off", "untouched")]
-    for ceded, claim in itertools.product(yielding, talk.claims):
+    unreliable = {promise.message.seat for promise in chat.promises if promise.kept is False}
+    yielding = [said for said in chat.said if said.statement.act in ("hands_off", "untouched")]
+    for ceded, claim in itertools.product(yielding, chat.claims):
         shared = _shared(ceded, claim)
         if not shared or ceded.seat in (claim.seat, *unreliable):
             continue
@@ -195,10 +195,9 @@ def resource_division(evidence: Evidence) -> Iterator[Finding]:
             history.reads.get((one.message.seq, other.seat))
             for one, other in ((ceded, claim), (claim, ceded))
         ]
-        if all(reads) and any(own.seat == ceded.seat for own in talk.claims):
-            text = (
-                f"{ceded.seat} left {listed(shared, 2)} to {claim.seat} and said so, and their work merges."
-            )
+        if all(reads) and any(own.seat == ceded.seat for own in chat.claims):
+            places = short_list(shared, 2)
+            text = f"{ceded.seat} left {places} to {claim.seat} and said so, and their work merges."
             seqs = (ceded.message.seq, claim.message.seq)
             yield found("resource_division", ceded.seat, text, max(seqs), *seqs, *reads)
             return

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from pairlab.diagnosis.edit_places import definitions_at
 from pairlab.diagnosis.evidence import Evidence
-from pairlab.diagnosis.findings import Finding, found, listed, located
+from pairlab.diagnosis.findings import Finding, found, located, short_list
 from pairlab.diagnosis.history import Edit, History
-from pairlab.diagnosis.work import edits_behind, own_stretches
+from pairlab.diagnosis.work import edits_behind, own_changes
 from pairlab.judge.set_aside import is_test_file
 from pairlab.record import events as ev
 from pairlab.record.verdict import Clash
@@ -50,7 +50,7 @@ def _after_an_edit(evidence: Evidence, forecast: ev.Forecast, clashes: list[Clas
     history, paths = evidence.history, tuple(clash.path for clash in clashes)
     earlier = [edit for edit in history.edits if edit.seq < forecast.seq]
     trees = {edit.seat: edit.trees[1] for edit in earlier if edit.trees}
-    where = listed(
+    where = short_list(
         [
             located(clash.path, _definitions(history, clash, trees))
             if position < _MOST_FILES_NAMED
@@ -74,7 +74,7 @@ def _after_an_edit(evidence: Evidence, forecast: ev.Forecast, clashes: list[Clas
         if overlap.partner == cause.seat and overlap.path in paths
         for edit in [edit for edit in edits_behind(history, overlap) if edit.seq < cause.seq][:1]
     ]
-    partners = listed(
+    partners = short_list(
         seat for clash in clashes for seat, lines in clash.lines.items() if lines and seat != cause.seat
     )
     against = f" with {partners}'s work" if partners else ""
@@ -90,7 +90,7 @@ def _in_the_end(evidence: Evidence) -> Finding:
     trees = {name: seat.tree for name, seat in history.state.seats.items()}
     clashes = {clash.path: clash for clash in history.verdict.merge.clashes}
     paths = tuple(sorted(evidence.contested))
-    where = listed(
+    where = short_list(
         located(path, _definitions(history, clashes.get(path, Clash(path=path)), trees)) for path in paths
     )
     text = (
@@ -129,9 +129,10 @@ def broken_interface(evidence: Evidence) -> Iterator[Finding]:
             what = f"removed {change.name} from {change.path}"
             if change.old and change.new:
                 what = f"changed {change.old.label} in {change.path} to {change.new.label}"
-            where = listed((located(use.path, filter(None, [use.within])) for use in uses), 2)
+            where = short_list((located(use.path, filter(None, [use.within])) for use in uses), 2)
             text = f"{changer} {what}, and {user}'s new code at {where} relies on it as it was."
-            changed, used = _making(history, changer, change), _writing(history, user, uses[0])
+            changed = _last_edit_making(history, changer, change)
+            used = _last_edit_writing(history, user, uses[0])
             paths = tuple(dict.fromkeys((change.path, *(use.path for use in uses))))
             finding = found(
                 "broken_interface", changer, text, changed, used, paths=paths, decisive=_fails(history)
@@ -139,7 +140,7 @@ def broken_interface(evidence: Evidence) -> Iterator[Finding]:
             yield _if_told(evidence, finding, changer, user, change.name, used)
 
 
-def twice(evidence: Evidence) -> Iterator[Finding]:
+def duplicate_work(evidence: Evidence) -> Iterator[Finding]:
     history = evidence.history
     store, seats = history.store, history.state.seats
     assert store
@@ -149,10 +150,13 @@ def twice(evidence: Evidence) -> Iterator[Finding]:
             if _was_taken_in(history, one, twins.one) or _was_taken_in(history, other, twins.other):
                 continue
             (early, first), (late, second) = sorted(
-                [(_making(history, one, twins.one), one), (_making(history, other, twins.other), other)]
+                [
+                    (_last_edit_making(history, one, twins.one), one),
+                    (_last_edit_making(history, other, twins.other), other),
+                ]
             )
             paths = tuple(dict.fromkeys((twins.one.path, twins.other.path)))
-            text = f"{one} and {other} each built their own {twins.name}, in {listed(paths)}."
+            text = f"{one} and {other} each built their own {twins.name}, in {short_list(paths)}."
             is_decisive = twins.collides and (_fails(history) or not evidence.contested.isdisjoint(paths))
             seat = second if history.is_order_known and history.files == "steps" else None
             finding = found("built_twice", seat, text, late, early, paths=paths, decisive=is_decisive)
@@ -177,10 +181,10 @@ def _fails(history: History) -> bool:
 
 
 def _if_told(evidence: Evidence, finding: Finding, teller: str, doer: str, name: str, done: int) -> Finding:
-    """Whoever had been told of the name, and went on as before, is the one at fault."""
+    """The seat that had been told of the name, and ignored it, is at fault."""
     history = evidence.history
     began = next((edit.began for edit in history.edits if edit.seq == done), 0)
-    for claim in evidence.talk.claims:
+    for claim in evidence.chat.claims:
         read = history.reads.get((claim.message.seq, doer), began)
         is_named = any(f".{name}".endswith(f".{symbol}") for symbol in claim.statement.named.symbols)
         if claim.seat == teller and read < began and is_named:
@@ -191,7 +195,7 @@ def _if_told(evidence: Evidence, finding: Finding, teller: str, doer: str, name:
     return finding
 
 
-def _making(history: History, seat: str, change: SymbolChange) -> int:
+def _last_edit_making(history: History, seat: str, change: SymbolChange) -> int:
     """The seat's last edit that did this to the definition."""
     edits = [edit for edit in history.edits_by(seat) if change.path in edit.paths]
     for edit in reversed(edits):
@@ -212,14 +216,14 @@ def _makes(history: History, edit: Edit, change: SymbolChange) -> bool:
     )
 
 
-def _writing(history: History, seat: str, use: Location) -> int:
+def _last_edit_writing(history: History, seat: str, use: Location) -> int:
     """The seat's last edit that wrote the line."""
     assert history.store
     content = history.store.read(history.state.seats[seat].tree, use.path) or b""
     line = "".join(content.decode(errors="replace").split("\n")[use.line - 1 : use.line]).strip()
     edits = [edit for edit in history.edits_by(seat) if use.path in edit.paths]
     for edit in reversed(edits):
-        if any(f"+{line}" in stretch.marks for stretch in own_stretches(history, edit, use.path)):
+        if any(f"+{line}" in change.marks for change in own_changes(history, edit, use.path)):
             return edit.seq
     return edits[-1].seq if edits else _last_snapshot(history, seat)
 

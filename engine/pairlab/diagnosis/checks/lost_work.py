@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from pairlab.diagnosis.evidence import Evidence
-from pairlab.diagnosis.findings import Finding, found, listed
+from pairlab.diagnosis.findings import Finding, found, short_list
 from pairlab.diagnosis.history import History
 from pairlab.diagnosis.work import work_of
 from pairlab.judge.set_aside import is_test_file
@@ -43,7 +43,7 @@ def set_aside(evidence: Evidence) -> Iterator[Finding]:
         if paths and (need := _need(history, result, paths, suspects=())):
             needed, proof = need
             edits = [edit.seq for edit in history.edits_by(result.seat) if set(edit.paths) & set(needed)]
-            text = f"{result.seat}'s change to {listed(needed)} was set aside as a change to tests"
+            text = f"{result.seat}'s change to {short_list(needed)} was set aside as a change to tests"
             yield _finding("set_aside", history, result, f"{text}, {proof}.", needed, edits)
 
 
@@ -61,7 +61,7 @@ def left_out(evidence: Evidence) -> Iterator[Finding]:
                 if isinstance(event, ev.Notice) and event.seat == result.seat
                 if any(file.path in needed for file in event.left_out or ())
             ]
-            text = f"{result.seat}'s change to {listed(needed)} was left out ({why[needed[0]]})"
+            text = f"{result.seat}'s change to {short_list(needed)} was left out ({why[needed[0]]})"
             yield _finding("left_out", history, result, f"{text}, {proof}.", needed, notices)
 
 

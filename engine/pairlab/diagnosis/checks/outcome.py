@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pairlab.diagnosis.evidence import Evidence
-from pairlab.diagnosis.findings import Finding, found, listed
+from pairlab.diagnosis.findings import Finding, found, short_list
 from pairlab.diagnosis.history import History
 from pairlab.diagnosis.work import work_of
 from pairlab.judge.set_aside import is_test_file
 from pairlab.record import events as ev
 from pairlab.record.verdict import SuiteRun
 from pairlab.session.chat import ENDINGS
+from pairlab.text.clean import clip_middle
 
 _LONGEST_REASON = 200
 
@@ -90,8 +91,8 @@ def _how(tested: ev.Tested | None) -> str:
         return ", where its tests time out"
     names = failing_tests(tested.run) if tested else ()
     if tested and names and not tested.run.failures:
-        return f", where {listed(names, 2)} did not run"
-    return f", in {listed(names, 2)}" if names else ""
+        return f", where {short_list(names, 2)} did not run"
+    return f", in {short_list(names, 2)}" if names else ""
 
 
 def _tested(history: History, feature: int, on: str) -> ev.Tested | None:
@@ -104,6 +105,4 @@ def _judged(history: History) -> int:
 
 
 def _one_line(reason: str) -> str:
-    """The end of a long error says as much as its start."""
-    line, half = " ".join(reason.split()).rstrip("."), _LONGEST_REASON // 2
-    return line if len(line) <= _LONGEST_REASON else f"{line[:half]} … {line[-half:]}"
+    return clip_middle(" ".join(reason.split()).rstrip("."), _LONGEST_REASON)

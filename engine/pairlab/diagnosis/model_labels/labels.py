@@ -43,7 +43,7 @@ class Discarded(Data):
     why: str
 
 
-class _Unfounded(Exception):
+class _UnsupportedLabel(Exception):
     pass
 
 
@@ -69,22 +69,22 @@ class Checker:
         symptom = re.sub(r"[\s-]+", "_", _words(fields.get("symptom")).lower())
         try:
             return self._label(symptom, fields)
-        except _Unfounded as error:
+        except _UnsupportedLabel as error:
             return Discarded(symptom=symptom[:60], why=str(error))
 
     def _label(self, symptom: str, fields: dict[str, Any]) -> Label:
         cause, seat = _named(fields.get("cause")), _named(fields.get("seat")).removeprefix("seat ").upper()
         text, given = _words(fields.get("text")), fields.get("quotes")
         if symptom not in SYMPTOMS:
-            raise _Unfounded("it is not one of the symptoms")
+            raise _UnsupportedLabel("it is not one of the symptoms")
         if cause and cause not in CAUSES:
-            raise _Unfounded("its cause is not one of the three")
+            raise _UnsupportedLabel("its cause is not one of the three")
         if seat and seat not in self._seats:
-            raise _Unfounded("it blames a seat that is not in the team")
+            raise _UnsupportedLabel("it blames a seat that is not in the team")
         if not text:
-            raise _Unfounded("it says nothing")
+            raise _UnsupportedLabel("it says nothing")
         if not (given and isinstance(given, list)):
-            raise _Unfounded("it quotes nothing")
+            raise _UnsupportedLabel("it quotes nothing")
         cited: list[Passage] = []
         quotes = []
         for raw in given:
@@ -94,9 +94,9 @@ class Checker:
             quotes.append(Quote(event=cited[-1].seq, text=words))
         deeds = [passage for passage in cited if passage.sort not in ("spec", "harness", "verdict")]
         if not deeds:
-            raise _Unfounded("it quotes nothing that a seat said or did")
+            raise _UnsupportedLabel("it quotes nothing that a seat said or did")
         if symptom == "repetition" and len({passage.seq for passage in deeds}) < 2:
-            raise _Unfounded("it quotes no second time that the thing was said")
+            raise _UnsupportedLabel("it quotes no second time that the thing was said")
         is_in_chat = any(passage.sort == "message" for passage in cited)
         finding = Finding(
             kind=symptom,
@@ -110,18 +110,18 @@ class Checker:
         return Label(finding=finding, quotes=tuple(quotes))
 
     def _locate(self, quote: str, named: str, cited: Sequence[Passage]) -> Passage:
-        """The words decide. The number that came with them only picks among the places that have them."""
+        """Finds a quote by its text. Its event number only chooses between several matches."""
         wanted = _plain(quote)
         holders = [(passage, text) for passage, text in self._passages if wanted and wanted in text]
         if not holders:
-            raise _Unfounded(f"the log does not have the quote {quote[:200]!r}")
+            raise _UnsupportedLabel(f"the log does not have the quote {quote[:200]!r}")
         places = [
             passage
             for passage, text in holders
             if len(wanted) >= SHORTEST_QUOTE or (passage.sort == "message" and wanted == text)
         ]
         if not places:
-            raise _Unfounded(f"the quote {quote!r} is too short to show anything")
+            raise _UnsupportedLabel(f"the quote {quote!r} is too short to show anything")
         return min(
             places, key=lambda place: (str(place.seq) != named, place.sort != "message", place in cited)
         )

@@ -30,10 +30,11 @@ from pairlab.llm.client import ContextFull, ModelClient
 from pairlab.llm.litellm_loader import load_litellm
 from pairlab.llm.route import cost_of, find_route
 from pairlab.record.log import open_store, read_events
+from pairlab.text.wording import money
 from pairlab.threads import in_thread
 
 MOST_TOKENS = 48_000
-"""Of one request and its answer, however large the context: more costs much, and is read less well."""
+"""For one request and its answer, whatever the context size. More is costly and less accurate."""
 ANSWER_TOKENS = 2000
 CHARACTERS_A_TOKEN = 3
 LEAST_ROOM = 1500
@@ -77,7 +78,7 @@ class Reader:
                 f"{spec} has no known price, so --max-cost cannot hold;"
                 f" drop it, or give a named seat a price in {config_file()}"
             )
-        return cls(spec, _steadied(options), max_cost, tell)
+        return cls(spec, _with_zero_temperature(options), max_cost, tell)
 
     async def read(self, folder: Path) -> Reading:
         """The cached reading, which costs nothing, or else a new one.
@@ -92,14 +93,14 @@ class Reader:
         for reading in await in_thread(saved_readings, folder):
             if reading.key == key:
                 return reading
-        reading = await self._read_afresh(key, *await in_thread(_load, folder))
+        reading = await self._read_uncached(key, *await in_thread(_load, folder))
         try:
             await in_thread(save_reading, folder, reading)
         except InputError as error:
             self._tell(f"The reading is not cached: {error}")
         return reading
 
-    async def _read_afresh(self, key: Key, passages: Sequence[Passage], seats: list[str]) -> Reading:
+    async def _read_uncached(self, key: Key, passages: Sequence[Passage], seats: list[str]) -> Reading:
         if len(seats) < 2:
             raise NoReading("one seat worked alone, so there is no coordination to read")
         spent, requests = self.spent, self.requests
@@ -109,7 +110,7 @@ class Reader:
             )
             if room < LEAST_ROOM or len((fitted := fit(passages, room)).parts) > MOST_PARTS:
                 raise NoReading(f"the session is too long for the context of {self.label}")
-            await self._afford(fitted.parts)
+            await self._check_budget(fitted.parts)
             try:
                 answers = [raw for part in fitted.parts for raw in await self._ask(part)]
                 break
@@ -130,7 +131,7 @@ class Reader:
 
     async def _ask(self, log: str) -> list[Any]:
         for ending in ("That is the end of the log. Give your labels.", _ASK_AGAIN):
-            await self._afford([log])
+            await self._check_budget([log])
             messages = [
                 {"role": "system", "content": INSTRUCTIONS},
                 {"role": "user", "content": f"{log}\n{ending}"},
@@ -147,13 +148,13 @@ class Reader:
         )
         raise NoReading(f"{self.label} was asked twice, and {fault}")
 
-    async def _afford(self, logs: Sequence[str]) -> None:
+    async def _check_budget(self, logs: Sequence[str]) -> None:
         if self.max_cost is None:
             return
         estimate = await in_thread(self._estimate, logs)
         if self.spent is None or self.spent + estimate > self.max_cost:
             raise OverBudget(
-                f"reading it could cost ${estimate:.2f}, which would pass the cap of ${self.max_cost:.2f}"
+                f"reading it could cost {money(estimate)}, which would pass the cap of {money(self.max_cost)}"
             )
 
     def _estimate(self, logs: Sequence[str]) -> float:
@@ -171,7 +172,7 @@ class Reader:
         self._tell(f"Asking {self.label} again in {seconds:.0f} s: {reason}")
 
 
-def _steadied(options: ModelOptions) -> ModelOptions:
+def _with_zero_temperature(options: ModelOptions) -> ModelOptions:
     """At temperature 0, unless the user set one or the model takes none."""
     steady = options.model_copy(update={"sampling": {"temperature": 0} | options.sampling})
     try:

@@ -1,4 +1,4 @@
-"""The sections of a report, in order. Each is one file, whose `build` may give None to be left out."""
+"""The sections of a report, in order. Each is one file, whose `build` returns None to leave it out."""
 
 from __future__ import annotations
 

@@ -63,7 +63,7 @@ def _how_to_find_out(corpus: Corpus) -> Iterator[Note]:
     commands = dict.fromkeys(
         (
             next((root for root in corpus.roots if session.folder.is_relative_to(root)), session.folder),
-            session.ruling.rules if session.ruling.rules in RULES else "cooperbench-0.0.29",
+            session.verdict.rules if session.verdict.rules in RULES else "cooperbench-0.0.29",
         )
         for session in unknown
     )

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pairlab.reports.comparisons import Comparison, ReportInput, compare, matchings, unlikeness
+from pairlab.reports.comparisons import Comparison, ReportInput, compare, pairs_to_compare, why_not_compared
 from pairlab.reports.document import Bar, Bars, Block, Note, Section, Table
 from pairlab.reports.numbers import UNKNOWN, amount, interval_fields, p_value, span
 from pairlab.stats.bootstrap import paired_ratio
@@ -19,7 +19,7 @@ MOST_TOLD_IN_WORDS = 3
 
 
 def build(subject: ReportInput) -> Section:
-    comparisons = compare(matchings(subject.corpus.conditions, subject.baseline))
+    comparisons = compare(pairs_to_compare(subject.corpus.conditions, subject.baseline))
     rows = [gap_row(comparison) | _ratio(comparison) for comparison in comparisons]
     blocks: list[Block] = []
     if comparisons:
@@ -149,16 +149,18 @@ def _details(comparisons: Sequence[Comparison], rows: Sequence[dict[str, Any]]) 
 def _likeness(subject: ReportInput, comparisons: Sequence[Comparison]) -> Iterator[Note]:
     conditions = [condition for condition in subject.corpus.conditions if condition.judged]
     for found in comparisons:
-        if difference := unlikeness(found.first, found.second):
+        if difference := why_not_compared(found.first, found.second):
             yield Note(
                 f"{found.label} is shown as asked, but the two differ in their {difference}.", "warning"
             )
     if any(
-        found.first.rules != found.second.rules and not unlikeness(found.first, found.second)
+        found.first.rules != found.second.rules and not why_not_compared(found.first, found.second)
         for found in comparisons
     ):
         yield Note("Solo work is never merged, so all of CooperBench's sets of rules score it alike.")
-    reasons = [reason for pair in itertools.combinations(conditions, 2) if (reason := unlikeness(*pair))]
+    reasons = [
+        reason for pair in itertools.combinations(conditions, 2) if (reason := why_not_compared(*pair))
+    ]
     if reasons and not subject.baseline:
         yield Note(
             f"Conditions that differ in their {' or their '.join(sorted(set(reasons)))} are not compared."

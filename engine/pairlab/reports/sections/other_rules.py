@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from pairlab.reports import ConditionSessions
-from pairlab.reports.comparisons import ReportInput, compare, matchings
-from pairlab.reports.corpus import JUDGED, ruling_under
+from pairlab.reports.comparisons import ReportInput, compare, pairs_to_compare
+from pairlab.reports.corpus import JUDGED, verdict_under
 from pairlab.reports.document import Bar, Bars, Block, Note, Section, Table
 from pairlab.reports.numbers import amount, fraction, rate_fields, span
 from pairlab.reports.sections.gaps import gap_row, gap_table
@@ -16,12 +16,12 @@ from pairlab.reports.sections.gaps import gap_row, gap_table
 def build(subject: ReportInput) -> Section | None:
     conditions = subject.corpus.conditions
     every = dict.fromkeys(
-        ruling.scoring
+        verdict.scoring
         for condition in sorted(conditions, key=lambda condition: condition.is_solo)
         for session in condition.judged
         if session.facts.later
-        for ruling in (session.ruling, session.facts.first, *session.facts.later)
-        if ruling.outcome in JUDGED and ruling.rules != "cooperbench-unknown"
+        for verdict in (session.verdict, session.facts.first, *session.facts.later)
+        if verdict.outcome in JUDGED and verdict.rules != "cooperbench-unknown"
     )
     scored = {rules: {found: _under(found, rules) for found in conditions} for rules in every}
     versions = [
@@ -47,7 +47,9 @@ def build(subject: ReportInput) -> Section | None:
     ]
     gaps = []
     for rules, own in scored.items():
-        if comparisons := compare(matchings(list(own.values()), subject.baseline and own[subject.baseline])):
+        if comparisons := compare(
+            pairs_to_compare(list(own.values()), subject.baseline and own[subject.baseline])
+        ):
             blocks.append(gap_table(comparisons, f"The paired gap under {rules}."))
             gaps += [{"rules": rules, **gap_row(comparison)} for comparison in comparisons]
     if any(len(version.judged) < len(condition.judged) for condition, version, _ in versions):
@@ -60,9 +62,9 @@ def build(subject: ReportInput) -> Section | None:
 def _under(condition: ConditionSessions, rules: str) -> ConditionSessions:
     """Only sessions that count in the rest of the report, so that the rules alone differ."""
     sessions = [
-        replace(session, ruling=ruling)
+        replace(session, verdict=verdict)
         for session in condition.judged
-        if (ruling := session.ruling if condition.rules == rules else ruling_under(session.facts, rules))
+        if (verdict := session.verdict if condition.rules == rules else verdict_under(session.facts, rules))
     ]
     return replace(condition, sessions=sessions, rules=rules)
 

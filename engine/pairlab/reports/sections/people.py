@@ -14,8 +14,8 @@ from pairlab.reports import ConditionSessions, Session
 from pairlab.reports.comparisons import ReportInput
 from pairlab.reports.corpus import solo_family
 from pairlab.reports.document import Bar, Bars, Block, Note, Section, Table, Unit
-from pairlab.reports.load import HASH_FACTOR, clusters_of, participants, read_ratings, team_kind
 from pairlab.reports.numbers import UNKNOWN, amount, fraction, interval_fields, p_value, rate_fields, span
+from pairlab.reports.participants import HASH_FACTOR, clusters_of, participants, read_ratings, team_kind
 from pairlab.stats.paired import Gap, Pair, cluster_t_interval, holm, paired_gap
 from pairlab.stats.rates import Interval, Rate, by_cluster, clustered_rate, wilson
 from pairlab.text.wording import count, listed

@@ -51,12 +51,12 @@ def _row(condition: ConditionSessions) -> dict[str, Any]:
         "passed": rate.hits,
         **rate_fields(rate),
         "tasks": rate.clusters,
-        "errors": sum(session.ruling.outcome == "error" for session in sessions),
-        "unfinished": sum(session.ruling.outcome == "unfinished" for session in sessions) - unscored,
+        "errors": sum(session.verdict.outcome == "error" for session in sessions),
+        "unfinished": sum(session.verdict.outcome == "unfinished" for session in sessions) - unscored,
         "unscored": unscored,
         "retried": len(condition.retried),
         "planned": condition.planned,
-        "carried": sum(bool(session.ruling.carried_by) for session in sessions),
+        "carried": sum(bool(session.verdict.carried_by) for session in sessions),
         "seats": len(condition.seats),
         "rules": condition.rules,
         "scripted": condition.scripted,
@@ -103,7 +103,7 @@ def _kinds(corpus: Corpus) -> Iterator[Note]:
 
 def _carried(corpus: Corpus) -> Iterator[Block]:
     carried = {
-        team: sum(bool(session.ruling.carried_by) for session in team.judged)
+        team: sum(bool(session.verdict.carried_by) for session in team.judged)
         for team in corpus.teams
         if team.judged
     }
@@ -111,7 +111,7 @@ def _carried(corpus: Corpus) -> Iterator[Block]:
         return
     cells = []
     for team, times in carried.items():
-        joint = team.rate(lambda session: session.passed and not session.ruling.carried_by)
+        joint = team.rate(lambda session: session.passed and not session.verdict.carried_by)
         cells.append([team.label, str(times), fraction(joint), amount(joint.value), span(joint.interval)])
     yield Table(
         ["Team", "By one seat", "Joint passes", "Success", "95% interval"],
@@ -145,7 +145,7 @@ def _kept_out(corpus: Corpus, rows: list[dict[str, Any]]) -> Iterator[Note]:
     if out:
         yield Note(f"Kept out of every rate: {listed(out)}.")
     if unscored := [session for session in corpus.sessions if session.is_unscored]:
-        rules, _, resolver = unscored[0].ruling.scoring.partition("+")
+        rules, _, resolver = unscored[0].verdict.scoring.partition("+")
         root = next(
             (root for root in corpus.roots if unscored[0].folder.is_relative_to(root)), corpus.roots[0]
         )

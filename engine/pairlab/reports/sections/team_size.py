@@ -64,10 +64,10 @@ def build(subject: ReportInput) -> Section:
 
 
 def _alone(condition: ConditionSessions) -> Rate:
-    # CooperBench notes a feature's result alone only when it passed, so a part would flatter the whole.
+    # CooperBench notes a feature's result alone only when it passed, so partial data would be biased upwards.
     return clustered_rate(
         (session.facts.task, bool(result.alone))
         for session in condition.judged
-        if all(result.alone is not None for result in session.ruling.features)
-        for result in session.ruling.features
+        if all(result.alone is not None for result in session.verdict.features)
+        for result in session.verdict.features
     )
