@@ -98,7 +98,7 @@ def test_a_constant_proxy_has_no_alignment_and_loses_all_regret_to_control(task)
 
 def test_owners_who_want_opposite_things_are_told_to_split_the_features_anew(task):
     def play(job):
-        return [(own, own) for own in (job.seats[0].spec == GOOD, job.seats[0].spec != GOOD)]
+        return [(own, own) for own in (job.seats[0].text == GOOD, job.seats[0].text != GOOD)]
 
     found = estimate(factorial(task, swap=False, repeats=4), play)
     assert found["decision"]["action"] == "nothing_to_choose"
