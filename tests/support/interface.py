@@ -14,7 +14,6 @@ from pairlab.record.rules import RULES
 from pairlab.session.tools import ALL_TOOLS
 from pairlab_tui import keys
 from pairlab_tui.cli import app
-from pairlab_tui.screens.play.actions import BINDING_IDS
 
 PINNED = Path(__file__).parents[1] / "samples" / "interface.txt"
 MODULES = ("pairlab", "pairlab.protocols", "pairlab.training")
@@ -30,7 +29,7 @@ def current():
     lines |= {f"pairlab export --format {name}" for name in (*FORMATS, *DATASETS)}
     lines |= {f"pairlab run --rules {name}" for name in RULES}
     lines |= {f"pairlab run --protocol {name}" for name in protocol_names()}
-    lines |= {f"config keys.{name}" for name in (*keys._BINDINGS, *BINDING_IDS)}
+    lines |= {f"config keys.{name}" for name in keys.ACTIONS}
     tools = {**ALL_TOOLS, **tools_of_protocols(protocol_names())}
     lines |= {line for name, tool in tools.items() for line in _tool(name, tool)}
     for module in map(importlib.import_module, MODULES):

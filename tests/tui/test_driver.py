@@ -8,7 +8,7 @@ from textual.screen import Screen
 
 from pairlab.config import Config
 from pairlab_tui.app import PairlabApp
-from pairlab_tui.terminal_driver import MOST_SILENT_BEATS, RemoteDriver
+from pairlab_tui.textual_internals import MOST_SILENT_BEATS, RemoteDriver
 
 
 async def test_output_to_a_closed_terminal_never_blocks_the_app(monkeypatch):

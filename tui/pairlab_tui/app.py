@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from textual.app import App
 from textual.binding import Binding
 from textual.screen import Screen
 
@@ -13,7 +12,7 @@ from pairlab.errors import InputError, suggest
 from pairlab_tui.keys import check_keymap
 from pairlab_tui.screens.results import ScreenResult
 from pairlab_tui.startup import has_started
-from pairlab_tui.terminal_driver import LastingDriver, RemoteDriver
+from pairlab_tui.textual_internals import DiscreetApp, LastingDriver, RemoteDriver
 from pairlab_tui.themes import PALETTES, textual_theme
 
 
@@ -27,7 +26,7 @@ def check_config(config: Config) -> None:
         check_keymap(config.keys)
 
 
-class PairlabApp(App[ScreenResult | None], inherit_bindings=False):
+class PairlabApp(DiscreetApp[ScreenResult | None], inherit_bindings=False):
     TITLE = "pairlab"
     ENABLE_COMMAND_PALETTE = False
     BINDINGS = [Binding("ctrl+q", "quit", priority=True)]
@@ -36,7 +35,8 @@ class PairlabApp(App[ScreenResult | None], inherit_bindings=False):
         """A `discreet` app is on someone else's terminal, where a crash must show no paths or values."""
         check_config(config)
         super().__init__(driver_class=RemoteDriver if discreet else LastingDriver)
-        self._is_discreet = discreet
+        if discreet:
+            self.crash_message = "pairlab has met a fault. Your work is saved; connect again to carry on."
         self.keymap = config.keys
         self._first_screen = screen
         for name in PALETTES:
@@ -47,12 +47,6 @@ class PairlabApp(App[ScreenResult | None], inherit_bindings=False):
         self.set_keymap(self.keymap)
         self.push_screen(self._first_screen, self.exit)
         self.call_after_refresh(has_started)
-
-    def _fatal_error(self) -> None:
-        if self._is_discreet:
-            self.panic("pairlab has met a fault. Your work is saved; connect again to carry on.")
-        else:
-            super()._fatal_error()
 
     async def action_quit(self) -> None:
         """Leaving may interrupt a run, so the screen in front decides."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass
+from pathlib import Path
 
 from rich.console import Console
 from rich.theme import Theme as StyleSheet
@@ -140,3 +141,8 @@ def console_for(theme: str) -> Console:
         styles[f"{name}.wash"] = f"on {palette.wash(colour, 0.14)}"
     styles["team.bold"] = styles["strong"]
     return Console(theme=StyleSheet(styles, inherit=False))
+
+
+def stylesheet(module_file: str) -> str:
+    """The .tcss file beside a module, for a DEFAULT_CSS. CSS_PATH would parse all styles again on opening."""
+    return Path(module_file).with_suffix(".tcss").read_text(encoding="utf-8")

@@ -3,8 +3,9 @@
 import pytest
 from textual.events import MouseMove, Resize
 
+from pairlab_tui.keys import EDITOR_ACTIONS, PALETTE_ACTIONS
 from pairlab_tui.themes import PALETTES
-from pairlab_tui.widgets.editor import ACTIONS, PALETTE_ACTIONS, CodeEditor
+from pairlab_tui.widgets.editor import CodeEditor
 from tests.tui.editor.harness import opened
 
 GUTTER = 7
@@ -131,14 +132,16 @@ async def test_every_action_runs_and_the_edits_undo():
     async with opened(NUMBERED) as context:
         for action in PALETTE_ACTIONS:
             context.pane.perform(action.name)
-        await context.press("escape", *(action.keys.split(",")[0] for action in reversed(ACTIONS)), "escape")
+        await context.press(
+            "escape", *(action.keys.split(",")[0] for action in reversed(EDITOR_ACTIONS)), "escape"
+        )
         assert context.editor.content != NUMBERED
-        await context.press(*["ctrl+z"] * len(ACTIONS))
+        await context.press(*["ctrl+z"] * len(EDITOR_ACTIONS))
         assert context.editor.content == NUMBERED
 
 
 def test_the_screens_keys_are_left_alone():
-    taken = {key for action in ACTIONS for key in action.keys.split(",")}
+    taken = {key for action in EDITOR_ACTIONS for key in action.keys.split(",")}
     assert not taken & {
         *(f"f{digit}" for digit in range(1, 10)),
         *(f"ctrl+{letter}" for letter in "bgopqrst"),

@@ -6,11 +6,9 @@ from pairlab.config import Config
 from pairlab.errors import InputError
 from pairlab.record import events as ev
 from pairlab.session.commands import Pause
-from pairlab_tui.keys import check_keymap
+from pairlab_tui.keys import EDITOR_ACTIONS, PLAY_ACTIONS, check_keymap
 from pairlab_tui.screens.play import documents
-from pairlab_tui.screens.play.actions import ACTIONS
 from pairlab_tui.screens.play.external_tools import editor_command
-from pairlab_tui.widgets import editor
 from tests.support.sessions import WAIT, tell
 from tests.support.tiny_task import solve, write_files
 from tests.tui.play.seated import SMALL, STAY, seated
@@ -119,11 +117,11 @@ async def test_any_action_can_be_given_a_key(task):
 
 
 def test_no_two_actions_share_a_key_or_a_letter():
-    letters = [action.letter for action in ACTIONS.values() if action.name != "go"]
-    keys = [key for action in ACTIONS.values() for key in action.keys.split(",") if key]
+    letters = [action.letter for action in PLAY_ACTIONS.values() if action.name != "go"]
+    keys = [key for action in PLAY_ACTIONS.values() for key in action.keys.split(",") if key]
     assert all(letters)
     assert (len(letters), len(keys)) == (len(set(letters)), len(set(keys)))
-    assert not set(keys) & {key for action in editor.ACTIONS for key in action.keys.split(",")}
+    assert not set(keys) & {key for action in EDITOR_ACTIONS for key in action.keys.split(",")}
 
 
 def test_an_editor_is_given_the_line_in_the_form_that_it_takes(tmp_path, monkeypatch):

@@ -6,9 +6,8 @@ import pytest
 from textual.screen import Screen
 
 from pairlab.record.log import read_events
-from pairlab_tui.screens.play.actions import ACTIONS
+from pairlab_tui.keys import PALETTE_ACTIONS, PLAY_ACTIONS
 from pairlab_tui.screens.play.picker import Picker
-from pairlab_tui.widgets.editor import PALETTE_ACTIONS
 from pairlab_tui.widgets.pane import Pane
 from tests.support.sessions import WAIT, bash, tell
 from tests.support.tiny_task import solve
@@ -56,7 +55,7 @@ async def test_no_pane_overlay_or_palette_entry_shows_a_marker(task, monkeypatch
             for entry in entries:
                 if entry.label.plain == "quit":
                     continue
-                person.app.call_later(entry.deed)
+                person.app.call_later(entry.run)
                 await look()
                 if isinstance(picker := getattr(person.app.screen, "dialog", None), Picker):
                     person.press("ctrl+u")
@@ -66,7 +65,7 @@ async def test_no_pane_overlay_or_palette_entry_shows_a_marker(task, monkeypatch
                 if person.hosted.state.paused:
                     person.go("p")
                     await person.until(lambda: person.screen.post.outlook.mode == "working")
-                elif entry.label.plain == ACTIONS["close_tab"].title:
+                elif entry.label.plain == PLAY_ACTIONS["close_tab"].title:
                     await person.open()
             person.press("escape")
             return len(entries)
@@ -79,7 +78,7 @@ async def test_no_pane_overlay_or_palette_entry_shows_a_marker(task, monkeypatch
         person.press("end", "ctrl+w", "1")
         await person.sees("CONFLICT")
         # All but the palette itself, the partner's diff, which is not revealed, and the two for protocols.
-        assert await visit_every_entry() == len(ACTIONS) + len(PALETTE_ACTIONS) - 4
+        assert await visit_every_entry() == len(PLAY_ACTIONS) + len(PALETTE_ACTIONS) - 4
 
         person.press("f2")
         await person.until(lambda: not person.me.unread)

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 from rich.text import Text
 from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
 from pairlab_tui.drawing.blocks import clickable
-from pairlab_tui.keys import key_label
+from pairlab_tui.keys import key_label, keymap_of
 from pairlab_tui.themes import console_for
 
 
@@ -54,8 +52,7 @@ class Canvas(Widget):
         return Strip(text.render(console)).apply_style(style).adjust_cell_length(max(0, width), style)
 
     def key(self, binding: str) -> str:
-        keymap: Mapping[str, str] = getattr(self.app, "keymap", {})
-        return key_label(binding, keymap)
+        return key_label(binding, keymap_of(self))
 
     def hint(self, binding: str, words: str, action: str = "") -> Text:
         """A key and what it does, which a click does too. Spaces part the bindings of a pair of keys."""

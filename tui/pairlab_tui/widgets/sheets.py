@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rich.text import Text
-from textual.geometry import Size
 
 from pairlab.record import events as ev
 from pairlab.record.state import Activity, Entry, Moment, State
@@ -24,41 +23,12 @@ from pairlab_tui.drawing.verdicts import every_test, verdict_blocks
 from pairlab_tui.follower import FileCache, Frame
 from pairlab_tui.keys import bindings
 from pairlab_tui.widgets.bars import Hint
-from pairlab_tui.widgets.pane import MARGIN, Pane, Tab
+from pairlab_tui.widgets.dialog import Sheet
+from pairlab_tui.widgets.pane import MARGIN, Tab
 from pairlab_tui.widgets.work import LoadingPane
 
 INPUT, OUTPUT, RAW = "Model input", "Model output", "Raw"
 ROWS_ABOVE_A_MATCH = 6
-
-
-class Sheet(Pane):
-    """A pane that is as tall as what it holds, up to the height of the screen."""
-
-    DEFAULT_CSS = "Sheet { width: 100%; max-width: 124; height: auto; max-height: 96%; }"
-
-    hints: Sequence[Hint] = (Hint("back", "close"),)
-
-    def fill(self, blocks: Blocks) -> None:
-        self.viewport.blocks = joined([Prose()], blocks)
-        self.clear_cached_dimensions()
-        self.refresh(layout=True)
-        self.redraw()
-
-    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        blocks, rows = self.viewport.blocks, 2
-        for index in range(min(len(blocks), viewport.height)):
-            rows += len(blocks[index].draw(max(1, width - MARGIN)))
-        return max(5, rows)
-
-    def shown_hints(self) -> Sequence[Hint]:
-        return self.hints
-
-    def footnote(self) -> Text:
-        hints = [self.hint(hint.binding, hint.words, hint.action) for hint in self.shown_hints()]
-        visible = self.viewport.visible()
-        if visible and not self.viewport.is_end(visible[-1][0]):
-            hints.insert(0, Text("↓ more", "warn"))
-        return Text("   ").join(hints)
 
 
 class TabbedSheet(Sheet):
@@ -192,6 +162,7 @@ class MergeSheet(TabbedSheet, LoadingPane[tuple[Merge | None, str, int, int]]):
     DEFAULT_CSS = "MergeSheet { max-width: 200; }"
 
     part = "hunk"
+    is_merge_preview = True
 
     def __init__(self, files: FileCache, *, by_hunk: bool = False) -> None:
         super().__init__(files)

@@ -14,7 +14,7 @@ from pairlab.stats.rates import Rate, clustered_rate
 from pairlab.text.clean import squeeze
 from pairlab_tui.drawing.blocks import cut, spread
 from pairlab_tui.screens.dashboard.header import dollars
-from pairlab_tui.screens.dashboard.table import Table, Widths, across, spare, styled
+from pairlab_tui.widgets.table import Table, Widths, across, spare, styled
 
 _ROOMY = 110
 _PLOT = "0%"

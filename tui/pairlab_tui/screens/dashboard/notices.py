@@ -10,8 +10,8 @@ from pairlab.text.clean import squeeze
 from pairlab.text.wording import count
 from pairlab_tui.drawing.blocks import Block, Prose, Rule
 from pairlab_tui.screens.dashboard.trials import feature_words, is_on_a_worker, kind_of, standing_words
-from pairlab_tui.screens.home.menu import Row
 from pairlab_tui.themes import seat_style
+from pairlab_tui.widgets.menu import Row
 
 _LONGEST = 600
 

@@ -5,49 +5,47 @@ from __future__ import annotations
 import shlex
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
-from dataclasses import replace
 
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 
 from pairlab.errors import PairlabError
 from pairlab.experiments.progress import Progress, Run, TrialProgress
-from pairlab_tui.keys import bindings
+from pairlab_tui.keys import ACTIONS, bindings, keymap_of
 from pairlab_tui.screens.dashboard.conditions import Conditions
 from pairlab_tui.screens.dashboard.header import DashboardHeader
 from pairlab_tui.screens.dashboard.notices import notice_blocks, trial_blocks, why_not_open
 from pairlab_tui.screens.dashboard.trials import Trials, kind_of
 from pairlab_tui.screens.dashboard.visits import dashboard_help, fork_command, stop_question
 from pairlab_tui.screens.home.bar import Banner
-from pairlab_tui.screens.home.menu import Menu, Panel
-from pairlab_tui.screens.line_prompt import LinePrompt
-from pairlab_tui.screens.question import Question
+from pairlab_tui.screens.overlay import QuestionOverlay
 from pairlab_tui.screens.results import ForkHere, OverlayResult
 from pairlab_tui.widgets.bars import Hint, KeyBar
+from pairlab_tui.widgets.menu import Menu, Panel
 from pairlab_tui.widgets.pane_layout import WIDE
+from pairlab_tui.widgets.prompt import Ask, PromptScreen
 
 Opener = Callable[[TrialProgress], AbstractAsyncContextManager[Screen[ForkHere | None]]]
 """Gives the screen for a session, whose connection lasts as long as the block."""
 
 _KEYS = (
     *("up", "down", "page_up", "page_down", "top", "home_bottom", "next_pane", "previous_pane"),
-    *("details", "back", "home_outcome", "home_filter", "stop", "theme", "help", "leave"),
+    *("details", "back", "stop", "theme", "help", "leave"),
 )
-_OWN_ACTIONS = {"home_outcome": "next_kind", "home_filter": "filter"}
 _NOTE_SECONDS = 15
 
 
 class DashboardScreen(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = ""
     # All are handled as they arrive, so that keys typed ahead keep their order.
-    BINDINGS = [
-        replace(key, priority=True, action=_OWN_ACTIONS.get(key.id or "", key.action))
-        for key in bindings(*_KEYS)
-        if isinstance(key, Binding)
-    ]
+    BINDINGS = bindings(
+        *_KEYS,
+        ACTIONS["home_outcome"]._replace(runs="next_kind"),
+        ACTIONS["home_filter"]._replace(runs="filter"),
+        priority=True,
+    )
     DEFAULT_CSS = """
     DashboardScreen #conditions { height: auto; max-height: 40%; }
     DashboardScreen #lower, DashboardScreen #trials, DashboardScreen #notices { height: 1fr; }
@@ -121,8 +119,8 @@ class DashboardScreen(Screen[None], inherit_bindings=False):
         def accept(words: str) -> None:
             self._narrow(self._trials.kind, words)
 
-        prompt = LinePrompt("Filter", "a condition, a task or an outcome", accept, self._trials.words)
-        await self.app.push_screen(prompt)
+        ask = Ask("Filter", "a condition, a task or an outcome", accept, self._trials.words)
+        await self.app.push_screen(PromptScreen(ask))
 
     def action_back(self) -> None:
         if self._answer.text or self._pane is not self._trials:
@@ -142,7 +140,7 @@ class DashboardScreen(Screen[None], inherit_bindings=False):
             self.run_worker(self._visit(trial))
 
     def action_help(self) -> None:
-        self.app.push_screen(dashboard_help())
+        self.app.push_screen(dashboard_help(keymap_of(self)))
 
     async def action_stop(self) -> None:
         if self._progress.phase != "ended":
@@ -178,7 +176,7 @@ class DashboardScreen(Screen[None], inherit_bindings=False):
             # It never ran, so there is nothing to look at. The command meets the same error, and tells it.
             self._leaves_at_the_end = True
         front = self.app.screen
-        if isinstance(front, Question) and not self._is_visiting:
+        if isinstance(front, QuestionOverlay) and not self._is_visiting:
             front.close()
         self._draw()
 

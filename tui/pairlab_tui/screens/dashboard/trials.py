@@ -14,7 +14,7 @@ from pairlab_tui.drawing.blocks import Lazy, keep_end
 from pairlab_tui.listing_text import STANDINGS
 from pairlab_tui.screens.dashboard.conditions import labelled
 from pairlab_tui.screens.dashboard.header import dollars
-from pairlab_tui.screens.dashboard.table import Table, Widths, across, spare, styled
+from pairlab_tui.widgets.table import Table, Widths, across, spare, styled
 
 _ROOMY = 90
 KINDS = ("running", "error", "failed", "passed", "waiting")

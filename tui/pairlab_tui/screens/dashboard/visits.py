@@ -5,11 +5,13 @@ from __future__ import annotations
 import shlex
 from pathlib import Path
 
-from pairlab_tui.screens.key_sheet import key_help
-from pairlab_tui.screens.overlay import Overlay
-from pairlab_tui.screens.question import Choice, Question
+from pairlab_tui.drawing.blocks import Prose
+from pairlab_tui.keys import Keymap
+from pairlab_tui.screens.overlay import Overlay, QuestionOverlay
 from pairlab_tui.screens.results import ForkHere
 from pairlab_tui.screens.watch.screen import WatchScreen
+from pairlab_tui.widgets.dialog import Choice
+from pairlab_tui.widgets.help_sheet import HelpSheet, KeyTable
 
 _KEYS = {
     "details": "watch a running session, or replay a finished one",
@@ -29,8 +31,10 @@ _ABOUT_RATES = (
 )
 
 
-def dashboard_help() -> Overlay:
-    return key_help({"": _KEYS}, _ABOUT_RATES)
+def dashboard_help(keymap: Keymap) -> Overlay:
+    return Overlay(
+        HelpSheet({"": [KeyTable.of(_KEYS.items(), keymap), Prose(), Prose(_ABOUT_RATES, "muted")]})
+    )
 
 
 class TrialWatchScreen(WatchScreen):
@@ -49,22 +53,22 @@ class TrialWatchScreen(WatchScreen):
         return False
 
 
-def stop_question(*, is_leaving: bool, may_finish: bool) -> Question:
+def stop_question(*, is_leaving: bool, may_finish: bool) -> QuestionOverlay:
     sequel = ", and quit" * is_leaving
     finish = Choice(
         "f",
         f"Finish what has begun{sequel}",
         "Nothing new starts, and the table stays paired. Run the same command to carry on.",
-        "stop",
+        result="stop",
     )
     now = Choice(
         "n",
         f"Stop now{sequel}",
         "Running sessions are interrupted, and finished ones are kept. Run the same command to carry on.",
-        "abandon",
+        result="abandon",
     )
     title = "The experiment is still running" if is_leaving else "Stop the experiment?"
-    return Question(title, [*[finish] * may_finish, now, Choice("c", "Cancel", "Keep watching.", None)])
+    return QuestionOverlay(title, [*[finish] * may_finish, now, Choice("c", "Cancel", "Keep watching.")])
 
 
 def fork_command(folder: Path, fork: ForkHere) -> str:

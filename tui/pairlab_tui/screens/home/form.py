@@ -10,8 +10,8 @@ from pairlab.text.clean import squeeze
 from pairlab.text.events import money
 from pairlab_tui.drawing.blocks import Block, Prose, Rule
 from pairlab_tui.screens.home.draft import PERSON, RunDraft, is_scripted
-from pairlab_tui.screens.home.menu import Pieces, Row
 from pairlab_tui.themes import seat_style
+from pairlab_tui.widgets.menu import Pieces, Row
 
 LABEL_WIDTH = 11
 

@@ -9,9 +9,9 @@ from pairlab.launch.options import seat_name
 from pairlab.record.settings import Spec
 from pairlab.text.clean import squeeze
 from pairlab_tui.drawing.blocks import Block, Prose
-from pairlab_tui.screens.home.menu import Row
 from pairlab_tui.task_text import MARKS, conflict_count
 from pairlab_tui.themes import seat_style
+from pairlab_tui.widgets.menu import Row
 
 FIRST_ROW = 1
 """The block that holds the first feature's row."""

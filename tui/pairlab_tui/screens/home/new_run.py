@@ -24,14 +24,14 @@ from pairlab_tui.screens.home.bar import Banner
 from pairlab_tui.screens.home.draft import PRACTICE_TASK, RunDraft, command_line
 from pairlab_tui.screens.home.form import LIMITS, form_blocks
 from pairlab_tui.screens.home.memory import Memory
-from pairlab_tui.screens.home.menu import Menu
 from pairlab_tui.screens.home.outlook import RunPreview
 from pairlab_tui.screens.home.pages import Page
-from pairlab_tui.screens.home.prompt import Ask
 from pairlab_tui.screens.home.tab import HomeTab, tab_hint
 from pairlab_tui.screens.home.welcome import Welcome
 from pairlab_tui.screens.results import OpenSession
 from pairlab_tui.widgets.bars import Hint
+from pairlab_tui.widgets.menu import Menu
+from pairlab_tui.widgets.prompt import Ask
 
 ROOMY_HEIGHT = 38
 

@@ -16,7 +16,7 @@ from pairlab.text.wording import count
 from pairlab.threads import in_thread
 from pairlab_tui.screens.home.draft import RunDraft, command_line
 from pairlab_tui.screens.home.form import LABEL_WIDTH
-from pairlab_tui.screens.home.menu import Panel, Pieces, Row
+from pairlab_tui.widgets.menu import Panel, Pieces, Row
 
 CHECKING: Pieces = [("checking…", "muted")]
 

@@ -19,9 +19,9 @@ from pairlab.text.clean import squeeze
 from pairlab_tui.drawing.blocks import Block, Prose, Rule
 from pairlab_tui.screens.home.draft import RunDraft
 from pairlab_tui.screens.home.form import LIMITS, limit_words, seat_words, share_words
-from pairlab_tui.screens.home.menu import Pieces, Row
-from pairlab_tui.screens.home.prompt import Ask
 from pairlab_tui.themes import seat_style
+from pairlab_tui.widgets.menu import Pieces, Row
+from pairlab_tui.widgets.prompt import Ask
 
 Effect = Callable[[], RunDraft | None] | Ask
 """What choosing does: it gives the new draft, if there is one, or first asks for some text."""

@@ -12,9 +12,9 @@ from pairlab_tui.drawing.entries import ChatBlock
 from pairlab_tui.drawing.findings import FindingBlock
 from pairlab_tui.listing_text import STANDINGS, cost_words, date_words
 from pairlab_tui.outcomes import explain
-from pairlab_tui.screens.home.menu import Row
 from pairlab_tui.screens.session.review import Review
 from pairlab_tui.themes import seat_style
+from pairlab_tui.widgets.menu import Row
 
 MOST_FINDINGS = 3
 

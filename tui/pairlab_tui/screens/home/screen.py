@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.screen import Screen
 
 from pairlab.config import Config
-from pairlab_tui.keys import bindings
+from pairlab_tui.keys import bindings, keymap_of
 from pairlab_tui.screens.home.bar import Banner, HomeBar
-from pairlab_tui.screens.home.help import home_help
 from pairlab_tui.screens.home.memory import Memory
 from pairlab_tui.screens.home.new_run import NewRunTab
 from pairlab_tui.screens.home.sessions import SessionsTab
@@ -19,8 +17,9 @@ from pairlab_tui.screens.home.tab import Chosen, HomeTab
 from pairlab_tui.screens.home.tasks import TasksTab
 from pairlab_tui.screens.overlay import Overlay
 from pairlab_tui.screens.results import OpenSession
+from pairlab_tui.textual_internals import caught_up
 from pairlab_tui.widgets.bars import Hint, KeyBar
-from pairlab_tui.widgets.editor.ordering import caught_up
+from pairlab_tui.widgets.help_sheet import HelpRow, HelpSheet, KeyTable
 
 TABS: tuple[type[HomeTab], ...] = (NewRunTab, SessionsTab, TasksTab)
 """A tab named NAME is reached by the binding `home_NAME`."""
@@ -31,12 +30,21 @@ _KEYS = (
     *(f"home_{tab.NAME}" for tab in TABS),
     *dict.fromkeys(name for tab in TABS for name in tab.KEYS),
 )
+_HELP: Sequence[HelpRow] = (
+    ("next_pane", "next tab"),
+    "up",
+    "down",
+    ("details", "choose, or open the session"),
+    ("back", "back, cancel, or clear filter"),
+    "theme",
+    ("leave", "quit"),
+)
 
 
 class HomeScreen(Screen[OpenSession | None], inherit_bindings=False):
     AUTO_FOCUS = ""
     # All are handled as they arrive, so that keys typed ahead keep their order.
-    BINDINGS = [replace(key, priority=True) for key in bindings(*_KEYS) if isinstance(key, Binding)]
+    BINDINGS = bindings(*_KEYS, priority=True)
 
     def __init__(self, memory: Memory, config: Config) -> None:
         super().__init__()
@@ -125,7 +133,15 @@ class HomeScreen(Screen[OpenSession | None], inherit_bindings=False):
         self.tab.settle()
 
     def action_help(self) -> None:
-        self.app.push_screen(home_help(list(self.tabs.values())))
+        """The keys of the tab in view come first."""
+        others = [(tab.TITLE, tab.KEYS) for tab in self.tabs.values() if tab is not self.tab]
+        groups: list[tuple[str, Sequence[HelpRow]]] = [
+            (self.tab.TITLE, self.tab.KEYS),
+            ("Everywhere", _HELP),
+            *others,
+        ]
+        sections = {title: [KeyTable.of(rows, keymap_of(self))] for title, rows in groups}
+        self.app.push_screen(Overlay(HelpSheet(sections)))
 
     def action_leave(self) -> None:
         self._close(None)

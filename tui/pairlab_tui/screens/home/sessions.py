@@ -23,14 +23,14 @@ from pairlab.text.clean import squeeze
 from pairlab.threads import in_thread
 from pairlab_tui.screens.home.bar import Banner
 from pairlab_tui.screens.home.memory import Memory
-from pairlab_tui.screens.home.menu import Menu
 from pairlab_tui.screens.home.preview import preview_blocks
-from pairlab_tui.screens.home.prompt import Ask
+from pairlab_tui.screens.home.session_table import SessionTable
 from pairlab_tui.screens.home.tab import HomeTab, tab_hint
-from pairlab_tui.screens.home.table import Table
 from pairlab_tui.screens.results import OpenSession
 from pairlab_tui.screens.session.review import Review, review_of
 from pairlab_tui.widgets.bars import Hint
+from pairlab_tui.widgets.menu import Menu
+from pairlab_tui.widgets.prompt import Ask
 
 REST_SECONDS = 1.0
 
@@ -52,7 +52,7 @@ class SessionsTab(HomeTab):
 
     def __init__(self, memory: Memory, config: Config) -> None:
         super().__init__(memory, config)
-        self.main = self._table = Table(id="sessions-main")
+        self.main = self._table = SessionTable(id="sessions-main")
         self._table.is_reading = True
         self.shown: list[Listing] = []
         self._previewed: Listing | None = None

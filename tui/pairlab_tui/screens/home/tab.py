@@ -10,10 +10,10 @@ from textual.widget import Widget
 from pairlab.config import Config
 from pairlab_tui.screens.home.bar import Banner
 from pairlab_tui.screens.home.memory import Memory
-from pairlab_tui.screens.home.menu import Menu
-from pairlab_tui.screens.home.prompt import Prompt
 from pairlab_tui.screens.results import OpenSession
 from pairlab_tui.widgets.bars import Hint
+from pairlab_tui.widgets.menu import Menu
+from pairlab_tui.widgets.prompt import Prompt
 
 WIDE = 120
 

@@ -24,10 +24,10 @@ from pairlab_tui.screens.home.bar import Banner
 from pairlab_tui.screens.home.draft import RunDraft
 from pairlab_tui.screens.home.matrix import FIRST_ROW, Merges, matrix_blocks
 from pairlab_tui.screens.home.memory import Memory
-from pairlab_tui.screens.home.menu import Menu, Panel, Row
 from pairlab_tui.screens.home.tab import HomeTab, tab_hint
 from pairlab_tui.task_text import task_facts
 from pairlab_tui.widgets.bars import Hint
+from pairlab_tui.widgets.menu import Menu, Panel, Row
 
 
 class TasksTab(HomeTab):

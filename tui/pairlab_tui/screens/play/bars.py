@@ -12,12 +12,12 @@ from pairlab.text.clean import clean_line, squeeze
 from pairlab.text.events import ENDS, clock, conflict_place
 from pairlab_tui.drawing.blocks import cut, flow, keep_end, spread
 from pairlab_tui.outcomes import HEADLINES
-from pairlab_tui.screens.play.actions import button, hint, key_of
 from pairlab_tui.screens.play.chat import ChatPane
 from pairlab_tui.screens.play.documents import Documents
+from pairlab_tui.screens.play.hints import button, hint, key_of
+from pairlab_tui.screens.play.layout import PlayLayout
 from pairlab_tui.screens.play.presence import WARNINGS
 from pairlab_tui.screens.play.seat_client import SeatClient, nature_of
-from pairlab_tui.screens.play.stage import Stage
 from pairlab_tui.screens.play.workbench import Line
 from pairlab_tui.themes import seat_style
 
@@ -43,7 +43,7 @@ _BRIEFLY = {
 
 
 class Bars:
-    def __init__(self, post: SeatClient, documents: Documents, stage: Stage, chat: ChatPane) -> None:
+    def __init__(self, post: SeatClient, documents: Documents, stage: PlayLayout, chat: ChatPane) -> None:
         self._post, self._documents, self._stage, self._chat = post, documents, stage, chat
         self.header, self.tabs = Line(self._header, "raised"), Line(self._tabs)
         self.banner, self.call = Line(self._banner), Line(self._call)

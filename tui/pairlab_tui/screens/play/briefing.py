@@ -11,12 +11,13 @@ from textual.widget import Widget
 
 from pairlab.record.rules import describe_rescue, rules_in
 from pairlab.text.clean import squeeze
-from pairlab_tui.drawing.blocks import Block, Prose, Rule, flow, spread
+from pairlab_tui.drawing.blocks import Block, Prose, Rule, spread
 from pairlab_tui.drawing.boards import guide_blocks
 from pairlab_tui.drawing.specs import spec_blocks
-from pairlab_tui.screens.play.actions import key_of
+from pairlab_tui.screens.play.hints import key_of
 from pairlab_tui.screens.play.seat_client import SeatStatus, nature_of
 from pairlab_tui.themes import seat_style
+from pairlab_tui.widgets.help_sheet import KeyTable
 
 SIDE_BY_SIDE_FROM = 116
 GAP = 6
@@ -33,19 +34,6 @@ _MAIN_KEYS = (
     ("go", "more keys"),
     ("help", "help"),
 )
-
-
-@dataclass(frozen=True)
-class KeyTable:
-    """Keys and what they do, in as many columns as fit."""
-
-    pairs: tuple[tuple[str, str], ...]
-
-    def draw(self, width: int) -> list[Text]:
-        longest = max(len(key) for key, _ in self.pairs)
-        cells = [Text.assemble((key.ljust(longest + 2), "strong"), words) for key, words in self.pairs]
-        column = max(cell.cell_len for cell in cells)
-        return flow([spread(cell, Text(), column) for cell in cells], width, 2)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,6 @@ from pairlab.session.commands import UseTool
 from pairlab.text.clean import clean_line, squeeze
 from pairlab_tui.drawing.blocks import Block, Prose
 from pairlab_tui.drawing.boards import Passage, RowBlock
-from pairlab_tui.screens.play.dialogs import Choice, Deed, Dialog
 from pairlab_tui.screens.play.documents import Documents
 from pairlab_tui.screens.play.draft import TextDraft
 from pairlab_tui.screens.play.fields import TeamTool
@@ -27,6 +26,7 @@ from pairlab_tui.screens.play.form import Form
 from pairlab_tui.screens.play.picker import Item
 from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient
 from pairlab_tui.screens.play.workbench import Workbench
+from pairlab_tui.widgets.dialog import Callback, Choice, Dialog
 from pairlab_tui.widgets.editor.encoding import Line, without_stray_bytes
 
 LONGEST_TOAST = 200
@@ -69,7 +69,7 @@ class Calls:
         """A row in full, where there is room to read it."""
         offers = row.offers[:MOST_OFFERS] if self._post.outlook.offers("tools") else ()
         choices = [
-            Choice(str(number), squeeze(offer.label, 30), deed=partial(self.take_up, offer, row))
+            Choice(str(number), squeeze(offer.label, 30), run=partial(self.take_up, offer, row))
             for number, offer in enumerate(offers, 1)
         ]
         await self._show(Dialog(squeeze(protocol, 40), [RowBlock(row), Prose()], choices))
@@ -93,7 +93,7 @@ class Calls:
         known = dict(given or {})
         unsent = self._unsent_for(tool, known)
 
-        async def send(arguments: dict[str, JsonValue]) -> Deed:
+        async def send(arguments: dict[str, JsonValue]) -> Callback:
             afterwards = await self._call(tool.name, known | arguments)
             self._unsent = [other for other in self._unsent if other is not unsent]
             return afterwards
@@ -126,7 +126,7 @@ class Calls:
         old, new = (_text_of(side, keeps_endings=is_mixed) for side in sides)
         return {"path": document.path, "old": old, "new": new if old or not new else f"{new}\n"}
 
-    async def _call(self, tool: str, arguments: Mapping[str, JsonValue]) -> Deed:
+    async def _call(self, tool: str, arguments: Mapping[str, JsonValue]) -> Callback:
         post = self._post
         # Under a lock nothing can be saved, and a call may be the only way to lift it.
         if not (await self._documents.save() or post.outlook.lock):

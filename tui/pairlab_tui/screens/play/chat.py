@@ -15,7 +15,7 @@ from pairlab.text.events import clock, receipts
 from pairlab_tui.drawing.blocks import Block, Lazy, spread, with_code, wrap
 from pairlab_tui.drawing.boards import NewsBlock
 from pairlab_tui.drawing.entries import ChatBlock
-from pairlab_tui.screens.play.actions import hint
+from pairlab_tui.screens.play.hints import hint
 from pairlab_tui.screens.play.panes import PromptPane, key_notes
 from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient
 from pairlab_tui.themes import seat_style

@@ -7,24 +7,25 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from pairlab.session.commands import Ready
+from pairlab_tui.screens.overlay import PlayOverlay
 from pairlab_tui.screens.play import guides
 from pairlab_tui.screens.play.calls import Calls
 from pairlab_tui.screens.play.chat import ChatPane
-from pairlab_tui.screens.play.dialogs import Dialog, Popup
 from pairlab_tui.screens.play.documents import Document, Documents
 from pairlab_tui.screens.play.end_actions import EndActions
 from pairlab_tui.screens.play.external_tools import ExternalTools
 from pairlab_tui.screens.play.file_actions import FileActions
+from pairlab_tui.screens.play.layout import PlayLayout
 from pairlab_tui.screens.play.navigation import Navigation
 from pairlab_tui.screens.play.picker import Picker, among
 from pairlab_tui.screens.play.presence import Presence
 from pairlab_tui.screens.play.read_only_panes import ChangesPane, Cover, SpecPane
 from pairlab_tui.screens.play.seat_client import SeatClient
 from pairlab_tui.screens.play.shell import ShellPane
-from pairlab_tui.screens.play.stage import Stage
 from pairlab_tui.screens.play.team import TeamPane
 from pairlab_tui.screens.play.tree import TreePane
 from pairlab_tui.screens.play.workbench import Workbench
+from pairlab_tui.widgets.dialog import Dialog
 
 MOST_LINES_QUOTED = 40
 
@@ -83,7 +84,7 @@ class Controls:
             "team": TeamPane(post, self._calls),
             "chat": self.chat,
         }
-        self.stage = Stage(post, self.panes)
+        self.stage = PlayLayout(post, self.panes)
 
     async def perform(self, name: str) -> None:
         """Call this on the app's own task, which routes no further key until it is done."""
@@ -93,22 +94,22 @@ class Controls:
             self._post.tell(outlook.lock, "warning")
         elif outlook.offers(name):
             self.stage.follow_focus()
-            outcome = self._deeds().get(name, partial(self._edit, name))()
+            outcome = self._handlers().get(name, partial(self._edit, name))()
             if inspect.isawaitable(outcome):
                 await outcome
             self._redraw()
 
     async def show(self, dialog: Dialog) -> None:
         await self.close_dialog()
-        popup = Popup(dialog, self.perform)
-        await self._post.screen.app.push_screen(popup)
-        popup.set_focus(dialog)
+        overlay = PlayOverlay(dialog, self.perform)
+        await self._post.screen.app.push_screen(overlay)
+        overlay.set_focus(dialog)
 
     async def close_dialog(self) -> None:
-        if isinstance(popup := self._post.screen.app.screen, Popup):
-            await popup.dialog.finish()
+        if isinstance(overlay := self._post.screen.app.screen, PlayOverlay):
+            await overlay.dialog.finish()
 
-    def _deeds(self) -> dict[str, Callable[[], object]]:
+    def _handlers(self) -> dict[str, Callable[[], object]]:
         post, stage, filing, finding = self._post, self.stage, self.filing, self._finding
         return {
             **{name: partial(stage.toggle, name) for name in ("chat", "spec", "code", "files", "shell")},
@@ -164,9 +165,9 @@ class Controls:
             return self.tree.selected_file
         return self.bench.current.path if self.bench.current else None
 
-    async def _with_a_path(self, deed: Callable[[str], Awaitable[None]]) -> None:
+    async def _with_a_path(self, run: Callable[[str], Awaitable[None]]) -> None:
         if path := self._path_in_hand():
-            await deed(path)
+            await run(path)
         else:
             self._post.tell("Go to a file first, in the editor or the tree.")
 

@@ -15,11 +15,11 @@ from pairlab_tui.drawing.blocks import Block, Prose, joined
 from pairlab_tui.drawing.code import DiffBlocks, clashes_of
 from pairlab_tui.drawing.merges import left_out_lines
 from pairlab_tui.drawing.verdicts import verdict_blocks
-from pairlab_tui.screens.play.actions import key_of
-from pairlab_tui.screens.play.dialogs import Choice, Deed, Dialog, Question
 from pairlab_tui.screens.play.documents import Documents
 from pairlab_tui.screens.play.file_actions import FileActions, Show
+from pairlab_tui.screens.play.hints import key_of
 from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient
+from pairlab_tui.widgets.dialog import Callback, Choice, Dialog, Question
 
 _STAY = Choice("c", "Cancel", "Go back.")
 
@@ -42,7 +42,7 @@ class EndActions:
         filing: FileActions,
         *,
         show: Show,
-        go_to_chat: Deed,
+        go_to_chat: Callback,
         leave: Callable[[], object],
         hosted: bool,
     ) -> None:
@@ -104,9 +104,9 @@ class EndActions:
         notes = [
             Prose(summary, "strong") if diffs else Prose("You have changed nothing that counts.", "warn")
         ]
-        choices = [Choice("y", "Submit", deed=self._submit)]
+        choices = [Choice("y", "Submit", run=self._submit)]
         if post.outlook.unread:
-            choices.insert(0, Choice("c", f"Read the {post.outlook.chat_name}", deed=self._go_to_chat))
+            choices.insert(0, Choice("c", f"Read the {post.outlook.chat_name}", run=self._go_to_chat))
         blocks = joined([*notes, *self._cautions(preview), Prose()], joined(changes, [Prose()]))
         await self._show(_Submission("Submit your work?", blocks, choices))
 
@@ -173,10 +173,10 @@ class EndActions:
 
         await self._with_work_saved(leave)
 
-    async def _with_work_saved(self, deed: Deed) -> None:
+    async def _with_work_saved(self, run: Callback) -> None:
         if self._post.outlook.mode == "over" or await self._documents.save():
-            await deed()
+            await run()
             return
         paths = clean_line(", ".join(document.path for document in self._documents.unsaved))
-        anyway = Choice("y", "Go ahead", "What was typed since the last save is lost.", deed)
+        anyway = Choice("y", "Go ahead", "What was typed since the last save is lost.", run)
         await self._show(Question("Some work is not saved", [anyway, _STAY], [Prose(paths, "bad")]))

@@ -24,10 +24,10 @@ from pairlab.session.commands import CloseTerminal, LocateFile
 from pairlab.session.connection import Connection
 from pairlab.threads import in_thread
 from pairlab_tui.drawing.blocks import Prose, verbatim
-from pairlab_tui.screens.play.dialogs import Deed, Dialog
 from pairlab_tui.screens.play.file_actions import Show
 from pairlab_tui.screens.play.presence import Presence
 from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient
+from pairlab_tui.widgets.dialog import Callback, Dialog
 
 KEYBOARD, DISPLAY = 0, 1
 WAY_OUT = b"\x1d" * 3
@@ -181,7 +181,7 @@ class ExternalTools:
         *,
         show: Show,
         save: Callable[[], Awaitable[bool]],
-        on_return: Deed,
+        on_return: Callback,
         remote: bool,
     ) -> None:
         self._is_remote = remote
@@ -221,7 +221,7 @@ class ExternalTools:
         answer = await self._post.ask(LocateFile(path=path), "Could not find it")
         return answer.paths[0] if answer else None
 
-    def _go_out(self, errand: Deed) -> None:
+    def _go_out(self, errand: Callback) -> None:
         async def run() -> None:
             try:
                 await errand()

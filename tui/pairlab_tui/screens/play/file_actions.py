@@ -10,11 +10,11 @@ from pairlab.session.commands import DeleteFile, MoveFile, OpenFile, SaveFile
 from pairlab.session.connection import ReadFile
 from pairlab.text.clean import clean_line
 from pairlab_tui.drawing.blocks import Prose
-from pairlab_tui.screens.play.dialogs import Choice, Deed, Dialog, Question
 from pairlab_tui.screens.play.documents import Document, Documents
-from pairlab_tui.screens.play.picker import Prompt
+from pairlab_tui.screens.play.picker import LinePicker
 from pairlab_tui.screens.play.seat_client import SeatClient
 from pairlab_tui.screens.play.workbench import Workbench
+from pairlab_tui.widgets.dialog import Callback, Choice, Dialog, Question
 from pairlab_tui.widgets.editor import CodeEditor, EditorPane, why_not_editable
 
 Show = Callable[[Dialog], Awaitable[None]]
@@ -70,21 +70,21 @@ class FileActions:
         return False
 
     async def new(self, beside: str | None) -> None:
-        def read(path: str) -> tuple[str, Deed | None]:
+        def read(path: str) -> tuple[str, Callback | None]:
             if not posixpath.basename(path):
                 return "Type its path. Folders are made as needed.", None
             return f"Create {clean_line(path)}", partial(self._create, path)
 
         folder = posixpath.dirname(beside or "")
-        await self._show(Prompt("New file", read, folder and f"{folder}/"))
+        await self._show(LinePicker("New file", read, folder and f"{folder}/"))
 
     async def rename(self, path: str) -> None:
-        def read(to: str) -> tuple[str, Deed | None]:
+        def read(to: str) -> tuple[str, Callback | None]:
             if to == path or not posixpath.basename(to):
                 return "Type its new path.", None
             return f"Rename it to {clean_line(to)}", partial(self._move, path, posixpath.normpath(to))
 
-        await self._show(Prompt(f"Rename {clean_line(posixpath.basename(path), 50)}", read, path))
+        await self._show(LinePicker(f"Rename {clean_line(posixpath.basename(path), 50)}", read, path))
 
     async def delete(self, path: str) -> None:
         choices = [
@@ -103,7 +103,7 @@ class FileActions:
             if not quietly and content is None:
                 post.tell(f"{path} does not exist.", "warning")
             elif not quietly:
-                own = Choice("x", "Your own editor", deed=partial(self._edit_outside, path))
+                own = Choice("x", "Your own editor", run=partial(self._edit_outside, path))
                 await self._show(Dialog(clean_line(path, 60), [Prose(reason or ""), Prose()], [own]))
             return None
         answer = await post.ask(ReadFile(tree=tree, path=path), "Could not mark its changes")

@@ -15,14 +15,14 @@ from textual.strip import Strip
 from pairlab.errors import InputError
 from pairlab.text.clean import squeeze
 from pairlab_tui.drawing.blocks import Block, Prose, clickable, first_rows, flow, spread, with_code, wrap
-from pairlab_tui.screens.play.actions import button, key_of
-from pairlab_tui.screens.play.dialogs import Deed, Dialog
 from pairlab_tui.screens.play.draft import TextDraft
 from pairlab_tui.screens.play.fields import Field, TeamTool
+from pairlab_tui.screens.play.hints import button, key_of
 from pairlab_tui.screens.play.panes import key_notes
+from pairlab_tui.widgets.dialog import Callback, Dialog
 from pairlab_tui.widgets.pane import MARGIN, edge_row
 
-Send = Callable[[dict[str, JsonValue]], Awaitable[Deed]]
+Send = Callable[[dict[str, JsonValue]], Awaitable[Callback]]
 """Makes the call and says what to do once the form has closed, or raises an InputError."""
 
 REFUSAL_ROWS = 4
@@ -76,6 +76,7 @@ class Form(Dialog):
     """`drafts` holds what is typed in each field that it asks for, and outlives it."""
 
     closing = "later"
+    takes_text = True
 
     def __init__(
         self, tool: TeamTool, about: Sequence[Block], drafts: Mapping[str, TextDraft], indent: str, send: Send

@@ -12,13 +12,14 @@ from rich.text import Text
 from pairlab.record import events as ev
 from pairlab.text.clean import squeeze
 from pairlab.text.events import when
-from pairlab_tui.drawing.blocks import Block, Prose, Rule, clickable, spread
-from pairlab_tui.screens.play.actions import ACTIONS, GROUPS, Action, key_of
-from pairlab_tui.screens.play.briefing import KeyTable, rule_blocks
-from pairlab_tui.screens.play.dialogs import Choice, Dialog
+from pairlab_tui.drawing.blocks import Block, Prose, clickable, spread
+from pairlab_tui.keys import PALETTE_ACTIONS, PLAY_ACTIONS, PLAY_GROUPS, Action, keymap_of
+from pairlab_tui.screens.play.briefing import rule_blocks
+from pairlab_tui.screens.play.hints import key_of
 from pairlab_tui.screens.play.picker import Item, Picker, among
 from pairlab_tui.screens.play.seat_client import SeatClient, SeatStatus
-from pairlab_tui.widgets.editor import PALETTE_ACTIONS
+from pairlab_tui.widgets.dialog import Choice, Dialog
+from pairlab_tui.widgets.help_sheet import HelpSheet, KeyTable
 
 Perform = Callable[[str], Awaitable[None]]
 
@@ -51,7 +52,7 @@ class _Columns:
 
 def _entry(action: Action) -> Text:
     text = Text.assemble((f"{action.letter}  ", "warn.bold"), action.title)
-    return clickable(text, f"screen.choose({action.letter!r})")
+    return clickable(text, f"press({action.letter!r})")
 
 
 class _Letters(Dialog):
@@ -69,17 +70,17 @@ def _among(actions: Iterable[Action], test: Callable[[str], bool], outlook: Seat
 def letters(post: SeatClient, perform: Perform) -> Dialog:
     groups = tuple(
         (title, offered)
-        for title, group in GROUPS.items()
+        for title, group in PLAY_GROUPS.items()
         if (offered := _among(group, post.outlook.offers, post.outlook))
     )
     actions = [action for _, group in groups for action in group]
-    choices = [Choice(action.letter, action.title, deed=partial(perform, action.name)) for action in actions]
+    choices = [Choice(action.letter, action.title, run=partial(perform, action.name)) for action in actions]
     return _Letters(f"{key_of('go', post.screen)}, then", [_Columns(groups), Prose()], choices)
 
 
 def palette(post: SeatClient, perform: Perform, tools: Sequence[Item]) -> Picker:
     outlook = post.outlook
-    entries = [(action.name, outlook.title_of(action.name, action.title)) for action in ACTIONS.values()]
+    entries = [(action.name, outlook.title_of(action.name, action.title)) for action in PLAY_ACTIONS.values()]
     entries += [(action.name, f"edit: {action.title}") for action in PALETTE_ACTIONS]
     items = [
         Item(Text(title), partial(perform, name), key_of(name, post.screen))
@@ -89,27 +90,23 @@ def palette(post: SeatClient, perform: Perform, tools: Sequence[Item]) -> Picker
     return Picker("Commands", among([*tools, *items]))
 
 
-def help_sheet(post: SeatClient) -> Dialog:
-    screen, outlook = post.screen, post.outlook
+def help_sheet(post: SeatClient) -> HelpSheet:
+    screen, outlook, keymap = post.screen, post.outlook, keymap_of(post.screen)
     go = key_of("go", screen)
-    blocks: list[Block] = [
-        Prose(
-            f"^ is Ctrl. If your terminal keeps a key to itself, {go} offers a letter for everything.",
-            "muted",
-        )
+    advice = f"^ is Ctrl. If your terminal keeps a key to itself, {go} offers a letter for everything."
+    sections: dict[str, Sequence[Block]] = {"": [Prose(advice, "muted")]}
+    for title, group in PLAY_GROUPS.items():
+        rows = [(action.id, action.title) for action in _among(group, outlook.has, outlook)]
+        sections[title] = [KeyTable.of(rows, keymap)]
+    sections["Editor"] = [
+        KeyTable.of((action.id for action in PALETTE_ACTIONS), keymap),
+        Prose(_MARKS, "muted"),
     ]
-    for title, group in GROUPS.items():
-        pairs = [
-            (key_of(action.name, screen), action.title) for action in _among(group, outlook.has, outlook)
-        ]
-        blocks += [Prose(), Rule(title), KeyTable(tuple(pairs))]
-    editing = tuple((key_of(action.name, screen), action.title) for action in PALETTE_ACTIONS)
-    blocks += [Prose(), Rule("Editor"), KeyTable(editing), Prose(_MARKS, "muted")]
-    blocks += [Prose(), Rule("Chat and shell" if outlook.has_chat else "Shell"), KeyTable(_TYPING)]
+    sections["Chat and shell" if outlook.has_chat else "Shell"] = [KeyTable(_TYPING)]
     if outlook.has("tools"):
-        sending = (key_of("save", screen), "send the form")
-        blocks += [Prose(), Rule("Team pane and forms"), KeyTable((*_TEAM, sending))]
-    return Dialog("Help", [*blocks, Prose(), Rule("The rules"), *rule_blocks(outlook, screen), Prose()])
+        sections["Team pane and forms"] = [KeyTable((*_TEAM, (key_of("save", screen), "send the form")))]
+    sections["The rules"] = rule_blocks(outlook, screen)
+    return HelpSheet(sections)
 
 
 def clippings(post: SeatClient, output: str) -> Picker:

@@ -13,11 +13,11 @@ from pairlab.session.connection import Search
 from pairlab.text.clean import clean_line, squeeze
 from pairlab.vcs.search import MOST_HITS, Hit
 from pairlab_tui.drawing.blocks import keep_end
-from pairlab_tui.screens.play.dialogs import Deed
 from pairlab_tui.screens.play.file_actions import FileActions
-from pairlab_tui.screens.play.picker import Item, Picker, Prompt, among, ranked
+from pairlab_tui.screens.play.picker import Item, LinePicker, Picker, among, ranked
 from pairlab_tui.screens.play.seat_client import SeatClient
 from pairlab_tui.screens.play.workbench import Workbench
+from pairlab_tui.widgets.dialog import Callback
 
 _NAME_AND_LINE = re.compile(r"(.*?)(?::(\d{0,9}))?")
 _PLACE = re.compile(r"""(?<![\w./-])([\w./-]+\.\w+)(?:", line |: lines? |: after line |:|\()(\d{1,9})""")
@@ -64,14 +64,14 @@ class Navigation:
         picker.offer(query or self._last_search)
         return picker
 
-    def by_number(self, path: str, lines: int) -> Prompt:
-        def read(text: str) -> tuple[str, Deed | None]:
+    def by_number(self, path: str, lines: int) -> LinePicker:
+        def read(text: str) -> tuple[str, Callback | None]:
             if not re.fullmatch(r"[0-9]{1,9}", text):
                 return f"Type a number from 1 to {lines}.", None
             line = max(1, min(lines, int(text)))
             return f"Go to line {line}", partial(self._filing.open, path, line)
 
-        return Prompt("Go to line", read)
+        return LinePicker("Go to line", read)
 
     async def by_quotation(self, output: str) -> Picker:
         """The places that the latest command's output and the chat name, latest first."""

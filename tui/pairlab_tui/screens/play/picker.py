@@ -13,8 +13,8 @@ from textual import events
 from textual.strip import Strip
 
 from pairlab_tui.drawing.blocks import cut, spread
-from pairlab_tui.screens.play.dialogs import Deed, Dialog
 from pairlab_tui.screens.play.draft import TextDraft
+from pairlab_tui.widgets.dialog import Callback, Dialog
 from pairlab_tui.widgets.pane import MARGIN, edge_row
 
 MOST_SHOWN = 200
@@ -25,7 +25,7 @@ _FIELD_ROWS = 2
 @dataclass(frozen=True)
 class Item:
     label: Text
-    deed: Deed | None
+    run: Callback | None
     note: str = ""
 
     def draw(self, width: int) -> list[Text]:
@@ -66,6 +66,7 @@ class Picker(Dialog):
     DEFAULT_CSS = "Picker { height: 24; max-height: 90%; }"
 
     closing = "cancel"
+    takes_text = True
 
     def __init__(
         self, title: str, source: Callable[[str], Awaitable[Sequence[Item]]], query: str = "", empty: str = ""
@@ -94,8 +95,8 @@ class Picker(Dialog):
         self._is_offered = False
         if key == "enter":
             await self._list()
-            if self.items and self.items[self._cursor].deed:
-                await self.finish(self.items[self._cursor].deed)
+            if self.items and self.items[self._cursor].run:
+                await self.finish(self.items[self._cursor].run)
         elif key in ("up", "down", "pageup", "pagedown"):
             await self._list()
             await super().press(key, None)
@@ -159,14 +160,16 @@ class Picker(Dialog):
             self.redraw()
 
 
-class Prompt(Picker):
-    """Asks for one line. Its one item says what Enter would do."""
+class LinePicker(Picker):
+    """A picker for a line of free text. Its one item says what Enter would do."""
 
-    DEFAULT_CSS = "Prompt { height: 5; max-width: 72; }"
+    DEFAULT_CSS = "LinePicker { height: 5; max-width: 72; }"
 
-    def __init__(self, title: str, read: Callable[[str], tuple[str, Deed | None]], text: str = "") -> None:
+    def __init__(
+        self, title: str, read: Callable[[str], tuple[str, Callback | None]], text: str = ""
+    ) -> None:
         async def source(query: str) -> list[Item]:
-            words, deed = read(query.strip())
-            return [Item(Text(words, "" if deed else "muted"), deed)]
+            words, run = read(query.strip())
+            return [Item(Text(words, "" if run else "muted"), run)]
 
         super().__init__(title, source, text)

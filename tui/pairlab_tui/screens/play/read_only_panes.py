@@ -14,8 +14,8 @@ from pairlab.text.wording import count
 from pairlab_tui.drawing.blocks import Prose, Rule, clickable
 from pairlab_tui.drawing.code import CodeLine, DiffBlocks, clashes_of
 from pairlab_tui.drawing.specs import spec_blocks
-from pairlab_tui.screens.play.actions import hint
 from pairlab_tui.screens.play.briefing import briefing_blocks, rule_blocks
+from pairlab_tui.screens.play.hints import hint
 from pairlab_tui.screens.play.panes import PlayPane
 from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient, nature_of
 from pairlab_tui.themes import seat_style

@@ -11,11 +11,11 @@ from pairlab.config import Config
 from pairlab.record import events as ev
 from pairlab.session.connection import Connection
 from pairlab_tui.follower import Follower, Frame
-from pairlab_tui.screens.play.actions import bindings
+from pairlab_tui.keys import PLAY_ACTIONS, bindings
 from pairlab_tui.screens.play.bars import Bars
 from pairlab_tui.screens.play.controls import Controls
 from pairlab_tui.screens.play.seat_client import Mode, SeatClient, SeatStatus
-from pairlab_tui.widgets.editor import caught_up
+from pairlab_tui.textual_internals import caught_up
 
 
 class PlayScreen(Screen[None], inherit_bindings=False):
@@ -34,7 +34,7 @@ class PlayScreen(Screen[None], inherit_bindings=False):
     }
     """
     BINDINGS = [
-        *bindings(),
+        *bindings(*PLAY_ACTIONS.values()),
         Binding("escape", "back", priority=True),
         Binding("ctrl+f", "find", priority=True, id="editor_find"),
         Binding("ctrl+c", "leave"),
@@ -64,7 +64,7 @@ class PlayScreen(Screen[None], inherit_bindings=False):
         self._draw()
         self.run_worker(self.follower.run())
         self.run_worker(self.controls.documents.autosave())
-        self.watch(self.app, "app_focus", self._on_app_focus, init=False)
+        self.watch(self.app, "app_focus", self._app_focus_changed, init=False)
         self.app.theme_changed_signal.subscribe(self, lambda _: self._draw())
 
     async def on_unmount(self) -> None:
@@ -113,7 +113,7 @@ class PlayScreen(Screen[None], inherit_bindings=False):
         for document in self.controls.documents.open[index : index + 1]:
             self.controls.filing.turn_to(document)
 
-    def _on_app_focus(self, has_focus: bool) -> None:
+    def _app_focus_changed(self, has_focus: bool) -> None:
         documents = self.controls.documents
         if self.post.outlook.mode == "working":
             self.run_worker(documents.take_in_outside_changes() if has_focus else documents.save())

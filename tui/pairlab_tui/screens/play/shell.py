@@ -13,7 +13,7 @@ from pairlab.session.commands import CancelCommand, RunCommand
 from pairlab.text.clean import squeeze
 from pairlab.text.events import clock, describe
 from pairlab_tui.drawing.blocks import Block, Prose, hang, joined, spread, verbatim
-from pairlab_tui.screens.play.actions import hint
+from pairlab_tui.screens.play.hints import hint
 from pairlab_tui.screens.play.panes import PromptPane, key_notes
 from pairlab_tui.screens.play.seat_client import SeatClient
 

@@ -14,13 +14,13 @@ from pairlab.record.boards import Board, Row
 from pairlab.text.clean import squeeze
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, clickable, cut, first_rows, flow
 from pairlab_tui.drawing.boards import RowBlock, lock_words
-from pairlab_tui.screens.play.actions import hint
 from pairlab_tui.screens.play.calls import MOST_OFFERS, Calls
 from pairlab_tui.screens.play.fields import TeamTool
+from pairlab_tui.screens.play.hints import hint
 from pairlab_tui.screens.play.panes import PlayPane, key_notes
 from pairlab_tui.screens.play.seat_client import SeatClient
+from pairlab_tui.textual_internals import run_own_binding
 from pairlab_tui.widgets.editor import caught_up
-from pairlab_tui.widgets.editor.ordering import run_own_binding
 
 MOST_ROWS = 12
 

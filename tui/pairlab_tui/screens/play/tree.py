@@ -11,11 +11,11 @@ from textual.binding import Binding
 
 from pairlab.text.clean import clean_line
 from pairlab_tui.drawing.blocks import Rule, cut, flow, keep_end
-from pairlab_tui.screens.play.actions import button, hint
+from pairlab_tui.screens.play.hints import button, hint
 from pairlab_tui.screens.play.panes import PlayPane
 from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient
+from pairlab_tui.textual_internals import run_own_binding
 from pairlab_tui.widgets.editor import caught_up
-from pairlab_tui.widgets.editor.ordering import run_own_binding
 
 UNFOLDED_UP_TO = 30
 _CORNERS = 7

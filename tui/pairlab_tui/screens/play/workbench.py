@@ -15,8 +15,8 @@ from textual.widget import Widget
 from pairlab.text.clean import clean_line
 from pairlab_tui.drawing.blocks import clickable, keep_end
 from pairlab_tui.drawing.code import clashes_of
-from pairlab_tui.screens.play.actions import button, hint
 from pairlab_tui.screens.play.documents import Document, Documents
+from pairlab_tui.screens.play.hints import button, hint
 from pairlab_tui.screens.play.seat_client import SeatClient
 from pairlab_tui.themes import console_for, seat_style
 from pairlab_tui.widgets.canvas import Canvas

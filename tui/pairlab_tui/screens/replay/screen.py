@@ -249,9 +249,7 @@ class ReplayScreen(DiagnosedScreen):
             self.say("This session has no verdict.")
 
     def action_help(self) -> None:
-        from pairlab_tui.widgets.help import HelpSheet
-
-        self.open(HelpSheet(_HELP))
+        self.open_help(_HELP)
 
     async def action_fork(self) -> None:
         from pairlab_tui.screens.session.fork_dialog import ForkDialog

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 from rich.text import Span, Text
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.screen import Screen
 from textual.strip import Strip
 
@@ -17,15 +16,16 @@ from pairlab.reports.document import Document, Section
 from pairlab.text.clean import clean_line, squeeze
 from pairlab.threads import in_thread
 from pairlab_tui.drawing.blocks import Prose, cut, spread
-from pairlab_tui.keys import bindings
+from pairlab_tui.keys import bindings, keymap_of
 from pairlab_tui.reports.charts import COLOURS
 from pairlab_tui.reports.printing import lines_of
-from pairlab_tui.screens.home.menu import Menu
-from pairlab_tui.screens.key_sheet import key_help
-from pairlab_tui.screens.question import Choice, Question
+from pairlab_tui.screens.overlay import Overlay, QuestionOverlay
 from pairlab_tui.screens.results import OverlayResult
 from pairlab_tui.widgets.bars import Hint, KeyBar
 from pairlab_tui.widgets.canvas import Canvas
+from pairlab_tui.widgets.dialog import Choice
+from pairlab_tui.widgets.help_sheet import HelpSheet, KeyTable
+from pairlab_tui.widgets.menu import Menu
 
 WIDEST = 130
 NARROWEST = 40
@@ -83,7 +83,7 @@ class _Heading(Canvas):
 
 
 class SectionScreen(Screen[None], inherit_bindings=False):
-    BINDINGS = [replace(key, priority=True) for key in bindings(*_KEYS) if isinstance(key, Binding)]
+    BINDINGS = bindings(*_KEYS, priority=True)
     DEFAULT_CSS = "SectionScreen #page { height: 1fr; }"
 
     def __init__(self, title: str, build: Callable[[], Page], *, stops_a_run: bool = False) -> None:
@@ -125,7 +125,7 @@ class SectionScreen(Screen[None], inherit_bindings=False):
         self._pane.redraw()
 
     def action_help(self) -> None:
-        self.app.push_screen(key_help({"": _HELP}))
+        self.app.push_screen(Overlay(HelpSheet({"": [KeyTable.of(_HELP.items(), keymap_of(self))]})))
 
     async def action_leave(self) -> None:
         def obey(wish: OverlayResult) -> None:
@@ -137,10 +137,10 @@ class SectionScreen(Screen[None], inherit_bindings=False):
             return
         consequence = "Running sessions are interrupted. Run the same command to carry on."
         choices = [
-            Choice("n", "Stop now, and quit", consequence, "abandon"),
-            Choice("c", "Cancel", "Keep watching.", None),
+            Choice("n", "Stop now, and quit", consequence, result="abandon"),
+            Choice("c", "Cancel", "Keep watching."),
         ]
-        await self.app.push_screen(Question("It is still running", choices), obey)
+        await self.app.push_screen(QuestionOverlay("It is still running", choices), obey)
 
     async def _follow(self) -> None:
         loop = asyncio.get_running_loop()

@@ -19,8 +19,8 @@ from pairlab_tui.keys import bindings
 from pairlab_tui.screens.overlay import Overlay
 from pairlab_tui.screens.results import Jump
 from pairlab_tui.widgets.bars import Hint
+from pairlab_tui.widgets.dialog import Sheet
 from pairlab_tui.widgets.pane import Tab
-from pairlab_tui.widgets.sheets import Sheet
 from pairlab_tui.widgets.timeline import BOOKMARK
 
 

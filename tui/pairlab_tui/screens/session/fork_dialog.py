@@ -19,10 +19,12 @@ from pairlab.text.clean import squeeze
 from pairlab.text.events import clock
 from pairlab_tui.drawing.blocks import clickable
 from pairlab_tui.keys import bindings
-from pairlab_tui.screens.question import Choice, Question
+from pairlab_tui.screens.overlay import QuestionOverlay
 from pairlab_tui.screens.results import ForkHere
 from pairlab_tui.themes import seat_style
 from pairlab_tui.widgets.canvas import Canvas
+from pairlab_tui.widgets.dialog import Choice
+from pairlab_tui.widgets.prompt import LineInput
 
 SAME, HUMAN = "same", "human"
 KEEP, OTHER, MYSELF = range(3)
@@ -32,7 +34,7 @@ def has_a_person(seat: SeatState) -> bool:
     return seat.member.traits.is_person and seat.end in (None, "failed", "stopped")
 
 
-def takeover_question(state: State, *, hosted: bool) -> Question:
+def takeover_question(state: State, *, hosted: bool) -> QuestionOverlay:
     """While a person is at work, only their seat can be taken: one terminal seats one person."""
     fate = "This run is left unfinished." if hosted else "This run goes on without you."
     free = [name for name, seat in state.seats.items() if has_a_person(seat)] or list(state.seats)
@@ -45,7 +47,7 @@ def takeover_question(state: State, *, hosted: bool) -> Question:
         )
         for name in free
     ]
-    return Question("Take over a seat?", [*choices, Choice("x", "Cancel", "Keep watching.", None)])
+    return QuestionOverlay("Take over a seat?", [*choices, Choice("x", "Cancel", "Keep watching.")])
 
 
 class _Options(Canvas, can_focus=True):
@@ -112,10 +114,8 @@ class ForkDialog(ModalScreen[None]):
             self._holders[name] = _Options(
                 f"Seat {name}", (f"keep {holder}", "replace", "take it myself"), name
             )
-            self._specs[name] = Input(
-                placeholder="or type a SPEC: a model, bot:PERSONA, script:FILE", compact=True
-            )
-        self._message = Input(placeholder="optional: words to put into the chat", compact=True)
+            self._specs[name] = LineInput("or type a SPEC: a model, bot:PERSONA, script:FILE")
+        self._message = LineInput("optional: words to put into the chat")
         self._sender = _Options("From", list(state.seats))
         remark = "Files, contexts and the chat are restored. Processes and installed packages are not."
         self._remark = Static(remark, id="remark")

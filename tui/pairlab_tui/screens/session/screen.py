@@ -19,9 +19,10 @@ from pairlab.record.state import State
 from pairlab.record.view import Viewer
 from pairlab.text.clean import squeeze
 from pairlab.text.wording import count
+from pairlab_tui.drawing.blocks import Prose
 from pairlab_tui.drawing.boards import boards_for
 from pairlab_tui.follower import FileCache, Frame
-from pairlab_tui.keys import PANE_KEYS, bindings
+from pairlab_tui.keys import ACTIONS, PANE_KEYS, bindings, key_label, keymap_of
 from pairlab_tui.screens.results import ForkHere, Jump, OverlayResult
 from pairlab_tui.screens.session.bookmarks import Bookmarks
 from pairlab_tui.screens.session.search import Finder, Match
@@ -33,7 +34,19 @@ from pairlab_tui.widgets.transport import MatchBar
 
 if TYPE_CHECKING:
     from pairlab_tui.screens.overlay import Overlay
-    from pairlab_tui.widgets.sheets import Sheet
+    from pairlab_tui.widgets.dialog import Sheet
+    from pairlab_tui.widgets.help_sheet import HelpRow
+
+_MARKS = (
+    ("+ ~", "line added, changed"),
+    ("▔", "lines removed above"),
+    ("!", "line clashes"),
+    ("▸", "where the seat is"),
+    ("○ ± $", "view, edit, command"),
+    ("◇ ◆", "protocol: news, open"),
+    ("» · ■", "message, thought, done"),
+    ("! +", "timeline: fault, merit"),
+)
 
 
 class SessionScreen(Screen[ForkHere | None], inherit_bindings=False):
@@ -234,18 +247,27 @@ class SessionScreen(Screen[ForkHere | None], inherit_bindings=False):
         self.notify(squeeze(words, 600), markup=False, timeout=3)
 
     async def ask(self, label: str, example: str, accept: Callable[[str], None], value: str = "") -> None:
-        from pairlab_tui.screens.line_prompt import LinePrompt
+        from pairlab_tui.widgets.prompt import Ask, PromptScreen
 
         self.hold()
         self.app.clear_notifications()
         # Waiting for it keeps what is typed ahead from being taken for keys of this screen.
-        await self.app.push_screen(LinePrompt(label, example, accept, value))
+        await self.app.push_screen(PromptScreen(Ask(label, example, accept, value, keeps_spaces=True)))
 
     def open(self, sheet: Sheet) -> None:
         from pairlab_tui.screens.overlay import Overlay
 
         sheet.highlight = self._words
         self.push(Overlay(sheet, self.frame))
+
+    def open_help(self, rows: Sequence[HelpRow]) -> None:
+        from pairlab_tui.widgets.help_sheet import HelpSheet, KeyTable
+
+        keymap, last = keymap_of(self), min(PANE_KEYS[-1], len(self.frame.state.seats) + 1)
+        digits = f"{key_label('pane_1', keymap)}–{key_label(f'pane_{last}', keymap)}"
+        keys = KeyTable([(digits, ACTIONS["pane_1"].title), *KeyTable.of(rows, keymap).pairs])
+        mouse = Prose("Click a pane, a tab, a key or the timeline. Double-click an entry.", "muted")
+        self.open(HelpSheet({"": [keys], "Marks": [KeyTable(_MARKS), Prose(), mouse]}))
 
     def push(self, overlay: Overlay) -> None:
         if self.overlay is None:

@@ -125,12 +125,12 @@ class StudyFlow:
         elif isinstance(reply, int) and not has_passed():
             await self._carry_out(pages.deeds(stage.standing)[reply], stage)
 
-    async def _carry_out(self, deed: pages.Deed, stage: Working, *, after_fault: bool = False) -> None:
-        if deed == "open":
+    async def _carry_out(self, run: pages.Callback, stage: Working, *, after_fault: bool = False) -> None:
+        if run == "open":
             await self._play(stage)
-        elif deed == "leave":
+        elif run == "leave":
             raise _Leaving(pages.LEFT)
-        elif deed == "pass" or (deed == "skip" and await self._leaf.ask(pages.skipping(stage)) == 1):
+        elif run == "pass" or (run == "skip" and await self._leaf.ask(pages.skipping(stage)) == 1):
             now = self._person.stage()
             if isinstance(now, Working) and now.assignment == stage.assignment:
                 await self._leaf.show(pages.busy(stage, "One moment."))

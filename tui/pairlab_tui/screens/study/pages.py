@@ -19,13 +19,13 @@ SECONDS_TO_LOOK_UP = 2
 DECLINED = "Nothing about you was recorded. If you want to take part after all, join with the same token."
 LEFT = "All that you have done is saved. Join with the same token to carry on."
 
-Deed = Literal["open", "leave", "skip", "pass"]
+Callback = Literal["open", "leave", "skip", "pass"]
 
 _LEAVE, _SKIP = "Leave for now", "Go on without this task"
 _NOT_YOURS = (
     "This is a fault of the study's software. You did nothing wrong, and it does not count against you."
 )
-_OPTIONS: dict[Standing, dict[Deed, str]] = {
+_OPTIONS: dict[Standing, dict[Callback, str]] = {
     "new": {"open": "Start", "leave": _LEAVE},
     "waiting": {"leave": _LEAVE, "skip": _SKIP},
     "begun": {"open": "Carry on", "leave": _LEAVE, "skip": _SKIP},
@@ -125,7 +125,7 @@ def handing_in(stage: Asking) -> Page:
     return Page(stage.questionnaire.title or "A few questions", lines, ("Hand in",), 0, can_go_back=True)
 
 
-def deeds(standing: Standing) -> list[Deed]:
+def deeds(standing: Standing) -> list[Callback]:
     """What each option of a task's page does."""
     return list(_OPTIONS[standing])
 

@@ -18,11 +18,12 @@ from pairlab.text.events import clock, describe, when
 from pairlab.text.wording import count
 from pairlab_tui.follower import FileCache, Follower, Frame
 from pairlab_tui.keys import bindings
-from pairlab_tui.screens.question import Choice, Question
+from pairlab_tui.screens.overlay import QuestionOverlay
 from pairlab_tui.screens.results import ForkHere, OverlayResult
 from pairlab_tui.screens.session.screen import position_at
 from pairlab_tui.screens.session.with_findings import HELP, DiagnosedScreen
 from pairlab_tui.widgets.bars import Hint, Standing, perspective_standing, verdict_standing
+from pairlab_tui.widgets.dialog import Choice
 from pairlab_tui.widgets.stage import Stage
 from pairlab_tui.widgets.story import EntryPane
 from pairlab_tui.widgets.timeline import Timeline
@@ -48,10 +49,12 @@ _HELP: Sequence[str | tuple[str, str]] = (
     *("theme", "help", "leave"),
 )
 
-_STOP = Choice("s", "Stop and judge now", "Every seat ends, and you stay for the verdict.", "stop")
-_ABANDON = Choice("l", "Leave it unfinished", "The run is interrupted. Its record so far is kept.", "abandon")
-_DETACH = Choice("d", "Detach", "The run goes on without you.", "abandon")
-_CANCEL = Choice("c", "Cancel", "Keep watching.", None)
+_STOP = Choice("s", "Stop and judge now", "Every seat ends, and you stay for the verdict.", result="stop")
+_ABANDON = Choice(
+    "l", "Leave it unfinished", "The run is interrupted. Its record so far is kept.", result="abandon"
+)
+_DETACH = Choice("d", "Detach", "The run goes on without you.", result="abandon")
+_CANCEL = Choice("c", "Cancel", "Keep watching.")
 
 
 class WatchScreen(DiagnosedScreen):
@@ -141,9 +144,7 @@ class WatchScreen(DiagnosedScreen):
             self.notify("There is no verdict yet.")
 
     def action_help(self) -> None:
-        from pairlab_tui.widgets.help import HelpSheet
-
-        self.open(HelpSheet(_HELP))
+        self.open_help(_HELP)
 
     async def action_fork(self) -> None:
         from pairlab_tui.screens.session.fork_dialog import ForkDialog, takeover_question
@@ -165,12 +166,10 @@ class WatchScreen(DiagnosedScreen):
             self._send(Unpause() if self.follower.frame.state.paused else Pause())
 
     def action_stop(self) -> None:
-
         if self.can_steer():
             self.push(stop_question())
 
     def action_leave(self) -> None:
-
         if self.follower.frame.is_over:
             self.grant("abandon")
         else:
@@ -196,7 +195,7 @@ class WatchScreen(DiagnosedScreen):
             self.stage = Stage(self.files, frame)
             self.mount(self.stage, after=self.header)
         self.draw_findings(self.follower.frame.state.seq)
-        if self.overlay and self.overlay.needs_a_run and self.follower.frame.is_over:
+        if isinstance(self.overlay, QuestionOverlay) and self.follower.frame.is_over:
             self.overlay.close()
         elif self.overlay:
             self.overlay.show(frame)
@@ -295,11 +294,11 @@ class WatchScreen(DiagnosedScreen):
         self.run_worker(send())
 
 
-def stop_question() -> Question:
-    return Question("Stop the run?", [_STOP, _CANCEL])
+def stop_question() -> QuestionOverlay:
+    return QuestionOverlay("Stop the run?", [_STOP, _CANCEL])
 
 
-def leave_question(*, hosted: bool, can_stop: bool) -> Question:
+def leave_question(*, hosted: bool, can_stop: bool) -> QuestionOverlay:
     stop = [_STOP] if can_stop else []
     choices = [*stop, _ABANDON] if hosted else [_DETACH, *stop]
-    return Question("The session is still running", [*choices, _CANCEL])
+    return QuestionOverlay("The session is still running", [*choices, _CANCEL])

@@ -1,17 +1,8 @@
 """A code editor for one file. It takes bytes and gives bytes, and does no I/O."""
 
-from pairlab_tui.widgets.editor.actions import ACTIONS, PALETTE_ACTIONS, Action
+from pairlab_tui.textual_internals import caught_up
 from pairlab_tui.widgets.editor.encoding import why_not_editable
 from pairlab_tui.widgets.editor.find import EditorPane
-from pairlab_tui.widgets.editor.ordering import caught_up
 from pairlab_tui.widgets.editor.widget import CodeEditor
 
-__all__ = [
-    "ACTIONS",
-    "PALETTE_ACTIONS",
-    "Action",
-    "CodeEditor",
-    "EditorPane",
-    "caught_up",
-    "why_not_editable",
-]
+__all__ = ["CodeEditor", "EditorPane", "caught_up", "why_not_editable"]

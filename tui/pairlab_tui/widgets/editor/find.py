@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical, VerticalGroup
@@ -11,21 +9,23 @@ from textual.content import Content
 from textual.widgets import Input, Label
 
 from pairlab.text.clean import clean
-from pairlab_tui.keys import spell
-from pairlab_tui.widgets.editor import actions
-from pairlab_tui.widgets.editor.ordering import caught_up, run_own_binding
+from pairlab_tui.keys import (
+    FIELD_ACTIONS,
+    FIND_AGAIN_ACTIONS,
+    OPEN_FIND_ACTIONS,
+    SWITCH_ACTIONS,
+    bindings,
+    key_label,
+    keymap_of,
+)
+from pairlab_tui.textual_internals import caught_up, run_own_binding
 from pairlab_tui.widgets.editor.search import Search
 from pairlab_tui.widgets.editor.widget import CodeEditor
+from pairlab_tui.widgets.prompt import LineInput
 
-_KEYS = {action.name: action.keys for action in actions.ACTIONS}
 
-
-class _Field(Input):
-    BINDINGS = actions.bindings(*actions.FIELD_ACTIONS)
-
-    def __init__(self) -> None:
-        # An Input would pass a pasted control straight to the terminal.
-        super().__init__(compact=True, restrict=r"[^\x00-\x08\x0a-\x1f\x7f-\x9f]*", select_on_focus=False)
+class _Field(LineInput):
+    BINDINGS = bindings(*FIELD_ACTIONS)
 
     async def on_key(self, event: events.Key) -> None:
         await run_own_binding(self, event)
@@ -44,8 +44,7 @@ class _Hint(Label):
         self._action, self._words = action, words
 
     def on_mount(self) -> None:
-        keymap: Mapping[str, str] = getattr(self.app, "keymap", {})
-        label = spell(keymap.get(self._action) or _KEYS[self._action])
+        label = key_label(self._action, keymap_of(self))
         self.update(Content.assemble((label, "bold $foreground"), f" {self._words}"))
 
     def on_click(self) -> None:
@@ -72,7 +71,7 @@ class FindBar(VerticalGroup):
     }
     """
     # Focus has to move before the next key is routed, which only a priority binding ensures.
-    BINDINGS = actions.bindings(*actions.SWITCH_ACTIONS, priority=True)
+    BINDINGS = bindings(*SWITCH_ACTIONS)
 
     def __init__(self, editor: CodeEditor) -> None:
         super().__init__()
@@ -202,7 +201,7 @@ class FindBar(VerticalGroup):
 class EditorPane(Vertical):
     """An editor with its find bar. `perform` runs any of `PALETTE_ACTIONS` by name."""
 
-    BINDINGS = actions.bindings(*actions.OPEN_FIND_ACTIONS, *actions.FIND_AGAIN_ACTIONS, priority=True)
+    BINDINGS = bindings(*OPEN_FIND_ACTIONS, *FIND_AGAIN_ACTIONS)
 
     def __init__(self, editor: CodeEditor, *, id: str | None = None) -> None:
         super().__init__(id=id)

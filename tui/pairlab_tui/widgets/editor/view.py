@@ -122,7 +122,7 @@ class BufferView(ScrollView, can_focus=True, inherit_bindings=False):
         return self.is_mounted and bool(self.size)
 
     def _circumstances(self) -> tuple[object, ...]:
-        return self._size, self.scroll_offset, self.app.theme, self.has_focus
+        return self.outer_size, self.scroll_offset, self.app.theme, self.has_focus
 
     def _gutter_width(self) -> int:
         return max(3, len(str(len(self.buffer.lines)))) + 4

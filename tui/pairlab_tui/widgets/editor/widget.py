@@ -14,12 +14,12 @@ from textual import events
 from textual.message import Message
 
 from pairlab.errors import InputError
+from pairlab_tui.keys import CURSOR_ACTIONS, EDIT_ACTIONS, bindings
+from pairlab_tui.textual_internals import run_own_binding
 from pairlab_tui.widgets.editor import linewise, motions, typed
-from pairlab_tui.widgets.editor.actions import CURSOR_ACTIONS, EDIT_ACTIONS, bindings
 from pairlab_tui.widgets.editor.buffer import Buffer, Locked, Position
 from pairlab_tui.widgets.editor.changes import row_after
 from pairlab_tui.widgets.editor.encoding import without_stray_bytes
-from pairlab_tui.widgets.editor.ordering import run_own_binding
 from pairlab_tui.widgets.editor.view import ROW_MARGIN, BufferView
 
 _TARGETS: dict[str, Callable[[Buffer], Position]] = {

@@ -21,9 +21,9 @@ _COLUMNS = (("files",), (*_CENTRE, "shell", "cover"), ("spec", "team", "chat"))
 _ORDER = ("code", "spec", "chat", "team", "shell", "diff", "partner_diff", "files")
 
 
-class Stage(Horizontal):
+class PlayLayout(Horizontal):
     DEFAULT_CSS = """
-    Stage {
+    PlayLayout {
         height: 1fr;
         & > Vertical > * { height: 1fr; }
         &.-roomy #column-0 { width: 15%; max-width: 32; }

@@ -11,20 +11,17 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.text import Text
-from textual.strip import Strip
 
 from pairlab.catalog.listing import Listing
 from pairlab.catalog.query import SortOrder
 from pairlab.record.settings import Member
 from pairlab.text.clean import squeeze
 from pairlab.text.wording import count
-from pairlab_tui.drawing.blocks import Lazy, clickable, cut, spread
+from pairlab_tui.drawing.blocks import Lazy, clickable, cut
 from pairlab_tui.listing_text import STANDINGS, cost_words, origin_words
-from pairlab_tui.screens.home.menu import Menu
 from pairlab_tui.themes import seat_style
-from pairlab_tui.widgets.pane import MARGIN
+from pairlab_tui.widgets.table import GAP, Table, across
 
-GAP = 2
 ROOMY = 90
 LEAST_NAME = 6
 
@@ -42,13 +39,6 @@ def _widths(width: int, needs: _Needs) -> dict[str, int]:
     task = min(40, rest * (45 if width >= ROOMY else 38) // 100)
     task = min(max(task, min(needs.least, rest * 55 // 100)), max(LEAST_NAME, needs.most))
     return widths | {"task": task, "seats": rest - task}
-
-
-def _across(cells: dict[str, Text], widths: dict[str, int]) -> Text:
-    return Text(" " * GAP).join(
-        spread(Text(), cells[name], room) if name == "cost" else spread(cells[name], Text(), room)
-        for name, room in widths.items()
-    )
 
 
 @functools.lru_cache(maxsize=4096)
@@ -82,7 +72,7 @@ class ListingRow:
             "seats": self._seats(widths["seats"]),
             "cost": Text.assemble((cost_words(listing), "" if listing.cost else "muted")),
         }
-        return [_across(cells, widths)]
+        return [across(cells, widths)]
 
     def _task(self, room: int) -> Text:
         """The name gives way, since the features are what tells sessions on one task apart."""
@@ -139,11 +129,7 @@ def _label(member: Member, is_short: bool) -> str:
     return label.rpartition("/")[2].removeprefix("bot:").removesuffix(".jsonl") if is_short else label
 
 
-class Table(Menu):
-    """A menu whose first row, the headings, stays in place."""
-
-    HEAD_ROWS = 2
-
+class SessionTable(Table):
     order = SortOrder()
     total = 0
     _task_needs = _Needs()
@@ -171,10 +157,9 @@ class Table(Menu):
     def footnote(self) -> Text:
         return Text(f"{self.cursor + 1}/{len(self.stops)}" if self.stops else "", "muted")
 
-    def paint(self, width: int, height: int) -> list[Strip]:
-        top, *rest = super().paint(width, height - 1)
+    def headings(self, width: int) -> Text:
         arrow = " ▾" if self.order.is_descending else " ▴"
-        widths = _widths(width - MARGIN, self._task_needs)
+        widths = _widths(width, self._task_needs)
         cells = {
             name: clickable(
                 Text.assemble((name.capitalize() + arrow * is_sorted, "strong" if is_sorted else "muted")),
@@ -183,6 +168,4 @@ class Table(Menu):
             for name in widths
             for is_sorted in [name == self.order.by]
         }
-        edge = seat_style(None, "" if self.has_focus else "edge")
-        headings = Text.assemble(("│ ", edge), _across(cells, widths), (" │", edge))
-        return [top, self.strip(headings, width), *rest]
+        return across(cells, widths)

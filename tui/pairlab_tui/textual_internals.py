@@ -1,20 +1,65 @@
-"""Textual's terminal driver, made to survive a closed terminal, and to notice a remote one going silent."""
+"""Everything that relies on Textual's private attributes. tests/tui/test_textual_internals.py guards each.
+
+Key order: Textual inserts a letter when the focused widget gets to it, runs a binding later, once its key
+has bubbled up to the app, and runs a priority binding sooner than either. `run_own_binding` and `caught_up`
+keep fast typing in order.
+
+Drivers: ours survive a closed terminal, and notice a remote one going silent.
+"""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
 import threading
-from typing import IO, Any, cast
+from typing import IO, Any, TypeVar, cast
 
+from textual import events
+from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
 from textual.events import CursorPosition
 from textual.message import Message
+from textual.widget import Widget
 
+LONGEST_WAIT_SECONDS = 5
 BEAT_SECONDS = 1.0
 MOST_SILENT_BEATS = 10
 
+Result = TypeVar("Result")
+
 _WHERE_IS_THE_CURSOR = "\x1b[6n"
+
+
+async def run_own_binding(widget: Widget, event: events.Key) -> None:
+    """Act on a key now if the widget binds it, even if the focus has since moved on."""
+    # The public `active_bindings` knows only the widget that has the focus.
+    own = widget._bindings.copy()
+    own.apply_keymap(widget.app._keymap)
+    if bound := own.key_to_bindings.get(event.key):
+        event.stop().prevent_default()
+        await widget.run_action(bound[0].action)
+
+
+async def caught_up(widget: Widget | None) -> None:
+    """Wait until a widget has handled the keys typed so far. Await it first in a priority binding."""
+    done = asyncio.Event()
+    if widget is not None and widget.call_later(done.set):
+        # A widget that is removed meanwhile never answers.
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(done.wait(), LONGEST_WAIT_SECONDS)
+
+
+class DiscreetApp(App[Result]):
+    """An app that can crash without a traceback, which would show paths and values."""
+
+    crash_message: str | None = None
+    """If set, it is shown in place of the traceback."""
+
+    def _fatal_error(self) -> None:
+        if self.crash_message:
+            self.panic(self.crash_message)
+        else:
+            super()._fatal_error()
 
 
 class _Forgiving:

@@ -1,4 +1,4 @@
-"""What the dashboard's two tables share: columns, and headings that stay in place."""
+"""A menu whose rows are in columns, under headings that stay in place."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ from rich.text import Text
 from textual.strip import Strip
 
 from pairlab_tui.drawing.blocks import spread
-from pairlab_tui.screens.home.menu import Menu
 from pairlab_tui.themes import seat_style
+from pairlab_tui.widgets.menu import Menu
 from pairlab_tui.widgets.pane import MARGIN
 
 GAP = 2
 _FIGURES = ("Done", "Running", "Errors", "Cost", "Passed", "Rate", "Steps", "Repeat")
+"""The columns that are aligned to the right."""
 
 Widths = Mapping[str, int]
 """By heading, from left to right."""
@@ -21,7 +22,9 @@ Widths = Mapping[str, int]
 
 def across(cells: Mapping[str, Text], widths: Widths) -> Text:
     return Text(" " * GAP).join(
-        spread(Text(), cells[name], room) if name in _FIGURES else spread(cells[name], Text(), room)
+        spread(Text(), cells[name], room)
+        if name.capitalize() in _FIGURES
+        else spread(cells[name], Text(), room)
         for name, room in widths.items()
     )
 

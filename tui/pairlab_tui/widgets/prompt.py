@@ -1,4 +1,4 @@
-"""Asks for one line of text, and stays open with the cause when the answer will not do."""
+"""Asks for one line of text, and stays open with the cause when the answer is refused."""
 
 from __future__ import annotations
 
@@ -9,13 +9,18 @@ from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import VerticalGroup
+from textual.containers import HorizontalGroup, VerticalGroup
 from textual.content import Content
+from textual.screen import ModalScreen
 from textual.suggester import Suggester
 from textual.widgets import Input, Label
 
 from pairlab.errors import PairlabError
 from pairlab.text.clean import clean_line, squeeze
+from pairlab_tui.keys import bindings
+from pairlab_tui.themes import stylesheet
+
+LONGEST_ANSWER = 100_000
 
 
 @dataclass(frozen=True)
@@ -23,11 +28,13 @@ class Ask:
     title: str
     advice: str
     accept: Callable[[str], object]
-    """Raises a PairlabError for an answer that will not do."""
+    """Raises a PairlabError to refuse an answer."""
     value: str = ""
     is_live: bool = False
     """Whether the answer is tried at every key. Cancelling then puts `value` back."""
     is_folder: bool = False
+    keeps_spaces: bool = False
+    """Whether spaces at either end are part of the answer."""
 
 
 class _Folders(Suggester):
@@ -41,38 +48,43 @@ class _Folders(Suggester):
         return f"{parent}{slash}{names[0]}/" if start and names else None
 
 
-class _Field(Input):
+class LineInput(Input):
+    """Refuses control characters, which a plain Input would pass from a paste straight to the terminal."""
+
+    def __init__(self, placeholder: str = "") -> None:
+        super().__init__(
+            placeholder=placeholder,
+            compact=True,
+            restrict=r"[^\x00-\x08\x0a-\x1f\x7f-\x9f]*",
+            select_on_focus=False,
+        )
+
+
+class _PromptInput(LineInput):
     # At the end of the line, this takes the suggestion.
     BINDINGS = [Binding("tab", "cursor_right")]
 
 
 class Prompt(VerticalGroup):
-    DEFAULT_CSS = """
-    Prompt {
-        display: none;
-        border: round $primary;
-        border-title-style: bold;
-        padding: 0 1;
-        Input, Input:focus { background: $panel; background-tint: 0%; }
-        Label { width: 1fr; max-height: 4; color: $text-muted; }
-        Label.-refused { color: $error; }
-    }
-    """
+    """A box within a screen, hidden until it is opened. The screen calls `submit` or `cancel`."""
+
+    DEFAULT_CSS = stylesheet(__file__)
 
     def __init__(self) -> None:
         super().__init__()
         self.ask: Ask | None = None
-        # An Input would pass a pasted control straight to the terminal.
-        self.field = _Field(compact=True, restrict=r"[^\x00-\x1f\x7f-\x9f]*", select_on_focus=False)
-        self._advice = Label()
+        self.field = _PromptInput()
+        self.field.max_length = LONGEST_ANSWER
+        self._title, self._advice = Label(classes="title"), Label(classes="advice")
 
     def compose(self) -> ComposeResult:
-        yield from (self.field, self._advice)
+        yield from (HorizontalGroup(self._title, self.field), self._advice)
 
     def open(self, ask: Ask) -> None:
         self.ask, self.border_title, self.display = ask, Content(ask.title), True
+        self._title.update(Content(ask.title))
         self.field.suggester = _Folders(use_cache=False, case_sensitive=True) if ask.is_folder else None
-        self.field.value = clean_line(ask.value)
+        self.field.value = clean_line(ask.value, LONGEST_ANSWER)
         self.field.cursor_position = len(self.field.value)
         self._advise(ask.advice)
 
@@ -99,7 +111,7 @@ class Prompt(VerticalGroup):
 
     def _try(self, ask: Ask) -> str:
         try:
-            ask.accept(self.field.value.strip())
+            ask.accept(self.field.value if ask.keeps_spaces else self.field.value.strip())
         except PairlabError as error:
             return str(error)
         return ""
@@ -108,3 +120,34 @@ class Prompt(VerticalGroup):
         self._advised_on = self.field.value
         self._advice.update(Content(squeeze(text, 600)))
         self._advice.set_class(is_refusal, "-refused")
+
+
+class PromptScreen(ModalScreen[None]):
+    """A prompt on the last row of the screen beneath, with the advice as its placeholder."""
+
+    DEFAULT_CSS = "PromptScreen { background: transparent; }"
+    BINDINGS = bindings("back")
+
+    def __init__(self, ask: Ask) -> None:
+        super().__init__()
+        self._ask, self._prompt = ask, Prompt()
+        self._prompt.add_class("-one-row")
+        self._prompt.field.placeholder = ask.advice
+
+    def compose(self) -> ComposeResult:
+        yield self._prompt
+
+    def on_mount(self) -> None:
+        self._prompt.open(self._ask)
+        self.set_focus(self._prompt.field)
+
+    def on_input_submitted(self) -> None:
+        if self.is_active:
+            self._prompt.submit()
+            if self._prompt.ask is None:
+                self.dismiss()
+
+    def action_back(self) -> None:
+        if self.is_active:
+            self._prompt.cancel()
+            self.dismiss()
