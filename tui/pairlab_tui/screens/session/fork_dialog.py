@@ -43,7 +43,7 @@ def takeover_question(state: State, *, hosted: bool) -> QuestionOverlay:
             name.lower(),
             f"Take over seat {name}",
             f"A fork starts from the latest event, with you in it. {fate}",
-            ForkHere(state.seq, tuple(HUMAN if other == name else SAME for other in state.seats)),
+            result=ForkHere(state.seq, tuple(HUMAN if other == name else SAME for other in state.seats)),
         )
         for name in free
     ]

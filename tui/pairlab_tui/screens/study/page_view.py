@@ -31,7 +31,7 @@ class _Box(TextArea):
 
 class PageView(Vertical):
     DEFAULT_CSS = """
-    Leaf {
+    PageView {
         width: 100%; max-width: 84; height: 100%; padding: 0 2;
         #top { height: 2; border-bottom: solid $foreground 20%; }
         #heading { width: 1fr; text-style: bold; text-wrap: nowrap; text-overflow: ellipsis; }
