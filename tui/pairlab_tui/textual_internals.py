@@ -49,6 +49,12 @@ async def caught_up(widget: Widget | None) -> None:
             await asyncio.wait_for(done.wait(), LONGEST_WAIT_SECONDS)
 
 
+def write_to_terminal(app: App[Any], codes: str) -> None:
+    """Send escape codes through Textual's writer, so that they never land in the middle of a frame."""
+    if app._driver:
+        app._driver.write(codes)
+
+
 class DiscreetApp(App[Result]):
     """An app that can crash without a traceback, which would show paths and values."""
 
@@ -62,7 +68,9 @@ class DiscreetApp(App[Result]):
             super()._fatal_error()
 
 
-class _Forgiving:
+class _QuietFile:
+    """Ignores errors in writing."""
+
     def __init__(self, file: IO[str]) -> None:
         self._file = file
 
@@ -84,7 +92,7 @@ class LastingDriver(LinuxDriver):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         assert self._file
-        self._file = cast(Any, _Forgiving(self._file))
+        self._file = cast(Any, _QuietFile(self._file))
 
 
 class RemoteDriver(LastingDriver):
@@ -98,7 +106,7 @@ class RemoteDriver(LastingDriver):
         self._timer: asyncio.TimerHandle | None = None
         self._silent_beats = 0
         self._has_answered = False
-        self._owes_nothing = threading.Event()
+        self._reply_arrived = threading.Event()
 
     def start_application_mode(self) -> None:
         super().start_application_mode()  # type: ignore[no-untyped-call]
@@ -111,14 +119,14 @@ class RemoteDriver(LastingDriver):
             self._timer = None
             if self._has_answered:
                 # An answer that is on its way would be typed into whatever has the terminal next.
-                self._owes_nothing.wait(BEAT_SECONDS)
+                self._reply_arrived.wait(BEAT_SECONDS)
         super().disable_input()
 
     def process_message(self, message: Message) -> None:
         self._silent_beats = 0
         if isinstance(message, CursorPosition):
             self._has_answered = True
-            self._owes_nothing.set()
+            self._reply_arrived.set()
         else:
             super().process_message(message)
 
@@ -130,6 +138,6 @@ class RemoteDriver(LastingDriver):
             return
         self._silent_beats += 1
         if self._silent_beats == 2:
-            self._owes_nothing.clear()
+            self._reply_arrived.clear()
             self.write(_WHERE_IS_THE_CURSOR)
         self._timer = self._loop.call_later(BEAT_SECONDS, self._beat)

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from pairlab.config import Config, NamedSeat, Price
-from pairlab.launch import sandbox_choice, seating
+from pairlab.launch import sandbox_choice
 from pairlab.sandbox.kinds import Obstacle
 from pairlab_tui import cli
 from pairlab_tui.cli import running
@@ -101,8 +101,8 @@ def test_the_command_line_comes_to_the_same_plan(changes, monkeypatch):
 
 @pytest.mark.slow
 async def test_a_pool_is_offered_and_priced_at_its_dearest_candidate(monkeypatch):
-    monkeypatch.setattr(seating, "check_model", lambda _: None)
-    monkeypatch.setattr(seating, "has_price", lambda _: True)
+    monkeypatch.setattr("pairlab.seats.model.check_model", lambda _: None)
+    monkeypatch.setattr("pairlab.seats.model.has_price", lambda _: True)
     config = Config(pools={"crew": {"candidates": ["bot:silent", "vendor/big"]}})
     async with at_home(config=config) as visitor:
         await visitor.open("seat1")
@@ -179,8 +179,10 @@ async def test_someone_elses_task_runs_unisolated_only_after_asking(task, no_san
 @pytest.mark.slow
 async def test_models_are_offered_for_keys_and_priced_off_the_screens_thread(monkeypatch):
     threads = []
-    monkeypatch.setattr(seating, "check_model", lambda _: threads.append(threading.current_thread()))
-    monkeypatch.setattr(seating, "has_price", lambda options: options.model != "local/free")
+    monkeypatch.setattr(
+        "pairlab.seats.model.check_model", lambda _: threads.append(threading.current_thread())
+    )
+    monkeypatch.setattr("pairlab.seats.model.has_price", lambda options: options.model != "local/free")
     monkeypatch.setenv("OPENAI_API_KEY", "SECRET-KEY")
     config = Config(seats={"mine": NamedSeat(model="local/paid", price=Price(input=1, output=1))})
     async with at_home(config=config) as visitor:

@@ -78,7 +78,9 @@ class Prompt(VerticalGroup):
         self._title, self._advice = Label(classes="title"), Label(classes="advice")
 
     def compose(self) -> ComposeResult:
-        yield from (HorizontalGroup(self._title, self.field), self._advice)
+        row = HorizontalGroup(self._title, self.field)
+        # On the screen's last row, a refusal goes above, so that the text does not move.
+        yield from (self._advice, row) if self.has_class("-one-row") else (row, self._advice)
 
     def open(self, ask: Ask) -> None:
         self.ask, self.border_title, self.display = ask, Content(ask.title), True

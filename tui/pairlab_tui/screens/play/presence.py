@@ -13,6 +13,7 @@ from textual.app import App
 
 from pairlab.text.wording import count
 from pairlab_tui.screens.play.seat_client import SeatClient
+from pairlab_tui.textual_internals import write_to_terminal
 
 WARNINGS = (300, 60, 15)
 """The seconds left at which the person is warned."""
@@ -110,12 +111,11 @@ class Presence:
             self._title = title
 
     def _write(self, codes: str) -> None:
-        driver = self._app._driver
         if self.is_suspended and sys.__stdout__:
             with contextlib.suppress(OSError):
                 os.write(sys.__stdout__.fileno(), codes.encode())
-        elif driver:
-            driver.write(codes)
+        else:
+            write_to_terminal(self._app, codes)
 
 
 def _time_left(seconds: int) -> str:
