@@ -14,6 +14,7 @@ from pairlab.config import load_config
 from pairlab.data import validate
 from pairlab.delegation.game_file import read_game
 from pairlab.experiments.file import read_file
+from pairlab.launch.options import SessionOptions
 from pairlab.tasks.find import BUILTIN_FOLDER, find_task
 from pairlab.teammates.choice import PoolOptions
 from pairlab_tui.app import check_config
@@ -87,6 +88,13 @@ def test_a_wrong_command_is_caught(line):
         parse(line.split(), whole=True)
 
 
+def test_the_reference_lists_every_session_option_with_its_flag():
+    page = (ROOT / "docs/reference/options.md").read_text()
+    listed = re.findall(r"(?m)^\| `(--[\w-]+)[^|]*\| `(\w+)` \|.*\|.*\|$", page)
+    expected = [(f"--{name}".replace("_", "-"), name) for name in SessionOptions.model_fields]
+    assert sorted(listed) == sorted(expected)
+
+
 def load_toml(block, folder, home):
     """A block with only some keys of a task or an experiment is given the rest."""
     fields = tomllib.loads(block.text)
@@ -152,3 +160,9 @@ def test_every_page_can_be_reached_from_the_readme():
     while waiting:
         waiting += [unseen.pop(path) for _, path, _ in targets(waiting.pop()) if path in unseen]
     assert list(unseen) == []
+
+
+def test_the_index_links_to_every_page():
+    index = Page(ROOT / "docs/README.md")
+    linked = {path for _, path, _ in targets(index)}
+    assert [str(page) for page in PAGES[1:] if page != index and page.path not in linked] == []
