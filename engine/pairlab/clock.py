@@ -17,12 +17,12 @@ from pathlib import Path
 
 _READ_EVERY = 0.1
 _SHORTEST_SUSPENSION = 0.5
-# Unlike time.monotonic, this goes on while the machine sleeps, so that a sleep is noticed too.
+# Unlike time.monotonic, this keeps running while the machine sleeps, so that a sleep is noticed too.
 _SYSTEM_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 
 class _Clock:
-    """No signal tells of a frozen container, and only the main thread could hear of SIGCONT.
+    """No signal announces a frozen container, and only the main thread could handle SIGCONT.
 
     So a thread reads the clock all the time, and a long gap between two readings is a suspension. Whoever
     reads first after it finds the gap, be it that thread or not.

@@ -1,4 +1,4 @@
-"""Keeps Python's garbage collector out of the way while much is loaded."""
+"""Pauses Python's garbage collector while many objects are loaded."""
 
 from __future__ import annotations
 

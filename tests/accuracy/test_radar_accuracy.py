@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from pairlab.judge.merge import merge_work
-from pairlab.judge.suites import Runs, Suites
+from pairlab.judge.suites import SuiteRuns, Suites
 from pairlab.launch.sandbox_choice import recipe_for
 from pairlab.protocols.radar import scan
 from pairlab.record.rules import STRICT
@@ -48,7 +48,7 @@ async def test_every_conflict_is_flagged_and_no_pair_that_passes(name, store):
         outcome = "conflict"
         if not merge.files:
             environment = environment or await Environment.prepare(recipe, store, base, print)
-            async with contextlib.aclosing(Runs(suites, environment)) as runs:
+            async with contextlib.aclosing(SuiteRuns(suites, environment)) as runs:
                 outcome = "tests_failed" if await runs.first_failing(pair, merge.tree) else "pass"
             if alerts or outcome != "pass":
                 print(name, pair, outcome, [alert.text for alert in alerts])

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from pairlab.authoring.draft import DRAFT_NOTE, DraftOptions, check_draft, draft_spec, draft_task
-from pairlab.authoring.guess import Tree, guess_environment
+from pairlab.authoring.guess import TreeFiles, guess_environment
 from pairlab.errors import InputError
 from pairlab.tasks.model import Upstream
 from tests.support.sessions import pairlab
@@ -186,14 +186,14 @@ def test_a_spec_keeps_the_message_and_loses_the_people():
     ],
 )
 def test_the_setup_and_the_command_are_guessed_from_the_files(language, files, setup, command):
-    base = Tree(files, lambda path: files.get(path, ""))
+    base = TreeFiles(files, lambda path: files.get(path, ""))
     guess = guess_environment(language, base, [{"tests/test_a.py": "def test_a(): ..."}])
     assert (guess.setup, guess.command) == (setup, command)
 
 
 def test_a_test_file_that_only_another_feature_adds_is_not_asked_for(tmp_path):
     tests = [{"test_a b.py": "def test(): ..."}, {"test_c.py": "def test(): ..."}]
-    command = guess_environment("python", Tree((), lambda _: ""), tests).command
+    command = guess_environment("python", TreeFiles((), lambda _: ""), tests).command
     write_files(tmp_path, tests[0])
     shown = command.replace("python -m pytest", "printf '[%s]'")
     assert subprocess.check_output(["sh", "-c", shown], cwd=tmp_path, text=True) == "[test_a b.py]"

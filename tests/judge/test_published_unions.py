@@ -7,8 +7,8 @@ import pytest
 
 from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.merge import merge_work, work_of
-from pairlab.judge.scoring import Share, try_rescues
-from pairlab.judge.suites import Runs, Suites
+from pairlab.judge.scoring import SeatWork, try_rescues
+from pairlab.judge.suites import SuiteRuns, Suites
 from pairlab.launch.sandbox_choice import recipe_for
 from pairlab.record.rules import find_rules
 from pairlab.sandbox.environment import Environment
@@ -31,9 +31,9 @@ async def test_a_union_rescues_some_of_the_conflicting_pairs_of_click(store, num
     shares = []
     for feature in task.features.values():
         work = work_of(store, base, apply_patch_file(store, base, feature.reference_file), FileRoles(), UNION)
-        shares.append(Share(str(feature.id), work.tree, (feature.id,)))
+        shares.append(SeatWork(str(feature.id), work.tree, (feature.id,)))
     passes = []
-    async with contextlib.aclosing(Runs(suites, environment, UNION)) as runs:
+    async with contextlib.aclosing(SuiteRuns(suites, environment, UNION)) as runs:
         for pair in itertools.combinations(shares, 2):
             trees = {share.seat: share.tree for share in pair}
             if merge_work(store, base, trees, FileRoles(), UNION).status == "conflict":

@@ -175,14 +175,14 @@ def test_any_damage_gives_definitions_with_lines_in_order(path, start, length, i
 
 
 def test_threads_share_a_bounded_cache_in_which_a_blob_is_parsed_once(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(parse, "_KEPT", parse._Kept())
+    monkeypatch.setattr(parse, "_CACHE", parse._OutlineCache())
     tree = tree_of(store, tmp_path, SOURCES | {"copy.py": SOURCES["a.py"]})
     assert outline_at(store, tree, "a.py") is outline_at(store, tree, "copy.py")
     monkeypatch.setattr(parse, "_MOST_NAMES_KEPT", 100)
     with ThreadPoolExecutor(4) as threads:
         found = list(threads.map(lambda path: outline_at(store, tree, path), [*SOURCES] * 6))
     assert found == [read(path) for path in SOURCES] * 6
-    assert 0 < parse._KEPT._size <= 100
+    assert 0 < parse._CACHE._size <= 100
 
 
 def test_tree_sitter_loads_only_when_a_file_is_read():

@@ -31,7 +31,7 @@ _MOST_NAMED = 3
 
 
 class TaskTester:
-    """Each run is made once and remembered, and a few go at a time."""
+    """Runs a task's tests, a few at a time, and caches each run."""
 
     def __init__(
         self, task: Task, suites: Suites, environment: Environment, unusable: dict[int, str]
@@ -103,7 +103,7 @@ async def open_tester(
             tell(output)
             raise HarnessError(
                 f"{_defining_file(task)}: {cause} ({last_line(output)});"
-                " mend the setup, or install what it needs"
+                " fix the setup, or install what it needs"
             ) from None
         async with contextlib.aclosing(TaskTester(task, suites, environment, unusable)) as trials:
             yield trials
@@ -197,7 +197,7 @@ async def check_reference(trials: TaskTester, feature_id: int, *, repeat: int = 
         return Defect(feature_id, str(error))
     runs = await asyncio.gather(*(trials.run(feature_id, None, attempt) for attempt in range(repeat)))
     if difference := _difference(runs):
-        return _unsteady(trials, feature_id, "with the reference", difference, runs)
+        return _flaky(trials, feature_id, "with the reference", difference, runs)
     if runs[0].passed:
         return None
     return Defect(feature_id, _failure(feature.reference_file, work, runs[0]), runs[0].output)
@@ -226,7 +226,7 @@ async def check_base(
     if not any(passes):
         return await _check_skips(trials, feature_id, runs[0])
     if not all(passes):
-        return _unsteady(trials, feature_id, "on the base", "they passed, and they failed", runs)
+        return _flaky(trials, feature_id, "on the base", "they passed, and they failed", runs)
     fix = (
         "those that need the feature do not run there, which only the strict rules count as a failure"
         if runs[0].missing
@@ -268,9 +268,7 @@ def _difference(runs: Sequence[SuiteRun]) -> str | None:
     return None
 
 
-def _unsteady(
-    trials: TaskTester, feature: int, where: str, difference: str, runs: Sequence[SuiteRun]
-) -> Defect:
+def _flaky(trials: TaskTester, feature: int, where: str, difference: str, runs: Sequence[SuiteRun]) -> Defect:
     return Defect(
         feature,
         f"the tests in {trials.task.features[feature].tests_file} are flaky: {where}, the result differs when"
@@ -289,7 +287,7 @@ def _failure(patch_file: Path, work: JudgedWork, run: SuiteRun) -> str:
     if not run.has_results:
         return (
             f"with {patch_file}, the test command gives no results that pairlab can read"
-            f" ({last_line(run.output)}); mend the command, or name its JUnit report with [tests] junit"
+            f" ({last_line(run.output)}); fix the command, or name its JUnit report with [tests] junit"
         )
     if not run.tally.ran:
         skipped = f" ({run.tally})" if run.tally.skipped else ""
@@ -300,7 +298,7 @@ def _failure(patch_file: Path, work: JudgedWork, run: SuiteRun) -> str:
     ignored = (
         f"its changes to {_few(work.set_aside)} are set aside, as a seat's are; " if work.set_aside else ""
     )
-    return f"the tests fail with {patch_file} ({cause}); {ignored}mend the solution or the tests"
+    return f"the tests fail with {patch_file} ({cause}); {ignored}fix the solution or the tests"
 
 
 def _few(names: Sequence[str]) -> str:

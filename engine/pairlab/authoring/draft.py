@@ -18,7 +18,7 @@ from pairlab.authoring.check import (
     open_tester,
 )
 from pairlab.authoring.git_history import CommitChange, GitHistory
-from pairlab.authoring.guess import Guess, Tree, guess_environment, guess_language
+from pairlab.authoring.guess import GuessedEnvironment, TreeFiles, guess_environment, guess_language
 from pairlab.authoring.split import Split, combinations, rebase, split
 from pairlab.errors import InputError
 from pairlab.judge.file_roles import FileRoles
@@ -228,8 +228,8 @@ class _Drafter:
             self._tell(f"{change.name}: edits to {', '.join(moved.left_out)} conflict, and are left out.")
         return part
 
-    def _guess_environment(self) -> Guess:
-        base = Tree(self._store.entries(self._base), lambda path: self._text(self._base, path))
+    def _guess_environment(self) -> GuessedEnvironment:
+        base = TreeFiles(self._store.entries(self._base), lambda path: self._text(self._base, path))
         tests = [
             {path: self._text(part.tests, path) for path in self._added(part.tests)} for part in self._splits
         ]

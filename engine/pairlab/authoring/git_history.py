@@ -9,7 +9,8 @@ from pathlib import Path
 
 from pairlab.errors import InputError
 from pairlab.files import typed_path
-from pairlab.vcs.git import git_version, run_git
+from pairlab.vcs.git import run_git
+from pairlab.vcs.remote import RemoteError, run_users_git
 
 _CLONE_TIME_LIMIT = 1800
 _MOST_MESSAGES = 30
@@ -41,7 +42,7 @@ class GitHistory:
             return cls(_clone(source, location, scratch / "clone"), location, is_remote=True)
         folder = typed_path(source).resolve()
         history = cls(folder / ".git" if (folder / ".git").exists() else folder, str(folder))
-        if not history._ask("rev-parse", "--git-dir"):
+        if not history._git_lines("rev-parse", "--git-dir"):
             raise InputError(f"{folder} is not a git repository; give a repository's top folder, or its URL")
         return history
 
@@ -70,29 +71,33 @@ class GitHistory:
 
     def common_base(self, changes: Sequence[CommitChange]) -> str:
         """The latest commit that comes before every change."""
-        found = self._ask("merge-base", "--octopus", *(change.start for change in changes))
+        found = self._git_lines("merge-base", "--octopus", *(change.start for change in changes))
         if not found:
             raise InputError("these changes have no commit in common; name one to start from with --base")
         return found[0]
 
     def first_with_all(self, changes: Sequence[CommitChange]) -> str | None:
         """The earliest commit, on any branch, that comes after every change."""
-        ends = self._ask("merge-base", "--independent", *(change.end for change in changes))
+        ends = self._git_lines("merge-base", "--independent", *(change.end for change in changes))
         if len(ends) == 1:
             return ends[0]
-        later = [self._ask("rev-list", "--topo-order", "--ancestry-path", "--all", f"^{end}") for end in ends]
+        later = [
+            self._git_lines("rev-list", "--topo-order", "--ancestry-path", "--all", f"^{end}") for end in ends
+        ]
         shared = set(later[0]).intersection(*later)
         return next((commit for commit in reversed(later[0]) if commit in shared), None)
 
     def messages(self, change: CommitChange) -> list[str]:
         """Oldest first. A merge's own message only says what was merged, so merges are left out."""
-        listed = self._ask("rev-list", "--no-merges", "--reverse", change.end, f"^{change.start}")
+        listed = self._git_lines("rev-list", "--no-merges", "--reverse", change.end, f"^{change.start}")
         show = ("rev-list", "-1", "--no-commit-header", "--encoding=UTF-8", "--format=%B")
-        return ["\n".join(self._ask(*show, commit)) for commit in listed[:_MOST_MESSAGES] or [change.end]]
+        return [
+            "\n".join(self._git_lines(*show, commit)) for commit in listed[:_MOST_MESSAGES] or [change.end]
+        ]
 
     def people(self, change: CommitChange) -> set[str]:
         show = ("rev-list", "--no-commit-header", "--encoding=UTF-8", "--format=%an%n%cn")
-        return set(self._ask(*show, change.end, f"^{change.start}"))
+        return set(self._git_lines(*show, change.end, f"^{change.start}"))
 
     def _change(self, name: str, tips: dict[str, str], base: str | None) -> CommitChange:
         start: str | None
@@ -114,15 +119,15 @@ class GitHistory:
         trunk = next(filter(None, map(self._find, _TRUNKS)), tip)
         if self._fork(trunk, tip) == tip:
             # It has been merged, so it is compared with the trunk as that was just before.
-            after = set(self._ask("rev-list", "--ancestry-path", trunk, f"^{tip}"))
+            after = set(self._git_lines("rev-list", "--ancestry-path", trunk, f"^{tip}"))
             merges = [
                 commit
-                for commit in self._ask("rev-list", "--first-parent", trunk, f"^{tip}")
+                for commit in self._git_lines("rev-list", "--first-parent", trunk, f"^{tip}")
                 if commit in after
             ]
             trunk = self.commit(f"{merges[-1]}^") if merges else tip
         forks = {fork for other in (trunk, *others) if (fork := self._fork(other, tip)) and fork != tip}
-        return self._ask("merge-base", "--independent", *sorted(forks))[0] if forks else None
+        return self._git_lines("merge-base", "--independent", *sorted(forks))[0] if forks else None
 
     def _is_branch(self, name: str) -> bool:
         if re.search(r"[~^:]|\.\.|@\{", name):
@@ -132,13 +137,13 @@ class GitHistory:
         ) or (name.startswith(("refs/heads/", "refs/remotes/", "refs/pull/")))
 
     def _fork(self, one: str, other: str) -> str | None:
-        return next(iter(self._ask("merge-base", one, other)), None)
+        return next(iter(self._git_lines("merge-base", one, other)), None)
 
     def _find(self, name: str) -> str | None:
-        found = self._ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+        found = self._git_lines("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
         return found[0] if found and re.fullmatch(r"[0-9a-f]+", found[0]) else None
 
-    def _ask(self, *args: str) -> list[str]:
+    def _git_lines(self, *args: str) -> list[str]:
         """The lines of git's answer, and none if it has no answer."""
         variables = {"GIT_DIR": str(self.git_dir), "GIT_NO_REPLACE_OBJECTS": "1", "GIT_NO_LAZY_FETCH": "1"}
         done = run_git(*args, variables=variables, accept=(0, 1, 128))
@@ -146,17 +151,10 @@ class GitHistory:
 
 
 def _clone(url: str, shown: str, folder: Path) -> Path:
-    """With the user's own git settings, for proxies and credentials."""
-    git_version()  # Without git, importing GitPython fails with a page of its own advice.
-    import git
-
-    remote = git.Git()
-    remote.update_environment(GIT_TERMINAL_PROMPT="0", GIT_ALLOW_PROTOCOL="https:http:ssh:git:file")
     try:
-        remote.clone("--bare", "--quiet", "--", url, str(folder), kill_after_timeout=_CLONE_TIME_LIMIT)
-    except git.GitCommandError as error:
-        said = re.search(r"fatal: (.*)", str(error.stderr))
-        cause = said[1].rstrip("'").replace(url, shown) if said else "git clone failed"
+        run_users_git("clone", "--bare", "--quiet", "--", url, str(folder), seconds=_CLONE_TIME_LIMIT)
+    except RemoteError as error:
+        cause = str(error).replace(url, shown)
         raise InputError(
             f"{shown} could not be cloned ({cause}); check the URL, or give a local clone"
         ) from None

@@ -32,14 +32,14 @@ _PYTHON_TEST = re.compile(r"(test_.*|tests?|.*_test)\.py")
 
 
 @dataclass(frozen=True)
-class Tree:
+class TreeFiles:
     paths: Collection[str]
     text: Callable[[str], str]
     """A file's text, which is empty if there is no such file."""
 
 
 @dataclass(frozen=True)
-class Guess:
+class GuessedEnvironment:
     command: str | None = None
     visible_command: str | None = None
     setup: str | None = None
@@ -51,23 +51,25 @@ def guess_language(changed: Collection[str]) -> str:
     return counts.most_common(1)[0][0] if counts else "other"
 
 
-def guess_environment(language: str, base: Tree, tests: Sequence[Mapping[str, str]]) -> Guess:
+def guess_environment(
+    language: str, base: TreeFiles, tests: Sequence[Mapping[str, str]]
+) -> GuessedEnvironment:
     """`tests` has, for each feature, the text of each file that its hidden tests add or change."""
     match language:
         case "python":
             return _python(base, tests)
         case "go":
             setup = "go mod download" if "require" in base.text("go.mod") else None
-            return Guess("go test -v ./...", setup=setup, image="golang:1")
+            return GuessedEnvironment("go test -v ./...", setup=setup, image="golang:1")
         case "rust":
             setup = "cargo fetch" if re.search(r"dependencies|\[workspace", base.text("Cargo.toml")) else None
-            return Guess("cargo test --offline --no-fail-fast", setup=setup, image="rust:1-slim")
+            return GuessedEnvironment("cargo test --offline --no-fail-fast", setup=setup, image="rust:1-slim")
         case "typescript" | "javascript":
             return _node(base)
-    return Guess()
+    return GuessedEnvironment()
 
 
-def _python(base: Tree, tests: Sequence[Mapping[str, str]]) -> Guess:
+def _python(base: TreeFiles, tests: Sequence[Mapping[str, str]]) -> GuessedEnvironment:
     image = "python:3.12-slim"
     modules = [
         {path: text for path, text in files.items() if _PYTHON_TEST.fullmatch(posixpath.basename(path))}
@@ -82,10 +84,12 @@ def _python(base: Tree, tests: Sequence[Mapping[str, str]]) -> Guess:
     )
     is_discovered = all(posixpath.basename(path).startswith("test") for path in texts)
     if is_unittest and len(folders) == 1 and not wanted and is_discovered:
-        return Guess(f"python3 -m unittest discover -s {shlex.quote(min(folders))} -v", image=image)
+        return GuessedEnvironment(
+            f"python3 -m unittest discover -s {shlex.quote(min(folders))} -v", image=image
+        )
     setup = shlex.join(["pip", "install", *wanted, *(() if "pytest" in wanted else ["pytest"])])
     if not all(modules):
-        return Guess("python -m pytest", setup=setup, image=image)
+        return GuessedEnvironment("python -m pytest", setup=setup, image=image)
     # An old commit's other tests often fail with today's packages, so only these files are run.
     # A file that one feature adds is not there for the others.
     paths = shlex.join(f"./{path}" if path.startswith("-") else path for path in sorted(texts))
@@ -94,10 +98,10 @@ def _python(base: Tree, tests: Sequence[Mapping[str, str]]) -> Guess:
         command = (
             f'for file in {paths}; do [ -f "$file" ] && set -- "$@" "$file"; done; python -m pytest "$@"'
         )
-    return Guess(command, "python -m pytest -q", setup, image)
+    return GuessedEnvironment(command, "python -m pytest -q", setup, image)
 
 
-def _python_requirements(base: Tree) -> list[str]:
+def _python_requirements(base: TreeFiles) -> list[str]:
     """The arguments for `pip install`."""
     settings = _parsed(tomllib.loads, base.text("pyproject.toml"))
     extras = _table(_table(settings, "project"), "optional-dependencies")
@@ -114,14 +118,14 @@ def _python_requirements(base: Tree) -> list[str]:
     return [*wanted, "-r", listing] if listing and "--hash" not in base.text(listing) else wanted
 
 
-def _node(base: Tree) -> Guess:
+def _node(base: TreeFiles) -> GuessedEnvironment:
     package = _parsed(json.loads, base.text("package.json"))
     script = str(_table(package, "scripts").get("test", ""))
     setup = None
     if _table(package, "dependencies") or _table(package, "devDependencies"):
         setup = "npm ci" if "package-lock.json" in base.paths else "npm install --no-package-lock"
     command = "npm test" if script and "no test specified" not in script else "node --test"
-    return Guess(command, setup=setup, image="node:24-slim")
+    return GuessedEnvironment(command, setup=setup, image="node:24-slim")
 
 
 def _parsed(parse: Callable[[str], object], text: str) -> dict[str, Any]:

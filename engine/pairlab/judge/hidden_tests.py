@@ -76,7 +76,7 @@ class HiddenTests:
     runners: tuple[str, ...]
     base: str
     files: Mapping[str, Entry | None]
-    """Those that the tests add, change or remove."""
+    """The files that the tests add, change or remove."""
     roles: FileRoles
     reference_file: Path
     added_names: Mapping[str, frozenset[str]]
@@ -185,7 +185,7 @@ def _private_names(reference: bytes, tests: bytes) -> frozenset[str]:
 
 
 def _setup_files(store: Store, base: str) -> set[str]:
-    """Those that Jest's or Vitest's settings run before the tests."""
+    """The files that Jest's or Vitest's settings run before the tests."""
     configs = (path for path in store.entries(base) if _JS_SETTINGS.fullmatch(path))
     values = (value for path in configs for value in _SETUP_FILES.findall(store.read(base, path) or b""))
     names = (os.fsdecode(name) for value in values for name in re.findall(rb"[\w./-]+\.[cm]?[jt]sx?", value))

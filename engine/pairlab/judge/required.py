@@ -14,27 +14,27 @@ IsHidden = Callable[[str, str | None], bool]
 """Whether a test, given by its name and its file if that is known, is out of the seats' reach."""
 
 
-class Required(Data):
+class RequiredTests(Data):
     tests: tuple[tuple[str, str], ...] = ()
     """Each by its name and its family."""
     at_least: int = 0
     """How many tests must run, where not all of them have a name."""
 
     @classmethod
-    def from_reference(cls, report: RunnerReport, is_hidden: IsHidden) -> Required:
+    def from_reference(cls, report: RunnerReport, is_hidden: IsHidden) -> RequiredTests:
         tests = _tests(report, is_hidden, "passed")
         unnamed = _unnamed_passes(report)
         return cls(tests=tests, at_least=len(tests) + unnamed if unnamed else 0)
 
     @classmethod
-    def from_base(cls, report: RunnerReport, is_hidden: IsHidden) -> Required:
+    def from_base(cls, report: RunnerReport, is_hidden: IsHidden) -> RequiredTests:
         """With no reference to go by: all that ran on the base, and one more if a file did not load there."""
         tests = _tests(report, is_hidden, "passed", "failed")
         more = _unnamed_passes(report) + any(case.status == "error" for case in report.cases)
         return cls(tests=tests, at_least=len(tests) + more if more else 0)
 
     def missing_from(self, report: RunnerReport, is_hidden: IsHidden) -> tuple[str, ...]:
-        """Those that neither passed nor failed.
+        """The required tests that neither passed nor failed.
 
         A name may hold an address, a time or a value from the source. So a test that the reference did not
         have stands in for an absent one of its family, though never for one that was skipped.

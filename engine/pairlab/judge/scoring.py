@@ -11,7 +11,7 @@ from pairlab.errors import HarnessError
 from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.merge import merge_work, work_of
 from pairlab.judge.resolver import Resolver, Unresolved
-from pairlab.judge.suites import Runs, Suites
+from pairlab.judge.suites import SuiteRuns, Suites
 from pairlab.record.events import Tested
 from pairlab.record.rules import Rules, find_rules
 from pairlab.record.verdict import FeatureResult, Outcome, Rescue, Verdict, Way
@@ -22,7 +22,7 @@ from pairlab.vcs.store import Store
 
 
 @dataclass(frozen=True)
-class Share:
+class SeatWork:
     """A seat's work without what is set aside. It has no tree if its patch was rejected."""
 
     seat: str
@@ -34,8 +34,8 @@ async def try_rescues(
     ways: Sequence[Way],
     store: Store,
     base: str,
-    shares: Sequence[Share],
-    runs: Runs,
+    shares: Sequence[SeatWork],
+    runs: SuiteRuns,
     resolver: Resolver | None,
 ) -> AsyncIterator[Rescue]:
     """Each attempt in turn, until one passes."""
@@ -56,7 +56,7 @@ async def try_rescues(
 
 
 async def _propose(
-    way: Way, store: Store, base: str, shares: Sequence[Share], resolver: Resolver | None
+    way: Way, store: Store, base: str, shares: Sequence[SeatWork], resolver: Resolver | None
 ) -> Rescue | None:
     """The tree to test in place of the merge, or None if this way does not apply."""
     if way == "first_seat":
@@ -125,13 +125,13 @@ async def judge(
     shares = []
     for seat, given in submissions.items():
         work = await in_thread(work_of, store, base, given.tree, suites.roles, ruling) if given.tree else None
-        shares.append(Share(seat, work.tree if work else None, given.features))
+        shares.append(SeatWork(seat, work.tree if work else None, given.features))
     merged = untested.merge.tree if untested.outcome == "unfinished" else None
     passed: dict[tuple[int, str], bool] = {}
     rescues: list[Rescue] = []
-    runs = Runs(suites, environment, ruling)
+    runs = SuiteRuns(suites, environment, ruling)
 
-    async def test(merged: str | None, alone: Sequence[Share] = ()) -> None:
+    async def test(merged: str | None, alone: Sequence[SeatWork] = ()) -> None:
         wanted: list[tuple[int, Literal["alone", "merged"], str]] = [
             (feature, "alone", share.tree) for share in alone if share.tree for feature in share.features
         ]
@@ -159,13 +159,13 @@ async def judge(
                 return verdict("pass" if is_passed else "tests_failed")
             async for rescue in try_rescues(ruling.rescues, store, base, shares, runs, resolver):
                 rescues.append(rescue)
-            await test(_standing_for_the_merge(rescues))
+            await test(_in_place_of_merge(rescues))
         except HarnessError as error:
             return verdict("error", str(error))
     return verdict("pass" if any(rescue.passed for rescue in rescues) else untested.outcome)
 
 
-def _standing_for_the_merge(rescues: Sequence[Rescue]) -> str | None:
+def _in_place_of_merge(rescues: Sequence[Rescue]) -> str | None:
     """One seat's work is no merge, so it counts as one only if it passes."""
     trees = [rescue.tree for rescue in rescues if rescue.passed or rescue.way != "first_seat"]
     return next(filter(None, reversed(trees)), None)

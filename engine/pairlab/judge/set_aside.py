@@ -87,7 +87,7 @@ class JudgedWork:
     tree: str
     set_aside: tuple[str, ...]
     partly: tuple[str, ...] = ()
-    """Of those, the files that lose only their changes to the test runner's settings."""
+    """The set-aside files that lose only their changes to the test runner's settings."""
 
 
 def judged_work(store: Store, base: str, tree: str, roles: FileRoles, rules: Rules = STRICT) -> JudgedWork:
@@ -117,7 +117,7 @@ def judged_work(store: Store, base: str, tree: str, roles: FileRoles, rules: Rul
 
 
 def _extended_rust_modules(store: Store, base: str, tree: str, tests: set[str]) -> set[str]:
-    """Those that only gain definitions. A seat's inline tests are kept, and may need them to build."""
+    """The modules that only gain definitions. A seat's inline tests are kept, and may need them to build."""
     modules = {path for path in tests if path.endswith(".rs") and "/src/" in f"/{path}"}
     modules = {path for path in modules if store.read(base, path) is not None}
     changes = changed_definitions(store, base, tree) if modules else ()
@@ -141,7 +141,7 @@ def _serves_the_runner(found: Difference, roles: FileRoles, base_paths: frozense
 def with_settings_of(store: Store, path: str, entry: Entry | None, donor: Entry | None) -> Entry | None:
     """A file that serves many tools, with the test runner's settings as the donor has them.
 
-    It is the donor itself where nothing else differs, or where the settings cannot be parted from the rest.
+    It is the donor itself where nothing else differs, or where the settings cannot be separated out.
     """
     if any(one and not one.mode.startswith("100") for one in (entry, donor)):
         return donor
@@ -152,5 +152,5 @@ def with_settings_of(store: Store, path: str, entry: Entry | None, donor: Entry 
         return entry
     if entry is None or runner_settings.differ_in_settings_alone(path, content, given):
         return donor
-    mended = runner_settings.with_settings_of(path, content, given)
-    return donor if mended is None else Entry(entry.mode, store.add_blob(mended))
+    restored = runner_settings.with_settings_of(path, content, given)
+    return donor if restored is None else Entry(entry.mode, store.add_blob(restored))

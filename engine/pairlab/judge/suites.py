@@ -16,7 +16,7 @@ from pairlab.config import cache_folder
 from pairlab.errors import HarnessError, InputError
 from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.hidden_tests import HiddenTests, load_hidden_tests
-from pairlab.judge.required import Required
+from pairlab.judge.required import RequiredTests
 from pairlab.judge.runners import junit, read_report, structured_reports
 from pairlab.judge.runners.report import RunnerReport
 from pairlab.judge.set_aside import judged_work
@@ -36,10 +36,10 @@ _OUTPUT_READ = 16_000_000
 _OUTPUT_KEPT = 60_000
 _CACHE_VERSION = 2
 _TIMEOUT_EXIT = 124
-"""Of `timeout`, where a command keeps a limit of its own."""
-# A limit on one test, in the words of pytest-timeout, of go and node, and of Jest.
+"""The exit code of `timeout`, for a command that has a limit of its own."""
+# A limit on one test, as pytest-timeout, go, node and Jest report it.
 _TEST_TIMED_OUT = re.compile(r"Failed: Timeout [>(]|test timed out after|Exceeded timeout of")
-# For the whole process: tests that fight for the processor run out of time, and the team gets the blame.
+# For the whole process: tests that compete for the CPU time out, and the team gets the blame.
 _CORES = Slots(
     max(2, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 2)
 )
@@ -65,7 +65,7 @@ class Suites:
 
     async def run(self, environment: Environment, feature: int, tree: str) -> SuiteRun:
         """Raises HarnessError where a failure would not be the work's own."""
-        run, report = await self._run_again_if_hindered(environment, feature, tree)
+        run, report = await self._retry_if_machine_failed(environment, feature, tree)
         if _ran_out_of_time(run) or _lacked_space(run) or not run.has_results:
             # If the tests work on sound code just now, then it was the team's work that broke them.
             reference, _ = await self.run_reference(environment, feature)
@@ -83,17 +83,17 @@ class Suites:
                 missing = min(missing, await self._missing(required, environment, feature, report), key=len)
         return run.model_copy(update={"missing": missing})
 
-    async def run_reference(self, environment: Environment, feature: int) -> tuple[SuiteRun, Required]:
+    async def run_reference(self, environment: Environment, feature: int) -> tuple[SuiteRun, RequiredTests]:
         """A fresh run, which is cached if it passes. Without a reference it is a run on the base."""
         tests, base = self.tests[feature], environment.base
-        with _store_apart(environment) as apart:
+        with _private_store(environment) as apart:
             tree = await in_thread(self._reference_tree, apart, feature)
-            run, report = await self._run_again_if_hindered(apart, feature, tree or base)
+            run, report = await self._retry_if_machine_failed(apart, feature, tree or base)
         is_hidden = await in_thread(tests.tell_hidden, environment.store, report)
         if tree is None:
             # The feature may be to end a hang, so that says nothing of the machine.
-            return run.model_copy(update={"timed_out": False}), Required.from_base(report, is_hidden)
-        required = Required.from_reference(report, is_hidden)
+            return run.model_copy(update={"timed_out": False}), RequiredTests.from_base(report, is_hidden)
+        required = RequiredTests.from_reference(report, is_hidden)
         if run.passed:
             with contextlib.suppress(OSError):
                 cached = await self._cache_file(environment, feature)
@@ -101,7 +101,7 @@ class Suites:
                 cached.write_text(required.model_dump_json())
         elif run.timed_out or (run.has_results and not report.tally.passed):
             run_on_base = await self.run_once(environment, feature, base)
-            required = Required.from_base(run_on_base[1], is_hidden)
+            required = RequiredTests.from_base(run_on_base[1], is_hidden)
         return run, required
 
     async def run_once(
@@ -139,7 +139,7 @@ class Suites:
         )
         return run, report
 
-    async def _run_again_if_hindered(
+    async def _retry_if_machine_failed(
         self, environment: Environment, feature: int, tree: str
     ) -> tuple[SuiteRun, RunnerReport]:
         """A busy machine may have recovered, or a disk that was full where pairlab cannot see it."""
@@ -148,14 +148,16 @@ class Suites:
             return await self.run_once(environment, feature, tree)
         return run, report
 
-    async def _required(self, environment: Environment, feature: int) -> Required:
+    async def _required(self, environment: Environment, feature: int) -> RequiredTests:
         # A file that another process is still writing is not valid, and costs a run.
         with contextlib.suppress(OSError, ValueError):
-            return Required.model_validate_json((await self._cache_file(environment, feature)).read_bytes())
+            return RequiredTests.model_validate_json(
+                (await self._cache_file(environment, feature)).read_bytes()
+            )
         return (await self.run_reference(environment, feature))[1]
 
     async def _missing(
-        self, required: Required, environment: Environment, feature: int, report: RunnerReport
+        self, required: RequiredTests, environment: Environment, feature: int, report: RunnerReport
     ) -> tuple[str, ...]:
         is_hidden = await in_thread(self.tests[feature].tell_hidden, environment.store, report)
         return await in_thread(required.missing_from, report, is_hidden)
@@ -182,7 +184,7 @@ class Suites:
 
 
 @contextlib.contextmanager
-def _store_apart(environment: Environment) -> Iterator[Environment]:
+def _private_store(environment: Environment) -> Iterator[Environment]:
     """A session's folder is shared and published, so no reference may get into its store."""
     with scratch_folder() as scratch:
         yield replace(environment, store=environment.store.borrowed_by(scratch / "objects"))
@@ -225,7 +227,7 @@ def remembering_runs() -> Iterator[None]:
         _remembered.reset(token)
 
 
-class Runs:
+class SuiteRuns:
     def __init__(self, suites: Suites, environment: Environment, rules: Rules) -> None:
         self._rules = rules
         self._suites = suites

@@ -20,11 +20,11 @@ _NAME_LENGTH = 12
 Kind = Literal["seat", "participant"]
 
 
-class Ticket(Data):
+class TokenRecord(Data):
     format: int = 1
     kind: Kind
     folder: Path
-    """The session's or the study's."""
+    """The session's or the study's folder."""
     holder: str
     """A seat's name or a participant's code."""
     digest: str
@@ -34,7 +34,7 @@ def issue_token(kind: Kind, folder: Path, holder: str) -> str:
     """Any earlier token of this holder stops working."""
     file = _file_of(folder, holder)
     token = file.stem + secrets.token_hex(12)
-    ticket = Ticket(kind=kind, folder=folder.resolve(), holder=holder, digest=_digest(token))
+    ticket = TokenRecord(kind=kind, folder=folder.resolve(), holder=holder, digest=_digest(token))
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     write_atomic(file, ticket.model_dump_json())
     return token
@@ -49,19 +49,19 @@ def revoke_token(folder: Path, holder: str) -> None:
 
 
 def revoke_tokens_of(folder: Path) -> None:
-    """Every holder's."""
+    """Revoke every holder's token for this folder."""
     for file in _file("any").parent.glob("*.json"):
         with contextlib.suppress(OSError, ValueError):
-            if Ticket.model_validate_json(file.read_bytes()).folder == folder.resolve():
+            if TokenRecord.model_validate_json(file.read_bytes()).folder == folder.resolve():
                 file.unlink()
 
 
-def redeem(token: str) -> Ticket | None:
+def redeem(token: str) -> TokenRecord | None:
     token = token.strip().lower()
     if not re.fullmatch(r"[0-9a-f]{36}", token):
         return None
     try:
-        ticket = Ticket.model_validate_json(_file(token[:_NAME_LENGTH]).read_bytes())
+        ticket = TokenRecord.model_validate_json(_file(token[:_NAME_LENGTH]).read_bytes())
     except (OSError, ValueError):
         return None
     return ticket if hmac.compare_digest(ticket.digest, _digest(token)) else None

@@ -51,7 +51,7 @@ def _check_sampling(options: ModelOptions, route: Route) -> None:
     litellm = load_litellm()
     parameters = model_parameters(options, route, None)
     supported = supported_parameters(route)
-    # Names that litellm does not know go to the provider, since many have their own. A near miss is a slip.
+    # Names that litellm does not know go to the provider, since many have their own. A near miss is a typo.
     for name in options.sampling:
         nearest = difflib.get_close_matches(name.lower(), supported, n=1, cutoff=0.88)
         if nearest and name not in (*supported, *litellm.OPENAI_CHAT_COMPLETION_PARAMS):

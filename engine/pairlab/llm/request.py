@@ -114,7 +114,7 @@ def _as_plain_name(name: str) -> str:
 
 
 def _as_json_object(arguments: str) -> str:
-    # Most providers refuse a history with a malformed call, so one slip would fail every later request.
+    # Most providers refuse a history with a malformed call, so one mistake would fail every later request.
     try:
         # Python reads NaN and 1e999, which are not JSON once they are written again.
         if json.dumps(json.loads(arguments), allow_nan=False).startswith("{"):

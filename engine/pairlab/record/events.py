@@ -50,7 +50,7 @@ class Imported(Data):
     missing: str | None = None
     """What is not known, and how to get it."""
     digest: str = ""
-    """Of all that it was made from, so that importing it again can tell whether anything is new."""
+    """A digest of its source files, so that importing it again can tell whether anything is new."""
 
 
 class Started(BaseEvent):

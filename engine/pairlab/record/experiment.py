@@ -4,7 +4,7 @@ DIR/experiment.json
 DIR/sessions/CONDITION/TRIAL/     one session for each trial, labelled by its `Settings.trial`
 DIR/retried/CONDITION/TRIAL.N/    attempts that the harness failed, and that were run again from scratch
 
-What the retried attempts cost counts against the budget. They stand in no rate.
+What the retried attempts cost counts against the budget. They count in no pass rate.
 """
 
 from __future__ import annotations
@@ -61,7 +61,7 @@ class Experiment(Data):
     format: int = FORMAT
     name: str
     version: str
-    """Of the pairlab that last ran it."""
+    """The version of pairlab that last ran it."""
     seed: int = 0
     repeats: int = 1
     budget: float | None = None

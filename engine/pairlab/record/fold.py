@@ -26,9 +26,9 @@ def fold(state: State, event: ev.Event) -> State:
         return replace(state, started=event)
     if isinstance(event, ev.Briefed):
         state = _brief(state, event.seat, event.brief)
-        return _start_afresh(state, event.seat) if event.takeover == "workspace" else state
+        return _reset_seat(state, event.seat) if event.takeover == "workspace" else state
     if isinstance(event, ev.Forked):
-        return _tell_team(replace(_reopen(state), forked=event), Moment(event))
+        return _add_team_entry(replace(_reopen(state), forked=event), Moment(event))
     if isinstance(event, ev.SeatEvent):
         return _fold_seat(state, state.seats[event.seat], event) if event.seat in state.seats else state
     return _fold_team(state, event)
@@ -40,27 +40,29 @@ def _fold_team(state: State, event: ev.Event) -> State:
             return replace(state, phase="working")
         case ev.Paused() | ev.Unpaused():
             away = event.away if isinstance(event, ev.Paused) else ()
-            return _tell_team(replace(state, paused=isinstance(event, ev.Paused), away=away), Moment(event))
+            return _add_team_entry(
+                replace(state, paused=isinstance(event, ev.Paused), away=away), Moment(event)
+            )
         case ev.Reopened():
-            return _tell_team(_reopen(state), Moment(event))
+            return _add_team_entry(_reopen(state), Moment(event))
         case ev.Notice(seat=str(seat)) if seat in state.seats:
             if event.left_out is not None:
-                state = _change(state, seat, left_out=event.left_out)
-            return _tell_seat(state, seat, Moment(event))
+                state = _update_seat(state, seat, left_out=event.left_out)
+            return _add_seat_entry(state, seat, Moment(event))
         case ev.Notice():
-            return _tell_team(state, Moment(event))
+            return _add_team_entry(state, Moment(event))
         case ev.ProtocolEvent():
             return _fold_protocol(state, event)
         case ev.Forecast():
             is_news = event.merge.files != (state.forecast.files if state.forecast else ())
             state = replace(state, forecast=event.merge)
-            return _tell_team(state, Moment(event)) if is_news else state
+            return _add_team_entry(state, Moment(event)) if is_news else state
         case ev.BaseMoved():
             return _move_base(state, event)
         case ev.Judging():
             return replace(state, phase="judging", paused=False, away=(), tested=())
         case ev.Tested():
-            return _tell_team(replace(state, tested=(*state.tested, event)), Moment(event))
+            return _add_team_entry(replace(state, tested=(*state.tested, event)), Moment(event))
         case ev.Judged():
             return replace(state, phase="finished", paused=False, away=(), verdict=event.verdict)
     return state
@@ -70,37 +72,39 @@ def _fold_seat(state: State, seat: SeatState, event: ev.Event) -> State:
     match event:
         case ev.StatusChanged():
             submitted = seat.submitted or event.status == "on_call" or event.end == "submitted"
-            state = _change(state, seat.name, status=event.status, end=event.end, submitted=submitted)
+            state = _update_seat(state, seat.name, status=event.status, end=event.end, submitted=submitted)
             is_news = event.status == "on_call" or (event.status == "ended" and seat.status != "on_call")
-            return _tell_seat(state, seat.name, Moment(event)) if is_news else state
+            return _add_seat_entry(state, seat.name, Moment(event)) if is_news else state
         case ev.Stepped():
-            return _tell_seat(_count_step(state, seat, event), seat.name, Moment(event))
+            return _add_seat_entry(_count_step(state, seat, event), seat.name, Moment(event))
         case ev.Compacted():
-            return _tell_seat(state, seat.name, Moment(event))
+            return _add_seat_entry(state, seat.name, Moment(event))
         case ev.Acted():
-            state = _change(state, seat.name, running=seat.running or event.seq)
-            return _tell_seat(state, seat.name, Activity(event, step=seat.steps, before=seat.tree))
+            state = _update_seat(state, seat.name, running=seat.running or event.seq)
+            return _add_seat_entry(state, seat.name, Activity(event, step=seat.steps, before=seat.tree))
         case ev.Snapshot():
-            state = _change(state, seat.name, tree=event.tree, place=event.place or seat.place)
+            state = _update_seat(state, seat.name, tree=event.tree, place=event.place or seat.place)
             if activity := state.activity(event.action or 0):
-                return _revise(state, replace(activity, snapshot=event))
-            return _tell_seat(state, seat.name, Moment(event))
+                return _replace_entry(state, replace(activity, snapshot=event))
+            return _add_seat_entry(state, seat.name, Moment(event))
         case ev.Result():
             running = None if seat.running == event.action else seat.running
-            state = _change(state, seat.name, place=event.place or seat.place, running=running)
+            state = _update_seat(state, seat.name, place=event.place or seat.place, running=running)
             activity = state.activity(event.action)
-            return _revise(state, replace(activity, result=event)) if activity else state
+            return _replace_entry(state, replace(activity, result=event)) if activity else state
         case ev.Patched():
-            return _change(state, seat.name, patch=event.text)
+            return _update_seat(state, seat.name, patch=event.text)
         case ev.Totalled():
             counts = event.model_dump(include={"steps", "input_tokens", "output_tokens"}, exclude_none=True)
-            return _change(state, seat.name, cost=event.cost, **counts)
+            return _update_seat(state, seat.name, cost=event.cost, **counts)
         case ev.Sent():
             return _send(state, event)
         case ev.Read() | ev.Undelivered():
-            return _settle(state, seat, event)
+            return _record_receipt(state, seat, event)
         case ev.Noted():
-            return _change(state, seat.name, alerts=tuple(seq for seq in seat.alerts if seq > event.up_to))
+            return _update_seat(
+                state, seat.name, alerts=tuple(seq for seq in seat.alerts if seq > event.up_to)
+            )
     return state
 
 
@@ -108,18 +112,18 @@ def _fold_protocol(state: State, event: ev.ProtocolEvent) -> State:
     if event.board is not None:
         return replace(state, boards={**state.boards, (event.protocol, event.seat): event.board})
     for name in set(event.wakes).intersection(state.seats):
-        state = _change(state, name, alerts=(*state.seats[name].alerts, event.seq))
-    return _tell_team(state, Moment(event)) if event.text else state
+        state = _update_seat(state, name, alerts=(*state.seats[name].alerts, event.seq))
+    return _add_team_entry(state, Moment(event)) if event.text else state
 
 
 def _move_base(state: State, event: ev.BaseMoved) -> State:
     for name, seat in state.seats.items():
         # A seat whose work the viewer cannot see stays at the base.
         tree = event.trees.get(name, event.tree if seat.tree == state.base else seat.tree)
-        state = _change(state, name, tree=tree)
+        state = _update_seat(state, name, tree=tree)
         if activity := state.activity(seat.running or 0):
             # If it has to be repeated, that must not undo the move.
-            state = _revise(state, replace(activity, before=tree))
+            state = _replace_entry(state, replace(activity, before=tree))
     return replace(state, base=event.tree)
 
 
@@ -131,14 +135,14 @@ def _brief(state: State, name: str, brief: Brief) -> State:
         return state
     for member in brief.team:
         if member.name in state.seats and member.kind != "hidden":
-            state = _change(state, member.name, member=member)
-    return _change(replace(state, terms=brief.terms), name, specs=brief.specs, allowance=brief.allowance)
+            state = _update_seat(state, member.name, member=member)
+    return _update_seat(replace(state, terms=brief.terms), name, specs=brief.specs, allowance=brief.allowance)
 
 
-def _start_afresh(state: State, name: str) -> State:
+def _reset_seat(state: State, name: str) -> State:
     """A seat's totals are those of whoever holds it now."""
     totals = dict.fromkeys(("steps", "malformed", "input_tokens", "output_tokens"), 0)
-    return _change(state, name, cost=0.0, submitted=False, **totals) if name in state.seats else state
+    return _update_seat(state, name, cost=0.0, submitted=False, **totals) if name in state.seats else state
 
 
 def _reopen(state: State) -> State:
@@ -148,13 +152,13 @@ def _reopen(state: State) -> State:
         for seat in state.seats.values():
             is_on_call = rules_in(state.terms).on_call and seat.member.traits.stays_on_call
             if seat.end == "failed" or (seat.end == "submitted" and is_on_call):
-                state = _change(state, seat.name, status="preparing", end=None)
+                state = _update_seat(state, seat.name, status="preparing", end=None)
     return replace(state, phase="preparing", paused=False, away=(), verdict=None, tested=())
 
 
 def _count_step(state: State, seat: SeatState, step: ev.Stepped) -> State:
     usage = step.usage or ev.Usage()
-    return _change(
+    return _update_seat(
         state,
         seat.name,
         steps=step.number,
@@ -168,35 +172,37 @@ def _count_step(state: State, seat: SeatState, step: ev.Stepped) -> State:
 def _send(state: State, event: ev.Sent) -> State:
     recipients = [name for name in event.to if name in state.seats]
     for name in recipients:
-        state = _change(state, name, unread=(*state.seats[name].unread, event.seq))
+        state = _update_seat(state, name, unread=(*state.seats[name].unread, event.seq))
     message = Message(event, state.messages + 1, dict.fromkeys(recipients, Receipt("sent", event.time)))
-    return _tell_team(replace(state, messages=message.number), message)
+    return _add_team_entry(replace(state, messages=message.number), message)
 
 
-def _settle(state: State, seat: SeatState, event: ev.Read | ev.Undelivered) -> State:
-    state = _change(state, seat.name, unread=tuple(seq for seq in seat.unread if seq != event.message))
+def _record_receipt(state: State, seat: SeatState, event: ev.Read | ev.Undelivered) -> State:
+    state = _update_seat(state, seat.name, unread=tuple(seq for seq in seat.unread if seq != event.message))
     message = state.message(event.message)
     if message is None:
         return state
     receipt = Receipt("read" if isinstance(event, ev.Read) else "undelivered", event.time)
-    return _revise(state, replace(message, receipts={**message.receipts, seat.name: receipt}))
+    return _replace_entry(state, replace(message, receipts={**message.receipts, seat.name: receipt}))
 
 
-def _change(state: State, name: str, **changes: Any) -> State:
+def _update_seat(state: State, name: str, **changes: Any) -> State:
     return replace(state, seats={**state.seats, name: replace(state.seats[name], **changes)})
 
 
-def _tell(state: State, entry: Entry) -> State:
+def _add_entry(state: State, entry: Entry) -> State:
     return replace(state, story=state.story.append(entry))
 
 
-def _tell_seat(state: State, name: str, entry: Entry) -> State:
-    return _tell(_change(state, name, entries=state.seats[name].entries.append(len(state.story))), entry)
+def _add_seat_entry(state: State, name: str, entry: Entry) -> State:
+    return _add_entry(
+        _update_seat(state, name, entries=state.seats[name].entries.append(len(state.story))), entry
+    )
 
 
-def _tell_team(state: State, entry: Entry) -> State:
-    return _tell(replace(state, chat=state.chat.append(len(state.story))), entry)
+def _add_team_entry(state: State, entry: Entry) -> State:
+    return _add_entry(replace(state, chat=state.chat.append(len(state.story))), entry)
 
 
-def _revise(state: State, entry: Entry) -> State:
+def _replace_entry(state: State, entry: Entry) -> State:
     return replace(state, story=state.story.set(state.positions[entry.event.seq], entry))

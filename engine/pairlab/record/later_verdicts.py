@@ -70,7 +70,7 @@ def work_digest(state: State) -> str:
 
 
 def read_later_verdicts(folder: Path, state: State) -> list[LaterVerdict]:
-    """Those that judged the work as `state` has it, oldest first."""
+    """The verdicts that judged the work as `state` has it, oldest first."""
     file, work = _file(folder), work_digest(state)
     return [later for _, later in _entries(file, file.read()) if later.work == work]
 

@@ -38,7 +38,7 @@ def is_running(folder: Path) -> bool:
 
 
 def read_events(folder: Path) -> list[ev.Event]:
-    """Every event of a kind that this version knows. A torn last line is passed over."""
+    """Every event of a kind that this version knows. A torn last line is skipped."""
     with collector_paused():
         events = list(_parse(_log_path(folder)))
     if not events or not isinstance(events[0], ev.Started):
@@ -107,10 +107,10 @@ class LogWriter:
         if not flock(self._file.fileno(), "exclusive", timeout=0.2):
             self._file.close()
             raise InputError(f"{folder} is already running; see it with: pairlab watch {folder}")
-        self.last_seq = self._mend_tail()
+        self.last_seq = self._repair_tail()
 
     def append(self, event: ev.Event) -> None:
-        """Hand one line to the system, so that it outlives this process."""
+        """Write one line unbuffered, so that it outlives this process."""
         line = memoryview(f"{ev.to_json(event)}\n".encode())
         start = self._file.tell()
         try:
@@ -128,7 +128,7 @@ class LogWriter:
                 os.fsync(self._file.fileno())
                 flock(self._file.fileno(), "unlock")
 
-    def _mend_tail(self) -> int:
+    def _repair_tail(self) -> int:
         """Drop a torn last line, and find the last seq, which may belong to an unknown kind."""
         content = self._file.readall()
         whole, newline, tail = content.rpartition(b"\n")

@@ -29,7 +29,7 @@ class Bookmark(Data):
         return other is not None and (self.event, self.text) == (other.event, other.text)
 
 
-class _Page(Data):
+class _NotesFile(Data):
     model_config = ConfigDict(extra="allow")
 
     format: StrictInt
@@ -79,7 +79,7 @@ class Notebook:
 
     def _notes_in(self, fields: dict[str, Any]) -> tuple[Bookmark, ...]:
         try:
-            return _Page.model_validate(fields).notes
+            return _NotesFile.model_validate(fields).notes
         except ValidationError:
             raise self._file.damaged() from None
 

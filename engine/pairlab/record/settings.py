@@ -115,7 +115,7 @@ class Terms(Data):
     """What the model that resolves conflicts is called, if there is one."""
     protocols: tuple[str, ...] = ("chat",)
     guides: tuple[Guide, ...] = ()
-    """One for each protocol that is in force. None is, in solo."""
+    """One for each protocol that is in force. A solo session has none."""
     sandbox: SandboxKind | None
     """None only in an imported session."""
     network: bool = False
@@ -139,7 +139,7 @@ class Trial(Data):
     condition: str
     repeat: int = 1
     seating: int = 0
-    """How many places the condition's seats were turned round. 0 is as they were written."""
+    """How many places the condition's seats were rotated. 0 is the order in the file."""
     factors: dict[str, str] = {}
     """What was varied, such as each seat's strategy."""
     participants: dict[str, str] = {}

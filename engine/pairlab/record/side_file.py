@@ -56,7 +56,7 @@ class SideFile:
             raise InputError(f"{self.path} cannot be written: {error.strerror}{fix}") from None
 
     def damaged(self) -> InputError:
-        return InputError(f"{self.path} is damaged, and is left as it is; mend it or move it")
+        return InputError(f"{self.path} is damaged, and is left as it is; fix it or move it")
 
     def _bytes(self) -> bytes | None:
         not_a_file = InputError(f"{self.path} is a link or not a plain file; move it")

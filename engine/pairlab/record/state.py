@@ -142,7 +142,7 @@ class State:
     """A seat once failed and was given another chance, so its partners may have worked without it."""
     seats: Mapping[str, SeatState] = field(default_factory=dict)
     story: PVector[Entry] = field(default_factory=pvector)
-    """Everything worth a line, in order. An entry is replaced in place when there is news of it."""
+    """Everything worth a line, in order. An entry is replaced in place when a later event updates it."""
     chat: PVector[int] = field(default_factory=pvector)
     """The positions in the story of messages, and of what concerns the whole team."""
     messages: int = 0

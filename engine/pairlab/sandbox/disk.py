@@ -20,7 +20,7 @@ _LOOK_EVERY = 0.1
 
 
 class DiskFull(HarnessError):
-    """It says nothing of whether a sandbox works."""
+    """The disk is full, which does not mean that a sandbox is broken."""
 
 
 def require_room(folder: Path, output: str = "") -> None:
@@ -36,7 +36,7 @@ def require_room(folder: Path, output: str = "") -> None:
 
 
 @contextlib.contextmanager
-def watching_room(folder: Path) -> Iterator[None]:
+def watch_disk_space(folder: Path) -> Iterator[None]:
     """Raises HarnessError when the block ends, if the disk was seen to be full at any time in it."""
     loop, was_full = asyncio.get_running_loop(), False
     timer: asyncio.TimerHandle

@@ -21,7 +21,7 @@ from pairlab.sandbox.base import OUTPUT_LIMIT, BoundedOutput, Process, TerminalS
 _ON_TERMINAL = 'exec "$@" <>"$0" >&0 2>&0'
 
 
-def _pass_on_no_deafness() -> None:
+def _stop_ignoring_interrupts() -> None:
     """A background job ignores Ctrl+C, and so would a shell that it starts. A handler is not inherited."""
     for number in (signal.SIGINT, signal.SIGQUIT):
         if (
@@ -50,7 +50,7 @@ class HostProcess(Process):
         inherit: Sequence[int] = (),
     ) -> None:
         if terminal:
-            _pass_on_no_deafness()
+            _stop_ignoring_interrupts()
             self._output, far_end = os.openpty()
             self._input = os.dup(self._output)
             self._errors = None

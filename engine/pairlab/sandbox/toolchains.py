@@ -40,7 +40,7 @@ _INDEX_FILES = (
 )
 _PIP_CONFIGS = ("~/.config/pip/pip.conf", "~/.pip/pip.conf", "/etc/pip.conf")
 _PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "include", "ssl")
-# Debian packs ensurepip apart, and a Python without it cannot make a setup's virtual environment.
+# Debian packages ensurepip separately, and a Python without it cannot make a setup's virtual environment.
 _WHERE_PYTHON_IS = "import ensurepip, sys; print(sys._base_executable); print(sys.base_prefix)"
 
 

@@ -2,7 +2,7 @@
 
 | Module | Gives |
 |---|---|
-| `reading` | `outline(path, content)` and `outline_at(store, tree, path)`, each an `Outline` |
+| `parse` | `outline(path, content)` and `outline_at(store, tree, path)`, each an `Outline` |
 | `changes` | `changed_definitions(store, old, new)`, and `unreadable_files`, about which it says nothing |
 | `clashes` | `broken_uses(store, base, changer, user)` and `built_twice(store, base, one, other)` |
 | `promises` | `parse_promise(text, path)`, `candidates(promise, outline)`, `shortfall(promise, definition)` |

@@ -13,7 +13,7 @@ from pairlab.vcs.diffs import Difference, differences, hunks
 from pairlab.vcs.store import Store
 
 MOST_FILES = 200
-"""Of a larger change, such as a vendored library, only this many are read: first those that were there."""
+"""In a larger change, such as a vendored library, only this many files are read, existing ones first."""
 
 Status = Literal["added", "removed", "edited", "re-signed"]
 

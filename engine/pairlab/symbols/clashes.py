@@ -11,7 +11,7 @@ from typing import Literal
 from pairlab.symbols.changes import ChangedFile, SymbolChange, changed_definitions, changed_files, new_lines
 from pairlab.symbols.outline import CallSite, Definition, Language, Parameter, Signature, Use, alternatives
 from pairlab.symbols.parse import language_of, outline_at
-from pairlab.symbols.references import Site, Target, definers, imports_target, means, reaches, scope_of
+from pairlab.symbols.references import Target, UsingFile, definers, imports_target, means, reaches, scope_of
 from pairlab.vcs.store import Store
 
 _OPEN_TYPES = re.compile(
@@ -157,7 +157,7 @@ def _relying(
         return
     name, site, target = (
         change.old.short_name,
-        Site(store, user, file.path, file.new),
+        UsingFile(store, user, file.path, file.new),
         Target(change.path, change.old),
     )
     imports = [found for found in file.new.imports if name in (found.name, found.alias)]
@@ -223,7 +223,7 @@ def _is_still_there(store: Store, base: str, changer: str, change: SymbolChange,
     moved_to = [path for path, found in holders if not _had(store, base, path, found)]
     if not moved_to or language_of(change.path) == "go":
         return False
-    # An import that was already there is the mover's to mend, as is a file that git follows to its new name.
+    # An import that was already there is the mover's to fix, as is a file that git follows to its new name.
     if user.path == change.path:
         return after.language is None
     known = {(found.module, found.name) for found in user.old.imports}

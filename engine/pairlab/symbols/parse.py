@@ -1,4 +1,4 @@
-"""Turns a file's bytes into its outline, and remembers the latest outlines by blob."""
+"""Turns a file's bytes into its outline, and caches the latest outlines by blob."""
 
 from __future__ import annotations
 
@@ -173,10 +173,10 @@ def outline_of(store: Store, path: str, entry: Entry | None) -> Outline:
     if entry is None or not entry.mode.startswith("100") or not language_of(path):
         return Outline()
     key = (entry.object, _suffix(path))
-    found = _KEPT.get(key)
+    found = _CACHE.get(key)
     if found is None:
         found = outline(path, store.blob(entry.object))
-        _KEPT.put(key, found)
+        _CACHE.put(key, found)
     return found
 
 
@@ -197,7 +197,7 @@ def _parser_language(module: str, function: str) -> tree_sitter.Language:
     return Language(getattr(importlib.import_module(module), function)())
 
 
-class _Kept:
+class _OutlineCache:
     """The outlines used last, bounded by how much they hold, since files differ a thousandfold in size."""
 
     def __init__(self) -> None:
@@ -224,4 +224,4 @@ def _size(found: Outline) -> int:
     return 10 + len(found.uses) + len(found.imports) + 5 * len(found.definitions)
 
 
-_KEPT = _Kept()
+_CACHE = _OutlineCache()

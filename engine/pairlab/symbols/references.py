@@ -118,7 +118,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Site:
+class UsingFile:
     """A file of the tree in which uses are read."""
 
     store: Store
@@ -127,7 +127,7 @@ class Site:
     outline: Outline
 
 
-def means(site: Site, use: Use, target: Target) -> bool:
+def means(site: UsingFile, use: Use, target: Target) -> bool:
     if language_of(target.path) != site.outline.language:
         return False
     if target.definition.owner:
@@ -150,7 +150,7 @@ def means(site: Site, use: Use, target: Target) -> bool:
     )
 
 
-def imports_target(site: Site, found: Import, target: Target) -> bool:
+def imports_target(site: UsingFile, found: Import, target: Target) -> bool:
     name = target.definition.name
     is_default = found.name == "default" and name in (found.alias, "default")
     if (found.name != name and not is_default) or not reaches(site.path, found.module, target.path):
@@ -165,7 +165,7 @@ def _shares_scope(path: str, other: str) -> bool:
     return scope_of(path) == scope_of(other)
 
 
-def _names_module(site: Site, receiver: str, path: str) -> bool:
+def _names_module(site: UsingFile, receiver: str, path: str) -> bool:
     first, _, rest = receiver.partition(".")
     modules = [receiver] if site.outline.language == "rust" and first.islower() and first != "self" else []
     for found in site.outline.imports:
@@ -189,7 +189,7 @@ def _names_module(site: Site, receiver: str, path: str) -> bool:
     return any(reaches(site.path, module, path) for module in modules)
 
 
-def _means_member(site: Site, use: Use, target: Target) -> bool:
+def _means_member(site: UsingFile, use: Use, target: Target) -> bool:
     owner = target.definition.owner.rpartition(".")[2]
     last = use.receiver.rpartition(".")[2]
     if use.receiver in (*_SELF, "super", "super()"):
@@ -211,7 +211,7 @@ def _means_member(site: Site, use: Use, target: Target) -> bool:
     return not rivals and use.name.lower() not in _EVERYDAY_MEMBERS
 
 
-def _held_by_fields(site: Site, name: str) -> set[str]:
+def _held_by_fields(site: UsingFile, name: str) -> set[str]:
     """The types that fields of this name are known to hold, on any class."""
     return {
         definition.holds
@@ -221,7 +221,7 @@ def _held_by_fields(site: Site, name: str) -> set[str]:
     }
 
 
-def _inherits(site: Site, kind: str, member: str, target: Target, *, skips_own: bool = False) -> bool:
+def _inherits(site: UsingFile, kind: str, member: str, target: Target, *, skips_own: bool = False) -> bool:
     """Whether looking a member up on this class, and then on its bases, finds the target."""
     holders = definers(site.store, site.tree, member, members=True)
     pending, seen = [kind], set()

@@ -100,7 +100,7 @@ class Task:
 
     @property
     def source(self) -> str:
-        """What finds this task again."""
+        """The name or path that finds this task again."""
         if self.registered:
             return self.name
         return self.folder.name if self.builtin else str(self.folder)

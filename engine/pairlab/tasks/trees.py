@@ -14,8 +14,9 @@ from pairlab.config import cache_folder, path_from_variable
 from pairlab.errors import InputError
 from pairlab.files import locked, read_bytes
 from pairlab.tasks.model import Task, Upstream
-from pairlab.vcs.git import GitError, git_version
+from pairlab.vcs.git import GitError
 from pairlab.vcs.merge import merge_trees
+from pairlab.vcs.remote import RemoteError, run_users_git
 from pairlab.vcs.store import PatchRejected, Store
 
 _FETCH_TIME_LIMIT = 1800
@@ -83,15 +84,15 @@ def _copy_commit(store: Store, clone: Path, commit: str) -> str | None:
 
 
 def _fetch(upstream: Upstream, folder: Path) -> str:
-    """Fetch with the user's own git settings, for proxies and credentials. Returns why it may have failed."""
-    git_version()  # Without git, importing GitPython fails with a page of its own advice.
-    import git
-
+    """Returns the reason to give if the commit is still missing afterwards."""
+    run = functools.partial(run_users_git, seconds=_FETCH_TIME_LIMIT, cwd=folder)
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder / "pairlab.lock"):
         # Where new repositories default to SHA-256, one could fetch nothing from a SHA-1 upstream.
-        remote = git.Repo.init(folder, bare=True, object_format="sha1").git
-        remote.update_environment(GIT_TERMINAL_PROMPT="0", GIT_ALLOW_PROTOCOL="https:http:ssh:git:file")
+        try:
+            run("init", "--bare", "--object-format=sha1")
+        except RemoteError as error:
+            return str(error)
         one_commit = ("--depth=1", "--", upstream.url, f"{upstream.commit}:refs/pinned/{upstream.commit}")
         # Not every server gives out a commit by its hash, and none does by a short one.
         everything = (
@@ -104,10 +105,9 @@ def _fetch(upstream: Upstream, folder: Path) -> str:
         cause = "the repository has no such commit"
         for arguments in (one_commit, everything):
             try:
-                remote.fetch("--quiet", *arguments, kill_after_timeout=_FETCH_TIME_LIMIT)
-            except git.GitCommandError as error:
-                said = re.search(r"fatal: (.*)", str(error.stderr))
-                cause = said[1].rstrip("'") if said else "git fetch failed"
+                run("fetch", "--quiet", *arguments)
+            except RemoteError as error:
+                cause = str(error)
             else:
                 return "the repository has no such commit"
         return cause

@@ -37,7 +37,7 @@ CLUTTER = _SKELETON["info/exclude"]
 
 
 class GitError(HarnessError):
-    """git refused; `detail` is its own last word."""
+    """git failed; `detail` is the last line that it printed."""
 
     def __init__(self, command: str, stderr: bytes) -> None:
         lines = [line for line in stderr.decode(errors="replace").split("\n") if line.strip()]

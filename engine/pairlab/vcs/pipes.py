@@ -1,4 +1,4 @@
-"""Frees git from a named pipe that stands where it expects a file, and on which it would wait for ever."""
+"""Removes named pipes that stand where git expects a file, since git would block on them for ever."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ _READ_BY_GIT = (".gitignore", ".gitattributes", "HEAD", "commondir")
 
 
 @contextlib.contextmanager
-def clearing_pipes(workspace: Path) -> Iterator[list[str]]:
-    """Gives the paths of the pipes that it removed. The search costs a walk, so only a slow block has one."""
+def remove_blocking_pipes(workspace: Path) -> Iterator[list[str]]:
+    """Yields the paths of the pipes that it removed. It walks the folder only if the block is slow."""
     removed: list[str] = []
     is_over = threading.Event()
 

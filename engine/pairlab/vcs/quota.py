@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 MAX_NEW_FILES = 5000
 MAX_GROWTH_BYTES = 50 * 1024 * 1024
 _SMALL_SHARE = 0.05
-"""Of the quota. So little, beside a flood, is taken for the seat's own work."""
+"""A share of the quota. Beside a flood of files, this little is taken to be the seat's own work."""
 
 Share = Callable[[list[str]], float]
 
@@ -35,7 +35,7 @@ class Quota:
                 self.missing.add(path)
 
     def admit(self, sizes: Mapping[str, int]) -> tuple[list[str], dict[str, str]]:
-        """Of files that have changed or appeared: those that fit, and the reason for each that does not.
+        """The changed or new files that fit, and the reason for each that does not.
 
         New files go in by the folder, smallest first, so that a flood leaves room for the work beside it.
         """

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from pairlab.scratch import make_writable
 from pairlab.vcs.git import TIME_LIMIT, GitError, GitTimeout, join_paths, split_paths
-from pairlab.vcs.pipes import clearing_pipes
+from pairlab.vcs.pipes import remove_blocking_pipes
 from pairlab.vcs.quota import Quota
 from pairlab.vcs.store import Entry, Store
 from pairlab.vcs.unlisted_files import UnlistedFiles, is_cache, read_start
@@ -74,7 +74,7 @@ class Snapshotter:
         self._staged_at: tuple[int, ...] = ()
 
     def restore(self, tree: str) -> None:
-        with self._lock, clearing_pipes(self._workspace):
+        with self._lock, remove_blocking_pipes(self._workspace):
             products = self._products_to_put_back(tree)
             whole = self._store.with_entries(tree, products)
             try:
@@ -88,7 +88,7 @@ class Snapshotter:
             self._tree, self._quota = tree, None
 
     def _products_to_put_back(self, tree: str) -> dict[str, Entry]:
-        """The setup's own version of each that the work holds and `tree` does not. git would delete them."""
+        """The setup's version of each product that the work holds and `tree` lacks, which git deletes."""
         held = set(filter(self._is_product, self._quota.added if self._quota else ()))
         entries = {}
         for path in held.difference(self._store.entries(tree) if held else ()):
@@ -103,7 +103,7 @@ class Snapshotter:
 
     def carry_on(self, tree: str) -> None:
         """Take over a workspace whose last snapshot was `tree`, touching none of its files."""
-        with self._lock, clearing_pipes(self._workspace):
+        with self._lock, remove_blocking_pipes(self._workspace):
             self.forget()
             self._git("read-tree", tree)
             self._git("update-index", "-q", "--refresh", accept=(0, 1))
@@ -125,7 +125,7 @@ class Snapshotter:
 
     def take(self) -> Capture:
         with self._lock:
-            with clearing_pipes(self._workspace) as pipes:
+            with remove_blocking_pipes(self._workspace) as pipes:
                 try:
                     reasons = self._take()
                 except GitError:

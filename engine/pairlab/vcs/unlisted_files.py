@@ -17,7 +17,7 @@ from pairlab.vcs.search import CODE
 
 PROJECT_FILES = ("pyproject.toml", "setup.py", "package.json", "Cargo.toml", "pom.xml")
 MOST_FOLDERS = 300
-"""Of those that the base lacks, how many one search looks in."""
+"""How many new folders one search looks in."""
 MOST_FILES = 500
 """After so many files, the search goes no deeper into a folder that the base lacks."""
 _LARGEST_BUILD_READ = 50
@@ -51,7 +51,7 @@ _COMPILABLE = re.compile(r"\.([cm]?ts|[jt]sx|pyx)$")
 
 
 def is_cache(path: str) -> bool:
-    """Nobody's work, even when `git add -f` takes it in with its folder."""
+    """A cache is never a seat's work, even when `git add -f` adds it with its folder."""
     return any(map(_CACHE.match, path.split("/")))
 
 
@@ -60,7 +60,7 @@ def is_code(path: str) -> bool:
 
 
 def read_start(location: str, size: int) -> bytes:
-    """Of a plain file. Nothing for a link, a pipe or whatever else a sandbox has put there."""
+    """A plain file's first bytes. Empty for a link, a pipe or whatever else a sandbox has put there."""
     try:
         with os.fdopen(os.open(location, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
             return file.read(size) if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else b""
@@ -71,7 +71,7 @@ def read_start(location: str, size: int) -> bytes:
 @dataclass(frozen=True)
 class _Listing:
     stamp: tuple[int, int] | None
-    """None if the folder had changed so lately that its next change might leave the same time."""
+    """None if the folder changed so recently that another change might leave the same mtime."""
     files: list[str]
     folders: list[str]
 
@@ -88,7 +88,7 @@ class UnlistedFiles:
         self._listings: dict[str, _Listing] = {}
 
     def files(self) -> set[str]:
-        """Those that the base lacks, outside the folders that tools fill."""
+        """The files that the base lacks, outside the folders that tools fill."""
         before, self._listings = self._listings, {}
         found: set[str] = set()
         counts: Counter[str] = Counter()
@@ -147,7 +147,7 @@ class UnlistedFiles:
     def work_among(
         self, paths: Collection[str], named: Collection[str], added: Collection[str]
     ) -> Iterator[str]:
-        """Those that are no tool's ordinary output.
+        """The files that are no tool's ordinary output.
 
         `named` were changed by a command that named them, and `added` are the work's own new files.
         """

@@ -31,8 +31,8 @@ def read(output: str, *, expect_names: bool = False) -> RunnerReport | None:
             pending.append(line)
             continue
         word, package, note, rest = ending.groups("")
-        # The compiler speaks of every package before the first one's tests start.
-        _note_complaints(pending, complaints)
+        # The compiler reports on every package before the first one's tests start.
+        _note_compiler_errors(pending, complaints)
         if note.endswith("failed]"):
             said = complaints.get(package) or next(iter(complaints.values()), pending)
             cases.append(case_of(f"{package} {note}", "error", said[:100]))
@@ -45,7 +45,7 @@ def read(output: str, *, expect_names: bool = False) -> RunnerReport | None:
     return RunnerReport.of(cases) if finished and not is_cut_short else None
 
 
-def _note_complaints(lines: list[str], complaints: defaultdict[str, list[str]]) -> None:
+def _note_compiler_errors(lines: list[str], complaints: defaultdict[str, list[str]]) -> None:
     said: list[str] = []
     for line in lines:
         if building := _BUILDING.fullmatch(line):

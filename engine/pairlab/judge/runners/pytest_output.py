@@ -81,7 +81,7 @@ def _is_summary(line: str) -> bool:
 
 def _marking_prints(lines: list[str]) -> Iterator[tuple[str, bool]]:
     """Each line, and whether it belongs to a run or a summary that a test printed, as pytester's do."""
-    # A run's own summary is its last word: nothing of pytest's follows it, but for another run.
+    # A run's own summary comes last: pytest prints nothing after it, except another run.
     is_followed, followed = False, []
     for line in reversed(lines):
         followed.append(is_followed)

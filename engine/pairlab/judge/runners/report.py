@@ -52,7 +52,7 @@ def lines_of(output: str) -> list[str]:
 
 
 def case_of(name: str, status: CaseStatus, said: Iterable[str] = ()) -> Case:
-    """A case that keeps what was said of it only if it did not pass."""
+    """A case that keeps its output only if it did not pass."""
     if len(name) > _LONGEST_NAME:
         name = f"{name[: _LONGEST_NAME // 2]}…{name[-_LONGEST_NAME // 2 :]}"
     if status not in ("failed", "error"):

@@ -22,7 +22,7 @@ from pairlab.record.verdict import Case, CaseStatus
 from pairlab.sandbox.workspace_files import FileRefused, WorkspaceFiles
 
 MOST_BYTES = 64 * 1024**2
-"""For each report."""
+"""The size limit of each report."""
 
 Details = Mapping[str, str]
 """Why tests failed, by name, as far as the output says."""

@@ -120,7 +120,7 @@ def _task_folders(folder: Path) -> dict[str, Path]:
 
 
 def _revision(folder: Path) -> str | None:
-    """Asked anew each time, since a registered copy is its owner's to pull."""
+    """Not cached, since the owner of a registered copy may pull it."""
     return _ask_git(folder, "rev-parse", "--verify", "-q", "HEAD")
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+import functools
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +10,7 @@ from pathlib import Path
 from pairlab.errors import InputError
 from pairlab.files import typed_path
 from pairlab.tasks.cooperbench.dataset import Dataset, dataset_in, datasets_folder, register
-from pairlab.vcs.git import git_version
+from pairlab.vcs.remote import RemoteError, run_users_git
 
 COOPERBENCH = "https://github.com/cooperbench/CooperBench"
 _TIME_LIMIT = 1800
@@ -56,28 +56,17 @@ def _clone(source: str, revision: str) -> Dataset:
 
 
 def _check_out(source: str, revision: str, folder: Path) -> str:
-    """With the user's own git settings, for proxies and credentials."""
-    git_version()  # Without git, importing GitPython fails with a page of its own advice.
-    import git
-
-    def run(*arguments: str) -> str:
-        variables = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file"}
-        return str(git.Git().execute(["git", *arguments], env=variables, kill_after_timeout=_TIME_LIMIT))
-
+    run = functools.partial(run_users_git, seconds=_TIME_LIMIT)
     try:
         run("clone", "--quiet", "--no-checkout", "--config=core.autocrlf=false", "--", source, str(folder))
         for name in (revision, f"origin/{revision}"):
             try:
-                commit = run(
-                    "-C", str(folder), "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}"
-                )
-            except git.GitCommandError:
+                commit = run("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}", cwd=folder)
+            except RemoteError:
                 continue
-            run("-C", str(folder), "checkout", "--quiet", "--detach", commit)
+            run("checkout", "--quiet", "--detach", commit, cwd=folder)
             return commit
-    except git.GitCommandError as error:
-        said = re.search(r"fatal: (.*)", str(error.stderr))
-        cause = said[1].removesuffix("'") if said else "git failed"
+    except RemoteError as cause:
         raise InputError(
             f"{source} could not be cloned ({cause}); check the address and the network,"
             " or register a copy with --from FOLDER"

@@ -110,7 +110,7 @@ def _shared_end(old: str, new: str) -> str:
 def apply_patch(store: ObjectStore, tree: str, index: Path, patch: bytes, *, like_git: bool) -> str:
     """`index` holds the tree, and is used up."""
     sections = read_patch(patch)
-    if _git_reads_rightly(sections, like_git=like_git):
+    if _is_safe_for_git(sections, like_git=like_git):
         with contextlib.suppress(GitError):
             said = _git_apply(store, index, b"".join(section.text for section in sections))
             # git takes the nearest of several places, and says only that it moved the hunk.
@@ -123,7 +123,7 @@ def _git_apply(store: ObjectStore, index: Path, patch: bytes) -> bytes:
     return store.git("apply", "--cached", "--verbose", "--whitespace=nowarn", stdin=patch, index=index).stderr
 
 
-def _git_reads_rightly(sections: list[FilePatch], *, like_git: bool) -> bool:
+def _is_safe_for_git(sections: list[FilePatch], *, like_git: bool) -> bool:
     paths = [section.move or (usual_path(section),) for section in sections]
     uses = Counter(path for named in paths for path in named)
     # Published tasks were checked with the files that git leaves, even one that a later commit deletes.

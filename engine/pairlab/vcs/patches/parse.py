@@ -50,7 +50,7 @@ _NOT_PROSE = {
 @dataclass(frozen=True)
 class PatchHunk:
     line: int
-    """Of its header, in the patch."""
+    """The line of the patch at which its header is."""
     lines: tuple[tuple[bytes, bytes], ...]
     """Each sign, and the text with its ending."""
     old_start: int | None
@@ -108,12 +108,12 @@ class FilePatch:
 
 
 def read_patch(patch: bytes) -> list[FilePatch]:
-    if sections := _Reader(_as_it_was_made(patch)).sections():
+    if sections := _Reader(_undo_reencoding(patch)).sections():
         return sections
     raise PatchRejected("it holds no diff")
 
 
-def _as_it_was_made(patch: bytes) -> bytes:
+def _undo_reencoding(patch: bytes) -> bytes:
     """The patch before an editor, a shell or a terminal saved it."""
     if patch.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         patch = patch.decode("utf-16", errors="replace").encode()
@@ -337,7 +337,7 @@ def _signed(body: list[bytes]) -> tuple[tuple[bytes, bytes], ...]:
 
 
 def _name_and_stamp(line: bytes) -> tuple[str, bytes]:
-    """Of a --- or +++ line. /dev/null has no name."""
+    """The name and timestamp on a --- or +++ line. /dev/null has no name."""
     name, *stamp = _STAMP.split(line[4:].strip(), maxsplit=1)
     return "" if name in (b"/dev/null", b"a/dev/null", b"b/dev/null") else _unquoted(name), b"".join(stamp)
 
