@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import math
 import os
 import shutil
@@ -26,11 +25,6 @@ def private_folder() -> Path:
     if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
         raise HarnessError(f"{folder} is not private to you; remove it and try again")
     return folder
-
-
-def try_lock(descriptor: int, mode: int = fcntl.LOCK_EX) -> bool:
-    """For callers that have yet to move to `pairlab.files`."""
-    return flock(descriptor, "shared" if mode == fcntl.LOCK_SH else "exclusive")
 
 
 def make_writable(folder: Path) -> None:

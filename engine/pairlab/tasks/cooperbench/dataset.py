@@ -15,7 +15,7 @@ from pairlab.vcs.git import run_git
 
 FETCH = "pairlab tasks fetch"
 TESTED_REVISIONS = ("11423498fab76def46875c368b0b560b0ef189a8", "44b4a7a79e7229a1baf0360aeb74648b79b7540a")
-"""The newest first. docs/measured.md says what was tried on each."""
+"""The newest first. docs/reference/measurements.md says what was tried on each."""
 
 
 @dataclass(frozen=True)
