@@ -26,8 +26,8 @@ async def drive(pilot):
 
 run = PairlabApp.run_async
 PairlabApp.run_async = lambda app: run(app, headless=True, auto_pilot=drive)
-running = sys.modules["pairlab_tui.cli.running"] = types.ModuleType("running")
-running.fork_if_asked = lambda folder, result: print(folder.name, result.at >= 30, result.seats)
+host = sys.modules["pairlab_tui.cli.host"] = types.ModuleType("host")
+host.fork_if_asked = lambda folder, result: print(folder.name, result.at >= 30, result.seats)
 replay.replay_session(Path(sys.argv[1]), 30)
 print([name for name in ("litellm", "docker", "pairlab.session.runner") if name in sys.modules])
 """

@@ -14,7 +14,7 @@ from pairlab.reports import load_corpus
 from pairlab.reports.comparisons import ReportInput
 from pairlab.reports.document import Table
 from pairlab.reports.sections import SECTIONS, causes
-from pairlab_tui.cli.library import sessions
+from pairlab_tui.cli.sessions import sessions
 from tests.support.library import IMPORTED, write_session
 from tests.support.quarrels import break_promise, broken_promise, finish, kept_promise, promising
 from tests.tui.home.visiting import at_home, remembering

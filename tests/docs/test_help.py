@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-from pairlab_tui.cli import app, delegation, helping, library
+from pairlab_tui.cli import app, commands, delegation, sessions
 from tests.docs.pages import ROOT
 from tests.support.machine import require_program
 
@@ -41,7 +41,7 @@ def test_help_fits_80_columns_and_explains_every_option(name, monkeypatch, capsy
 
 
 def test_every_command_has_a_heading():
-    placed = [name for names in helping.COMMAND_HEADINGS.values() for name in names]
+    placed = [name for names in commands.HEADINGS.values() for name in names]
     assert sorted(placed) == sorted(COMMANDS[""].commands)
 
 
@@ -116,7 +116,7 @@ def test_bash_completes_commands_options_and_values(tmp_path):
     [(["sessions"], "session"), (["delegation", str(ROOT / "examples/delegation/game.json")], "equilibrium")],
 )
 def test_headless_prints_though_there_is_a_terminal(arguments, words, monkeypatch, capsys):
-    for module in (delegation, library):
+    for module in (delegation, sessions):
         monkeypatch.setattr(module, "has_terminal", lambda: True)
     app([*arguments, "--headless"], standalone_mode=False)
     assert words in "".join(capsys.readouterr())

@@ -5,7 +5,7 @@ import pytest
 from pairlab.record import events as ev
 from pairlab.record.boards import Guide
 from pairlab.session.local import LocalConnection, SavedSession
-from pairlab_tui.cli.telling import narrate
+from pairlab_tui.cli.session_text import narrate
 from pairlab_tui.drawing.boards import Passage, RowBlock, guide_blocks, passages
 from pairlab_tui.drawing.lanes import EDIT, Lanes, by_order
 from pairlab_tui.screens.replay.player import Player

@@ -12,7 +12,7 @@ from pairlab.config import Config, NamedSeat, Price
 from pairlab.launch import sandbox_choice
 from pairlab.sandbox.kinds import Obstacle
 from pairlab_tui import cli
-from pairlab_tui.cli import running
+from pairlab_tui.cli import host
 from pairlab_tui.screens.home.draft import RunDraft, command_line
 from tests.tui.home.visiting import SMALL, at_home, remembering
 
@@ -93,7 +93,7 @@ async def test_the_mouse_makes_a_solo_run():
 )
 def test_the_command_line_comes_to_the_same_plan(changes, monkeypatch):
     plans = []
-    monkeypatch.setattr(running, "start", lambda plan, **_: plans.append(plan))
+    monkeypatch.setattr(host, "start", lambda plan, **_: plans.append(plan))
     plan = replace(RunDraft.of("ledger"), **changes).plan()
     cli.app(shlex.split(command_line(plan))[1:], standalone_mode=False)
     assert [dict(found) for found in plans] == [dict(plan)]

@@ -146,7 +146,7 @@ def test_an_errand_that_fails_is_told_on_the_next_home_screen(tmp_path, monkeypa
         raise failure
 
     monkeypatch.setattr(home_command.PairlabApp, "run_async", visit)
-    monkeypatch.setattr(home_command.running, "carry_on", carry_on)
+    monkeypatch.setattr(home_command.host, "carry_on", carry_on)
     with pytest.raises(typer.Exit) as stop:
         home_command.stay_home(memory)
     assert stop.value.exit_code == 0

@@ -11,7 +11,7 @@ import typer
 from pairlab.errors import InputError
 from pairlab.launch.fork import ForkOptions
 from pairlab_tui.cli import completion, options
-from pairlab_tui.cli.running import start_fork
+from pairlab_tui.cli.host import start_fork
 from pairlab_tui.cli.session_names import find_moment
 
 

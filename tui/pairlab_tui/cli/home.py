@@ -10,7 +10,7 @@ from pairlab.catalog.query import SortOrder
 from pairlab.config import Config
 from pairlab.errors import PairlabError
 from pairlab_tui.app import PairlabApp
-from pairlab_tui.cli import running
+from pairlab_tui.cli import host
 from pairlab_tui.cli.replay import replay_session
 from pairlab_tui.cli.run import demo_plan
 from pairlab_tui.cli.screen import screen_config
@@ -63,9 +63,9 @@ def _try_to_open(request: OpenSession, config: Config, library: Library) -> Bann
 def _open(request: OpenSession, config: Config) -> None:
     match request.how:
         case "run":
-            running.run_session(request.folder, config)
+            host.run_session(request.folder, config)
         case "resume":
-            running.carry_on(request.folder, headless=False, as_json=False)
+            host.carry_on(request.folder, headless=False, as_json=False)
         case "watch":
             watch(str(request.folder))
         case "replay":

@@ -54,6 +54,6 @@ def replay_session(folder: Path, at: int | None = None) -> None:
     result = run_until_signalled(show())
     if isinstance(result, ForkHere):
         # Imported late, since a replay needs no sandbox or seat.
-        from pairlab_tui.cli.running import fork_if_asked
+        from pairlab_tui.cli.host import fork_if_asked
 
         fork_if_asked(folder, result)

@@ -42,7 +42,7 @@ def demo(
     json: options.Json = False,
 ) -> None:
     """Watch two scripted seats collide, talk and recover. Needs no key, network or Docker."""
-    from pairlab_tui.cli.running import start
+    from pairlab_tui.cli.host import start
 
     is_watched = has_terminal() and not (headless or json)
     if pace is None:
@@ -108,7 +108,7 @@ def _run(
     json: options.Json = False,
     **given: Any,
 ) -> None:
-    from pairlab_tui.cli.running import start
+    from pairlab_tui.cli.host import start
 
     given = {name: value for name, value in given.items() if value is not None}
     numbers = options.parse_features(features)
@@ -162,7 +162,7 @@ def resume(
     """Carry on with a session that was interrupted. One that ended in a harness error can go on too."""
     from pairlab.catalog.find import find_session
     from pairlab.launch.resume import is_waiting
-    from pairlab_tui.cli.running import carry_on
+    from pairlab_tui.cli.host import carry_on
 
     carry_on(
         find_session(session, prefer=is_waiting),

@@ -6,8 +6,8 @@ from pairlab.catalog.find import find_session
 from pairlab.errors import InputError
 from pairlab.launch.serve import attach
 from pairlab_tui.cli import options
+from pairlab_tui.cli.host import fork_if_asked
 from pairlab_tui.cli.output import has_terminal
-from pairlab_tui.cli.running import fork_if_asked
 from pairlab_tui.cli.screen import screen_config, show_screen
 from pairlab_tui.cli.signals import run_until_signalled
 from pairlab_tui.screens.results import ScreenResult
