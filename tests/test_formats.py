@@ -26,7 +26,7 @@ from pairlab.record.later_verdicts import read_later_verdicts
 from pairlab.record.log import LOG_NAME, open_store, read_events
 from pairlab.record.notes import Notebook
 from pairlab.reports import load_corpus
-from pairlab.reports.load import read_ratings
+from pairlab.reports.participants import read_ratings
 from pairlab.seats.prompt_templates import load_prompts, render
 from pairlab.study.design import load_design as load_study
 from pairlab.study.folder import Study

@@ -17,7 +17,7 @@ from pairlab.experiments.sampling import Features, TaskSelection, choose_groups,
 from pairlab.files import typed_path
 from pairlab.record.experiment import SESSIONS_NAME
 from pairlab.record.settings import Trial
-from pairlab.sandbox.kinds import SANDBOXES
+from pairlab.sandbox_kinds import SANDBOX_CHOICES
 from pairlab.scratch import scratch_folder
 from pairlab.seats.spec import digest
 from pairlab.tasks.cooperbench.first_release import as_first_read
@@ -132,7 +132,7 @@ def folder_name(name: str) -> str:
 
 
 def known_sandbox(name: str | None) -> str | None:
-    choices = ["auto", *SANDBOXES]
+    choices = SANDBOX_CHOICES
     if name is not None and name.strip().lower() not in choices:
         raise InputError(f"{name!r} is no sandbox; {suggest(name, choices)}")
     return name and name.strip().lower()

@@ -19,7 +19,6 @@ from pairlab.judge.required import IsHidden
 from pairlab.judge.runners import runners_of
 from pairlab.judge.runners.report import RunnerReport
 from pairlab.judge.set_aside import is_test_file, runner_scripts, with_settings_of
-from pairlab.symbols.parse import outline
 from pairlab.tasks.model import Feature, Task
 from pairlab.tasks.trees import apply_patch_file
 from pairlab.vcs.diffs import differences
@@ -58,6 +57,9 @@ def _split(path: str, content: bytes) -> tuple[bytes, bytes]:
 
 def _test_modules(path: str, content: bytes) -> list[range]:
     """The lines of each of a Rust file's outermost `#[cfg(test)]` modules, counting from 0."""
+    # Here, so that a session's first frame does not wait for the parsers.
+    from pairlab.symbols.parse import outline
+
     lines, modules = content.split(b"\n"), []
     for found in outline(path, content).definitions if path.endswith(".rs") else ():
         if found.kind == "module" and found.name == found.short_name:

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from pairlab.judge import runner_settings
 from pairlab.judge.file_roles import FileRoles, repository_of
 from pairlab.record.rules import STRICT, Rules
-from pairlab.symbols.changes import changed_definitions
 from pairlab.vcs.diffs import Difference, differences
 from pairlab.vcs.quota import MAX_NEW_FILES
 from pairlab.vcs.store import Entry, Store
@@ -120,7 +119,12 @@ def _extended_rust_modules(store: Store, base: str, tree: str, tests: set[str]) 
     """The modules that only gain definitions. A seat's inline tests are kept, and may need them to build."""
     modules = {path for path in tests if path.endswith(".rs") and "/src/" in f"/{path}"}
     modules = {path for path in modules if store.read(base, path) is not None}
-    changes = changed_definitions(store, base, tree) if modules else ()
+    if not modules:
+        return set()
+    # Here, so that a session's first frame does not wait for the parsers.
+    from pairlab.symbols.changes import changed_definitions
+
+    changes = changed_definitions(store, base, tree)
     return {path for path in modules if {one.status for one in changes if one.path == path} == {"added"}}
 
 

@@ -23,6 +23,7 @@ from pairlab.record.log import STORE_NAME, open_store, read_events
 from pairlab.record.rules import rules_in
 from pairlab.record.settings import SeatLimits, SeatSettings, Settings
 from pairlab.record.state import State
+from pairlab.sandbox.kinds import SANDBOXES
 from pairlab.scratch import scratch_folder
 from pairlab.seat_kinds import traits_of
 from pairlab.seats.spec import SeatParser, is_trusted
@@ -80,7 +81,7 @@ async def create_fork(plan: ForkOptions, tell: Callable[[str], None]) -> Path:
         await in_thread(check_model, old.resolver)
     # The parent ran with no sandbox only because its seats were trusted, so decide again.
     asked = plan.sandbox or ("auto" if old.unisolated_unasked else old.terms.sandbox)
-    image = plan.image or (old.image if asked == "docker" else None)
+    image = plan.image or (old.image if asked in SANDBOXES and SANDBOXES[asked].uses_image else None)
     sandbox = await choose_sandbox(asked, task, image, trusted=all(map(is_trusted, replacements.values())))
     with scratch_folder() as scratch:
         store = await in_thread(open_store(plan.session).copy_to, scratch / STORE_NAME)
@@ -92,7 +93,7 @@ async def create_fork(plan: ForkOptions, tell: Callable[[str], None]) -> Path:
             update={
                 "terms": terms,
                 "seats": tuple(seats),
-                "image": (image or task.image) if sandbox == "docker" else None,
+                "image": (image or task.image) if SANDBOXES[sandbox].uses_image else None,
                 "unisolated_unasked": sandbox == "none" and asked != "none",
             }
         )

@@ -20,6 +20,7 @@ from pairlab.record.events import Started
 from pairlab.record.log import STORE_NAME
 from pairlab.record.rules import find_rules
 from pairlab.record.settings import Settings, Terms
+from pairlab.sandbox.kinds import SANDBOXES
 from pairlab.scratch import scratch_folder
 from pairlab.session.journal import timestamp
 from pairlab.tasks.find import find_task
@@ -68,7 +69,7 @@ async def create_session(plan: SessionPlan, tell: Callable[[str], None]) -> Path
             task_source=task.source,
             dataset_revision=task.revision,
             task_hash=task.fingerprint(base, features),
-            image=(plan.image or task.image) if sandbox == "docker" else None,
+            image=(plan.image or task.image) if SANDBOXES[sandbox].uses_image else None,
             resolver=resolver.model if resolver else None,
             unisolated_unasked=sandbox == "none" and sandbox_asked_for(plan.sandbox) != "none",
             trial=plan.trial,

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 from pairlab.config import ModelOptions
 from pairlab.errors import HarnessError, PairlabError
+from pairlab.llm.litellm_internals import kept_headers
 from pairlab.text.clean import one_line
 from pairlab.text.redaction import mask_secrets
 
@@ -91,7 +92,7 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
 
 def _headers(error: BaseException) -> Mapping[str, str]:
     response_headers = getattr(getattr(error, "response", None), "headers", None)
-    return getattr(error, "litellm_response_headers", None) or response_headers or {}
+    return kept_headers(error) or response_headers or {}
 
 
 def _is_transient(status: int | None, headers: Mapping[str, str]) -> bool:

@@ -14,6 +14,11 @@ def keep_error_finish_reasons(litellm: Any) -> None:
     finish_reasons.update(dict.fromkeys(_FAILED_FINISH_REASONS, "error"))
 
 
+def kept_headers(error: Exception) -> Mapping[str, str] | None:
+    """The response's headers, which litellm puts on an error that it has translated."""
+    return getattr(error, "litellm_response_headers", None)
+
+
 def table_entry(litellm: Any, provider: str, name: str) -> Mapping[str, Any]:
     """A model's row in litellm's table, or an empty one. No server is asked, and no missing price reads 0."""
     try:

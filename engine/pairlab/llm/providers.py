@@ -5,8 +5,6 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 
-from pairlab.text.redaction import mask_secrets as mask_secrets
-
 
 @dataclass(frozen=True)
 class Provider:

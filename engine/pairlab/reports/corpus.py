@@ -77,11 +77,6 @@ class Session:
     """It was judged, but not under the rules asked for. Its outcome reads `unfinished`."""
 
     @property
-    def ruling(self) -> VerdictFacts:
-        """The former name of `verdict`."""
-        return self.verdict
-
-    @property
     def work(self) -> Work:
         return self.facts.task, self.facts.features
 

@@ -21,8 +21,6 @@ from pairlab.reports.conditions import group
 from pairlab.reports.corpus import Corpus, Session, verdict_under, with_scoring
 from pairlab.reports.facts import Facts, VerdictFacts, read_facts
 from pairlab.reports.participants import is_practice, participants
-from pairlab.reports.participants import read_ratings as read_ratings
-from pairlab.reports.participants import team_kind as team_kind
 
 PROGRESS_SECONDS = 2.0
 

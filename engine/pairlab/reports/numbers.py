@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pairlab.reports.document import Unit
 from pairlab.stats.rates import Interval, Rate
-from pairlab.text.wording import money, percent
+from pairlab.text.wording import percent
 
 UNKNOWN = "–"
 
@@ -29,10 +29,6 @@ def fraction(rate: Rate) -> str:
 
 def p_value(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}"
-
-
-def dollars(cost: float | None) -> str:
-    return money(cost, UNKNOWN)
 
 
 def rate_fields(rate: Rate) -> dict[str, float | None]:

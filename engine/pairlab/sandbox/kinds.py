@@ -13,7 +13,3 @@ SANDBOXES: Mapping[SandboxKind, type[Sandbox]] = {
     kind: pkgutil.resolve_name(name) for kind, name in SANDBOX_CLASSES.items()
 }
 ISOLATING = {kind: sandbox for kind, sandbox in SANDBOXES.items() if sandbox.isolates}
-
-# For experiments/dask/worker.py, until it calls `machine_obstacle` itself.
-bubblewrap_obstacle = SANDBOXES["bubblewrap"].machine_obstacle
-docker_engine_obstacle = SANDBOXES["docker"].machine_obstacle

@@ -14,6 +14,7 @@ from pairlab.errors import InputError, PairlabError
 from pairlab.experiments.job import PackedTask, ReferenceCheck
 from pairlab.experiments.local import check_references
 from pairlab.launch.start import create_session
+from pairlab.sandbox.kinds import SANDBOXES
 from pairlab.scratch import scratch_folder
 from pairlab.stats.paired import ALPHA, POWER, detectable_difference, detectable_effect
 from pairlab.study.delete_session import erase_session
@@ -117,7 +118,11 @@ async def _check_task(
             if (await workplace.sandbox.run(search, timeout=60)).exit_code == 0:
                 yield CheckResult("editor", "ok", f"the sandbox has {' or '.join(programs)}")
             else:
-                fix = "add it to the image" if used.sandbox == "docker" else "install it on this machine"
+                fix = (
+                    "add it to the image"
+                    if SANDBOXES[used.sandbox].uses_image
+                    else "install it on this machine"
+                )
                 lack = f"the sandbox of {name} has no {' or '.join(programs)}; {fix}"
                 yield CheckResult("editor", "defect" if editor else "warning", lack)
         if used.sandbox == "none":

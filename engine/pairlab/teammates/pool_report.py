@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pairlab.reports.document import Bar, Bars, Block, Note, Row, Section, Table
-from pairlab.reports.numbers import UNKNOWN, amount, dollars
+from pairlab.reports.numbers import UNKNOWN, amount
 from pairlab.stats.bandit import TIE
 from pairlab.stats.diversity import POLARISED, Habits, adaptive_diversity, habits
 from pairlab.teammates.choice import Choice
@@ -26,7 +26,7 @@ from pairlab.teammates.figures import (
     picks_over_time,
 )
 from pairlab.teammates.pool import ChoiceLog
-from pairlab.text.wording import count, listed
+from pairlab.text.wording import count, listed, money
 
 LATEST = 8
 MANY_PICKS = 10
@@ -159,7 +159,7 @@ class _Log:
         for place, label in enumerate(self._labels):
             own = self._rewards[self._picks == place]
             rows.append(
-                [label, str(len(own)), amount(own.mean() if len(own) else None), dollars(costs[label])]
+                [label, str(len(own)), amount(own.mean() if len(own) else None), money(costs[label], UNKNOWN)]
             )
         caption = (
             "Each was chosen for other tasks, and because of its own results, so these means are biased and"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import get_args
 
+from pairlab.sandbox_kinds import SANDBOX_CHOICES
+
 
 def tasks() -> list[str]:
     from pairlab.tasks.find import builtin_names
@@ -24,9 +26,8 @@ def protocols() -> list[str]:
 
 
 def sandboxes() -> list[str]:
-    from pairlab.sandbox.kinds import SANDBOXES
 
-    return ["auto", *SANDBOXES]
+    return list(SANDBOX_CHOICES)
 
 
 def reveals() -> list[str]:

@@ -26,7 +26,7 @@ from pairlab.errors import HarnessError, InputError, PairlabError, suggest
 from pairlab.files import typed_path
 from pairlab.launch.sandbox_choice import sandbox_asked_for
 from pairlab.record.state import State
-from pairlab.sandbox.kinds import SANDBOXES
+from pairlab.sandbox_kinds import SANDBOX_CHOICES
 from pairlab.text.clean import clean_line, squeeze
 from pairlab.text.wording import count, money
 from pairlab.threads import in_thread
@@ -81,10 +81,8 @@ def diagnose(
         raise InputError("--max-cost limits what --model spends; give --model too, or drop it")
     if again and bisect is False:
         raise InputError("--again bisects again; drop it or --no-bisect")
-    if sandbox and (asked := sandbox_asked_for(sandbox)) not in ("auto", *SANDBOXES):
-        raise InputError(
-            f"--sandbox names {asked!r}, which is no sandbox; {suggest(asked, ['auto', *SANDBOXES])}"
-        )
+    if sandbox and (asked := sandbox_asked_for(sandbox)) not in SANDBOX_CHOICES:
+        raise InputError(f"--sandbox names {asked!r}, which is no sandbox; {suggest(asked, SANDBOX_CHOICES)}")
     is_many, folders = is_folder_of_sessions(session), sessions_named(session)
     diagnoser = _Diagnoser(
         should_bisect=(again or not is_many) if bisect is None else bisect,

@@ -7,6 +7,7 @@ import dataclasses
 import typer
 
 from pairlab.launch.doctor import examine
+from pairlab.sandbox.kinds import ISOLATING
 from pairlab_tui.cli import options
 from pairlab_tui.cli.output import say, say_json
 from pairlab_tui.cli.signals import run_until_signalled
@@ -25,6 +26,6 @@ def doctor(json: options.Json = False) -> None:
             say(f"{_MARKS[check.status]} {check.name:<11} {check.detail}")
             if check.fix:
                 say(f"{'':<14}→ {check.fix}")
-        if not any(check.name in ("docker", "bubblewrap") and check.status == "ok" for check in checks):
+        if not any(check.name in ISOLATING and check.status == "ok" for check in checks):
             say("\nThe demo runs with no sandbox. Models and other people's tasks need --sandbox none.")
     raise typer.Exit(0 if is_usable else 1)

@@ -10,6 +10,7 @@ import typer
 
 from pairlab.errors import InputError
 from pairlab.launch.fork import ForkOptions
+from pairlab.sandbox_kinds import SANDBOX_HELP
 from pairlab_tui.cli import completion, options
 from pairlab_tui.cli.host import start_fork
 from pairlab_tui.cli.session_names import find_moment
@@ -40,7 +41,7 @@ def fork(
         str | None,
         typer.Option(
             metavar="KIND",
-            help=f"{options.SANDBOX_HELP}  [default: the session's]",
+            help=f"{SANDBOX_HELP}  [default: the session's]",
             autocompletion=completion.sandboxes,
         ),
     ] = None,

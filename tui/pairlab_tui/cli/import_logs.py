@@ -82,7 +82,9 @@ def _report(counts: dict[str, int], sessions: list[dict[str, Any]]) -> str:
         + ".",
     ]
     if without_files := [session for session in sessions if session["files"] == "none"]:
-        repositories = sorted({session["task"].split("/")[1] for session in without_files})
+        repositories = sorted(
+            {session["task"].removeprefix("cooperbench/").split("/")[0] for session in without_files}
+        )
         lines.append(
             f"Repositories not found: {', '.join(repositories)}. A session's summary says how to get one."
         )

@@ -9,6 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pairlab.errors import InputError
+from pairlab.sandbox_kinds import SANDBOX_HELP
 from pairlab_tui.cli import completion
 
 Task = Annotated[
@@ -28,7 +29,6 @@ Resolver = Annotated[
         metavar="MODEL", help="Under cooperbench-union, a model that resolves conflicts if the union fails."
     ),
 ]
-SANDBOX_HELP = "Where commands and tests run: auto, docker, bubblewrap or none."
 Sandbox = Annotated[
     str | None,
     Option(

@@ -28,7 +28,7 @@ from pairlab.launch.trust import check_objects, disown
 from pairlab.record import events as ev
 from pairlab.record.later_verdicts import VERDICTS_NAME
 from pairlab.record.log import LOG_NAME, STORE_NAME, is_session, open_store, read_events
-from pairlab.sandbox.kinds import bubblewrap_obstacle, docker_engine_obstacle
+from pairlab.sandbox.kinds import SANDBOXES
 from pairlab.scratch import remove_tree, scratch_folder
 from pairlab.session.workspaces import remove_workspaces
 from pairlab.text.redaction import mask_secrets
@@ -37,7 +37,6 @@ from pairlab.threads import in_thread, to_completion
 _PARTS = (LOG_NAME, STORE_NAME, VERDICTS_NAME)
 
 _LOOK_SECONDS = 0.2
-_OBSTACLES = {"bubblewrap": bubblewrap_obstacle, "docker": docker_engine_obstacle}
 _at_work: dict[str, asyncio.Task[ReferenceResult | None]] = {}
 
 
@@ -121,7 +120,9 @@ async def find_obstacle(job_json: str) -> str:
         job = Job.model_validate_json(job_json)
         await LocalExecutor().check_can_run(job)
         # In one process, a missing sandbox leaves out every feature. Here other workers may have it.
-        if (probe := _OBSTACLES.get(sandbox_asked_for(job.sandbox))) and (obstacle := await probe()):
+        if (sandbox := SANDBOXES.get(sandbox_asked_for(job.sandbox))) and (
+            obstacle := await sandbox.machine_obstacle()
+        ):
             raise InputError(str(obstacle))
     except Exception as error:
         return _describe(error)

@@ -9,8 +9,8 @@ from typing import Any
 from pairlab.reports import ConditionSessions
 from pairlab.reports.comparisons import ReportInput
 from pairlab.reports.document import Block, Note, Section, Table
-from pairlab.reports.numbers import UNKNOWN, dollars
-from pairlab.text.wording import count
+from pairlab.reports.numbers import UNKNOWN
+from pairlab.text.wording import count, money
 
 MEASURES = ("steps", "messages", "seconds", "cost")
 
@@ -24,10 +24,10 @@ def build(subject: ReportInput) -> Section:
             _tenths(row["mean_steps"]),
             UNKNOWN if condition.is_solo else _tenths(row["mean_messages"]),
             _tenths(None if row["mean_seconds"] is None else row["mean_seconds"] / 60),
-            dollars(row["mean_cost"]),
-            dollars(row["cost_per_pass"]),
+            money(row["mean_cost"], UNKNOWN),
+            money(row["cost_per_pass"], UNKNOWN),
             str(row["at_a_limit"]),
-            dollars(row["spent"]),
+            money(row["spent"], UNKNOWN),
         ]
         for condition, row in zip(corpus.conditions, rows, strict=True)
     ]
@@ -44,7 +44,7 @@ def build(subject: ReportInput) -> Section:
             Note(f"The cost of {count(unknown, 'session')} is not known, and is in no sum or mean.")
         )
     if lost := sum(experiment.lost_cost for experiment in corpus.experiments.values()):
-        blocks.append(Note(f"Another {dollars(lost)} went on attempts that left no session."))
+        blocks.append(Note(f"Another {money(lost, UNKNOWN)} went on attempts that left no session."))
     return Section("Steps, messages and cost", blocks, {"effort": rows}, {"effort": rows})
 
 

@@ -18,6 +18,7 @@ from pairlab.errors import InputError
 from pairlab.files import read_toml, typed_path
 from pairlab.record.settings import AgentSettings, SandboxKind
 from pairlab.sandbox.base import ENVIRONMENT, HOME, WORKSPACE
+from pairlab.sandbox.kinds import SANDBOXES
 from pairlab.scratch import private_folder
 from pairlab.tasks.manifest import MANIFEST
 from pairlab.text.redaction import SHORTEST_SECRET
@@ -112,7 +113,7 @@ def find_program(agent: AgentSettings, sandbox: SandboxKind, hidden: Sequence[Pa
     argv, needed = [name], list[Path]()
     if program := _locate(name, folders, sandbox):
         argv, needed = _launcher(program, folders, sandbox)
-    elif sandbox != "docker" and name not in _GIVEN:
+    elif not SANDBOXES[sandbox].uses_image and name not in _GIVEN:
         installs = (preset.install for preset in presets().values() if shlex.split(preset.command)[0] == name)
         fix = f"install it with: {install}" if (install := next(installs, None)) else "give its whole path"
         raise InputError(
@@ -140,14 +141,14 @@ def is_host_file(path: str | Path) -> bool:
 def _locate(name: str, folders: Sequence[Path], sandbox: SandboxKind) -> Path | None:
     """None leaves it to the sandbox. In Docker, a bare name is the image's unless a folder has it."""
     if "/" in name:
-        is_the_images = sandbox == "docker" and _is_in_every_sandbox(Path(name), sandbox)
+        is_the_images = SANDBOXES[sandbox].uses_image and _is_in_every_sandbox(Path(name), sandbox)
         if is_the_images or not is_host_file(name):
             return None
         if not os.access(name, os.X_OK):
             raise InputError(f"{name} is not executable; chmod +x it, or put its interpreter before it")
         return Path(name)
     places = [str(place) for folder in folders for place in (folder / "bin", folder)]
-    if sandbox != "docker" and name not in _GIVEN:
+    if not SANDBOXES[sandbox].uses_image and name not in _GIVEN:
         places += os.get_exec_path()
     found = shutil.which(name, path=os.pathsep.join(places))
     return Path(found).absolute() if found else None
@@ -204,7 +205,7 @@ def _installation(file: Path) -> Path | None:
 
 
 def _is_in_every_sandbox(path: Path, sandbox: SandboxKind) -> bool:
-    is_own_python = sandbox != "docker" and path.resolve() == Path(sys.base_prefix).resolve()
+    is_own_python = not SANDBOXES[sandbox].uses_image and path.resolve() == Path(sys.base_prefix).resolve()
     return is_own_python or path == Path("/") or any(map(path.is_relative_to, _SYSTEM))
 
 

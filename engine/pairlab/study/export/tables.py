@@ -12,10 +12,10 @@ from typing import Any
 
 from pairlab.diagnosis.metrics import measure
 from pairlab.record import events as ev
+from pairlab.reports import team_kind
 from pairlab.reports.corpus import Session
 from pairlab.reports.document import Row
 from pairlab.reports.facts import read_facts
-from pairlab.reports.load import team_kind
 from pairlab.reports.save import csv_of
 from pairlab.study.export.sessions import seconds_between
 from pairlab.study.file import PRACTICE
@@ -99,17 +99,17 @@ def session_rows(
         "scripted": facts.scripted,
         "task": facts.task,
         "features": "+".join(map(str, facts.features)),
-        "rules": session.ruling.scoring,
+        "rules": session.verdict.scoring,
         "protocols": "+".join(facts.protocols),
         "max_minutes": terms.max_minutes,
         "pace": terms.pace,
         "revealed": "+".join(terms.reveal),
         "partner_hidden": "partner" in terms.hide and len(facts.seats) > 1,
         "sandbox": terms.sandbox,
-        "outcome": session.ruling.outcome,
+        "outcome": session.verdict.outcome,
         "passed": session.passed if session.is_judged else None,
         "seat_failed": facts.seat_failed,
-        "merge": session.ruling.merge,
+        "merge": session.verdict.merge,
         "seconds": facts.seconds,
         "messages": facts.messages,
         "pauses": len(pauses),
@@ -139,7 +139,7 @@ def session_rows(
 
 def _seats(session: Session, seats: Mapping[str, Row]) -> Iterator[Row]:
     for seat in session.facts.seats:
-        alone = [result.alone for result in session.ruling.features if result.feature in seat.features]
+        alone = [result.alone for result in session.verdict.features if result.feature in seat.features]
         is_agent = seat.kind in ("model", "acp")
         yield {
             **seats[seat.name],
