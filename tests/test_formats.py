@@ -10,7 +10,7 @@ import pytest
 import pairlab
 from pairlab.catalog.listing import read_state
 from pairlab.config import load_config
-from pairlab.delegation.game_file import read_game
+from pairlab.delegation.load import read_game
 from pairlab.diagnosis.bisection_file import read_bisection
 from pairlab.diagnosis.history import read_history as read_edits
 from pairlab.diagnosis.model_labels.labels import saved_readings
@@ -31,7 +31,7 @@ from pairlab.seats.prompt_templates import load_prompts, render
 from pairlab.study.design import load_design as load_study
 from pairlab.study.folder import Study
 from pairlab.tasks.find import find_task
-from pairlab.teammates.pool import read_ledger
+from pairlab.teammates.pool import read_choice_log
 from pairlab.teammates.pool_seat import find_pool
 from pairlab.teammates.run_file import load_stream
 from tests.support.sessions import read_script
@@ -41,7 +41,7 @@ TYPED, FORK = SAMPLES / "typed-1", SAMPLES / "session-fork-1"
 SESSIONS = sorted(log.parent for log in SAMPLES.rglob(LOG_NAME))
 STORED = {
     "experiment-1/experiment.json": read_experiment,
-    "pool-1/pool.json": read_ledger,
+    "pool-1/pool.json": read_choice_log,
     "study-1/study.json": lambda folder: Study(folder).roster(),
     "study-1/participants/PKMDJPP6.json": lambda folder: Study(folder).records()[0],
 }

@@ -154,7 +154,7 @@ class NamedSeat(ModelOptions):
     def _sets_no_key(cls, env: dict[str, str]) -> dict[str, str]:
         for name, value in env.items():
             if not name.isidentifier() or "\0" in value:
-                raise ValueError(f"{name!r} cannot be set as a variable; mend or remove it")
+                raise ValueError(f"{name!r} cannot be set as a variable; fix or remove it")
             is_key = name.upper().endswith(("KEY", "SECRET", "TOKEN", "PASSWORD"))
             if is_key and len(value) > _LONGEST_DUMMY_KEY:
                 raise ValueError(f"{name} would be saved in every session; list it under variables instead")

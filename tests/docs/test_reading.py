@@ -12,7 +12,7 @@ from typer.main import get_command
 
 from pairlab.config import load_config
 from pairlab.data import validate
-from pairlab.delegation.game_file import read_game
+from pairlab.delegation.load import read_game
 from pairlab.experiments.file import read_file
 from pairlab.launch.options import SessionOptions
 from pairlab.tasks.find import BUILTIN_FOLDER, find_task

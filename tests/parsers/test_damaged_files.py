@@ -8,7 +8,7 @@ import pytest
 
 from pairlab.catalog.listing import read_listing, read_state
 from pairlab.config import load_config
-from pairlab.delegation.game_file import read_game
+from pairlab.delegation.load import read_game
 from pairlab.diagnosis import diagnose
 from pairlab.diagnosis.bisection_file import read_bisection
 from pairlab.diagnosis.history import read_history
@@ -29,7 +29,7 @@ from pairlab.study import file as study_file
 from pairlab.study.folder import Study
 from pairlab.tasks.cooperbench.load import load_cooperbench
 from pairlab.tasks.manifest import load_manifest
-from pairlab.teammates.pool import read_ledger
+from pairlab.teammates.pool import read_choice_log
 from pairlab.teammates.run_file import load_stream
 from tests.support import cooperbench_logs as logs
 from tests.support.cooperbench_dataset import APPLYING, dockerfile
@@ -83,7 +83,7 @@ def test_a_log_under_analysis(session):
         ("readings-1", saved_readings),
         ("bisection-1", lambda folder: read_bisection(folder, read_history(folder))),
         ("experiment-1", read_experiment),
-        ("pool-1", read_ledger),
+        ("pool-1", read_choice_log),
         ("study-1", lambda folder: (Study(folder).roster(), Study(folder).records())),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from pairlab.errors import InputError
-from pairlab.launch.doctor import examine
+from pairlab.launch.doctor import check_machine
 from pairlab.sandbox import base, disk
 from pairlab.sandbox.kinds import SANDBOXES
 from pairlab.scratch import brief_folder
@@ -53,7 +53,7 @@ async def test_a_full_disk_is_never_taken_for_a_sandbox_that_does_not_work(task,
     room.write_text("5")
     with pytest.raises(disk.DiskFull):
         await SANDBOXES[isolated].obstacle(base.ImageSource(IMAGE))
-    assert [check.status for check in await examine() if check.name == "folders"] == ["broken"]
+    assert [check.status for check in await check_machine() if check.name == "folders"] == ["broken"]
 
 
 async def test_a_seat_that_only_says_the_disk_is_full_is_judged_as_usual(task, room):

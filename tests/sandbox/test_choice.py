@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from pairlab.errors import InputError
-from pairlab.launch.doctor import examine
+from pairlab.launch.doctor import check_machine
 from pairlab.launch.sandbox_choice import NoSandbox, choose_sandbox
 from pairlab.sandbox.base import Obstacle
 from pairlab.sandbox.kinds import ISOLATING
@@ -61,5 +61,5 @@ async def test_only_trusted_seats_on_a_built_in_task_go_without(task, working, b
 
 async def test_doctor_reports_each_sandbox_that_isolates(working):
     working.add("bubblewrap")
-    statuses = {check.name: check.status for check in await examine()}
+    statuses = {check.name: check.status for check in await check_machine()}
     assert (statuses["docker"], statuses["bubblewrap"]) == ("missing", "ok") and "none" not in statuses

@@ -6,7 +6,7 @@ import pytest
 
 from pairlab.errors import InputError
 from pairlab.launch import serve
-from pairlab.launch.serve import attach, door_path, issue_seat_tokens, join_seat
+from pairlab.launch.serve import attach, issue_seat_tokens, join_seat, join_socket_path
 from pairlab.record import events as ev
 from pairlab.record.fold import fold_all
 from pairlab.record.log import is_running
@@ -24,7 +24,7 @@ async def served(task, *seats, **options):
     saved = Saved(await create(task, *seats, **options))
     engine = asyncio.create_task(serve.serve(saved.folder))
     try:
-        await settled(door_path(saved.folder).exists)
+        await settled(join_socket_path(saved.folder).exists)
         yield saved, issue_seat_tokens(saved.folder), engine
     finally:
         engine.cancel()
@@ -47,7 +47,7 @@ async def sit_down(saved, tokens):
 
 
 async def raw(saved, hello):
-    reader, writer = await asyncio.open_unix_connection(door_path(saved.folder), limit=2**24)
+    reader, writer = await asyncio.open_unix_connection(join_socket_path(saved.folder), limit=2**24)
     writer.write(hello + b"\n")
     return reader, writer
 

@@ -31,7 +31,7 @@ async def pick(pool, language="go", candidates=(ANN, BOB), setting="s", task=Non
 
 
 def conclude(pool, choice, passed, standing="judged", **more):
-    return pool.settle({choice.id: ChoiceResult(standing=standing, passed=passed, **more)})
+    return pool.record_results({choice.id: ChoiceResult(standing=standing, passed=passed, **more)})
 
 
 def write_stream_file(task, pool=None, **fields):

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from pairlab.errors import HarnessError, InputError
-from pairlab.teammates.pool import has_ledger, read_ledger
+from pairlab.teammates.pool import has_choice_log, read_choice_log
 from pairlab.teammates.pool_report import live_sections
 from pairlab.teammates.run_file import load_stream
 from tests.support.experiments import MODELS, Unchecked, coder
@@ -96,14 +96,14 @@ def test_a_killed_run_goes_on_to_the_choices_of_an_undisturbed_one(task, tmp_pat
     command = ["teammates", "run", str(file), "--json", "--out"]
     with subprocess.Popen([*PAIRLAB, *command, str(out)], stdout=subprocess.DEVNULL) as process:
         try:
-            eventually(lambda: has_ledger(out) and list(out.glob("sessions/00003-*/*.jsonl")))
+            eventually(lambda: has_choice_log(out) and list(out.glob("sessions/00003-*/*.jsonl")))
         finally:
             process.kill()
-    assert read_ledger(out).choices[-1].result is None
+    assert read_choice_log(out).choices[-1].result is None
     stories = []
     for folder in (out, tmp_path / "whole"):
         assert json.loads(pairlab(*command, folder).stdout)["done"] == 3
-        choices = read_ledger(folder).choices
+        choices = read_choice_log(folder).choices
         assert [Saved(place).summary["passed"] for place in sorted(folder.glob("sessions/*"))] == [
             one.reward for one in choices
         ]

@@ -68,7 +68,7 @@ async def test_a_fork_or_another_session_in_the_same_folder_is_not_taken_for_the
     await create(task, "bot:silent", "pool:crew", out=out)
     parent = shutil.move(out, tmp_path / "moved")
     await finish(await create_fork(ForkOptions(session=parent, at=1, out=out), print))
-    assert pool.settle().choices[0].result is None
+    assert pool.record_results().choices[0].result is None
 
 
 async def test_a_providers_failure_teaches_nothing_and_a_new_prompt_is_new(

@@ -11,7 +11,7 @@ import pytest
 from pairlab.config import ModelOptions
 from pairlab.errors import InputError
 from pairlab.teammates.choice import Candidate, ChoiceResult, PoolOptions
-from pairlab.teammates.pool import read_ledger
+from pairlab.teammates.pool import read_choice_log
 from pairlab.teammates.pool_report import live_sections
 from tests.support.model_server import Say
 from tests.support.pools import ANN, BOB, conclude, pick, pool_at
@@ -40,7 +40,7 @@ async def test_each_candidate_is_tried_once_and_every_choice_is_logged_with_its_
     for choice in opening:
         conclude(pool, choice, choice.teammate.label == "bob")
     await pick(pool_at(tmp_path, uniform_share=0.1))
-    third = read_ledger(tmp_path).choices[2]
+    third = read_choice_log(tmp_path).choices[2]
     assert scores(third) == {
         "ann": (0, 0.816, pytest.approx(0.05)),
         "bob": (0.667, 0.816, pytest.approx(0.95)),
@@ -94,7 +94,7 @@ async def test_writers_that_share_nothing_but_the_folder_lose_no_choice(tmp_path
             await asyncio.to_thread(conclude, pool, await pick(pool), True)
 
     await asyncio.gather(*(work() for _ in range(6)))
-    assert [(one.number, one.reward) for one in read_ledger(tmp_path).choices] == [
+    assert [(one.number, one.reward) for one in read_choice_log(tmp_path).choices] == [
         (n, 1) for n in range(1, 25)
     ]
 
@@ -143,10 +143,10 @@ async def test_a_greedy_lock_on_a_middling_candidate_is_called_myopic(tmp_path):
 
 def test_the_first_format_opens_and_a_later_or_damaged_log_is_left_alone(tmp_path):
     folder = shutil.copytree(SAMPLE, tmp_path / "pool")
-    assert [one.reason for one in read_ledger(folder).choices] == ["untried", "untried", "score"]
-    assert live_sections(read_ledger(folder))[0].data["results"] == 3
+    assert [one.reason for one in read_choice_log(folder).choices] == ["untried", "untried", "score"]
+    assert live_sections(read_choice_log(folder))[0].data["results"] == 3
     for text, words in (('{"format": 2}', "upgrade pairlab"), ('{"format": 1, "choices": [7]}', "damaged")):
         (folder / "pool.json").write_text(text)
         with pytest.raises(InputError, match=words):
-            pool_at(folder).settle()
+            pool_at(folder).record_results()
         assert (folder / "pool.json").read_text() == text

@@ -45,7 +45,7 @@ class PlannedTrial:
 
 
 @dataclass(frozen=True)
-class Design:
+class ExperimentDesign:
     name: str
     path: Path
     folder: Path
@@ -93,7 +93,7 @@ def load_design(
     concurrency: int | None = None,
     sandbox: str | None = None,
     image: str | None = None,
-) -> Design:
+) -> ExperimentDesign:
     """The options come before the file's own. This blocks, and needs neither a key nor a sandbox."""
     if budget is not None and not 0 <= budget < math.inf:
         raise InputError(f"--budget is {budget:g}; give a number of US dollars")
@@ -116,7 +116,7 @@ def load_design(
     used = {trial.task.name for trial in trials}
     hashes = {pool.task.name: _hashes(pool.task) for pool in pools if pool.task.name in used}
     first = {pool.task.name: _hashes(as_first_read(pool.task)) for pool in pools if pool.task.scripts}
-    design = Design(name, path, folder, file, tuple(arms), trials, hashes, first)
+    design = ExperimentDesign(name, path, folder, file, tuple(arms), trials, hashes, first)
     if file.budget is not None and design.unpriced:
         raise InputError(
             f"{path}: {design.unpriced[0]} has no known price, so the budget could not be kept;"

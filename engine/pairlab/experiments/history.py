@@ -17,7 +17,7 @@ from pydantic import JsonValue
 from pairlab.catalog.listing import read_state
 from pairlab.config import sessions_folder
 from pairlab.errors import InputError
-from pairlab.experiments.design import Design, PlannedTrial, folder_name
+from pairlab.experiments.design import ExperimentDesign, PlannedTrial, folder_name
 from pairlab.files import try_locked
 from pairlab.record import experiment as stored
 from pairlab.record.experiment import RETRIED_NAME, Condition, Experiment, LeftOut
@@ -148,7 +148,7 @@ def lock_run_folder(
         yield
 
 
-def read_history(design: Design) -> EarlierRuns:
+def read_history(design: ExperimentDesign) -> EarlierRuns:
     """Raises InputError if the design's sessions would not be like those that are there."""
     folder = design.folder
     _check_is_ours(folder)
@@ -172,7 +172,7 @@ def read_history(design: Design) -> EarlierRuns:
     return history
 
 
-def check_sandboxes(design: Design, history: EarlierRuns, sandboxes: Mapping[str, str]) -> None:
+def check_sandboxes(design: ExperimentDesign, history: EarlierRuns, sandboxes: Mapping[str, str]) -> None:
     begun = {task for task, _ in history.features_run()}
     for task, before in history.record.sandboxes.items() if history.record else ():
         if task in begun and sandboxes.get(task, before) != before:
@@ -183,7 +183,7 @@ def check_sandboxes(design: Design, history: EarlierRuns, sandboxes: Mapping[str
 
 
 def make_record(
-    design: Design,
+    design: ExperimentDesign,
     history: EarlierRuns,
     trials: Sequence[PlannedTrial],
     left_out: Sequence[LeftOut],
@@ -224,7 +224,7 @@ def _read(folder: Path) -> Attempt | None:
         raise InputError(f"{error}, or have it run again with: rm -r {shlex.quote(str(folder))}") from None
 
 
-def _check_unchanged(design: Design, history: EarlierRuns, record: Experiment) -> None:
+def _check_unchanged(design: ExperimentDesign, history: EarlierRuns, record: Experiment) -> None:
     where = f"the sessions in {design.folder}"
     for key, before, now in (("name", record.name, design.name), ("seed", record.seed, design.file.seed)):
         if before != now:

@@ -15,7 +15,7 @@ from pairlab.config import Config, cache_folder
 from pairlab.errors import InputError, PairlabError
 from pairlab.experiments.history import cost_of, has_failed_seat
 from pairlab.experiments.job import Job, JobProgress, ReferenceCheck, ReferenceResult
-from pairlab.judge.suites import remembering_runs
+from pairlab.judge.suites import sharing_test_runs
 from pairlab.launch.host import Hosted, host
 from pairlab.launch.judge_again import JudgeOptions, rejudge
 from pairlab.launch.judge_patches import load_resolver
@@ -90,7 +90,7 @@ class LocalExecutor:
         return await check_references(check, tell)
 
     async def run(self, job: Job, folder: Path, on_progress: Callable[[JobProgress], None]) -> None:
-        with remembering_runs():
+        with sharing_test_runs():
             state = await in_thread(read_state, folder) if is_session(folder) else None
             if state is None:
                 await _create(job, folder)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from pairlab.experiments.design import Design, PlannedTrial
+from pairlab.experiments.design import ExperimentDesign, PlannedTrial
 from pairlab.experiments.history import Attempt, EarlierRuns
 from pairlab.record.experiment import LeftOut
 from pairlab.record.verdict import Outcome
@@ -110,7 +110,7 @@ class Run(Protocol):
 
 
 class ProgressTracker:
-    def __init__(self, design: Design, history: EarlierRuns) -> None:
+    def __init__(self, design: ExperimentDesign, history: EarlierRuns) -> None:
         self._design = design
         self._began = time.monotonic()
         self._trials = {trial.folder: _at_the_start(trial, history) for trial in design.trials}

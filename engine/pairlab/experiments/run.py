@@ -14,7 +14,7 @@ from typing import Any
 
 from pairlab.errors import HarnessError, InputError
 from pairlab.experiments.batch import BatchEnd
-from pairlab.experiments.design import Design, PlannedTrial
+from pairlab.experiments.design import ExperimentDesign, PlannedTrial
 from pairlab.experiments.executor import Executor
 from pairlab.experiments.history import (
     EarlierRuns,
@@ -47,7 +47,7 @@ class PreflightResult:
 
 
 async def preflight(
-    design: Design, trials: Sequence[PlannedTrial], executor: Executor, tracker: ProgressTracker
+    design: ExperimentDesign, trials: Sequence[PlannedTrial], executor: Executor, tracker: ProgressTracker
 ) -> PreflightResult:
     for name, trial in {trial.arm.name: trial for trial in trials}.items():
         try:
@@ -96,7 +96,7 @@ class ExperimentRun:
     """A `progress.Run`."""
 
     def __init__(
-        self, design: Design, history: EarlierRuns, executor: Executor, tracker: ProgressTracker
+        self, design: ExperimentDesign, history: EarlierRuns, executor: Executor, tracker: ProgressTracker
     ) -> None:
         self._design, self._history, self._executor, self._tracker = design, history, executor, tracker
         self._batch: TrialBatch | None = None
@@ -167,7 +167,7 @@ class ExperimentRun:
 
 @contextlib.asynccontextmanager
 async def start_experiment(
-    design: Design, *, scheduler: str | None = None, executor: Executor | None = None
+    design: ExperimentDesign, *, scheduler: str | None = None, executor: Executor | None = None
 ) -> AsyncIterator[ExperimentRun]:
     """Leaving the block early interrupts the sessions, and waits until nothing of them runs.
 
@@ -208,7 +208,7 @@ def _allow_many_files() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-def estimate(design: Design) -> dict[str, Any]:
+def estimate(design: ExperimentDesign) -> dict[str, Any]:
     """What `--dry-run --json` prints. It writes nothing, and comes before the reference check."""
     history = read_history(design)
     groups: dict[object, list[PlannedTrial]] = defaultdict(list)

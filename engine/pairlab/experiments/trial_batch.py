@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from pairlab.errors import PairlabError
 from pairlab.experiments.batch import GIVE_UP_AFTER, Batch, BatchEnd, BatchItem, Schedule
-from pairlab.experiments.design import Design, PlannedTrial
+from pairlab.experiments.design import ExperimentDesign, PlannedTrial
 from pairlab.experiments.executor import Executor
 from pairlab.experiments.history import Attempt, EarlierRuns, move_to_retried, read_attempt
 from pairlab.experiments.job import JobProgress
@@ -61,7 +61,7 @@ class LostCost:
 class TrialBatch(Batch[PlannedTrial]):
     def __init__(
         self,
-        design: Design,
+        design: ExperimentDesign,
         history: EarlierRuns,
         trials: Sequence[PlannedTrial],
         sandboxes: Mapping[str, str],

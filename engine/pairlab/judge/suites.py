@@ -215,7 +215,7 @@ def _lacked_space(run: SuiteRun) -> bool:
 
 
 @contextlib.contextmanager
-def remembering_runs() -> Iterator[None]:
+def sharing_test_runs() -> Iterator[None]:
     """Verdicts on one session that are made in this block share their runs.
 
     Judging by further rules is then nearly free, and a flaky test cannot make the rules disagree.

@@ -10,7 +10,7 @@ from typing import Literal
 from pairlab.config import cache_folder, config_file, data_folder, load_config
 from pairlab.errors import PairlabError
 from pairlab.llm.providers import PROVIDERS, found_providers
-from pairlab.sandbox.disk import DiskFull, require_room
+from pairlab.sandbox.disk import DiskFull, require_disk_space
 from pairlab.sandbox.kinds import ISOLATING
 from pairlab.vcs.git import git_version
 
@@ -26,7 +26,7 @@ class MachineCheck:
     fix: str | None = None
 
 
-async def examine() -> list[MachineCheck]:
+async def check_machine() -> list[MachineCheck]:
     folders = _folders()
     checks = [MachineCheck("python", "ok", sys.version.split()[0]), _git(), folders, _config()]
     # Trying a sandbox needs a scratch folder.
@@ -62,7 +62,7 @@ def _folders() -> MachineCheck:
                 "folders", "broken", f"{folder} cannot be written", "set PAIRLAB_HOME to a folder of yours"
             )
         try:
-            require_room(existing)
+            require_disk_space(existing)
         except DiskFull:
             return MachineCheck(
                 "folders",

@@ -81,7 +81,9 @@ async def create_fork(plan: ForkOptions, tell: Callable[[str], None]) -> Path:
         await in_thread(check_model, old.resolver)
     # The parent ran with no sandbox only because its seats were trusted, so decide again.
     asked = plan.sandbox or ("auto" if old.unisolated_unasked else old.terms.sandbox)
-    image = plan.image or (old.image if asked in SANDBOXES and SANDBOXES[asked].uses_image else None)
+    image = plan.image or (
+        old.image if asked and asked in SANDBOXES and SANDBOXES[asked].uses_image else None
+    )
     sandbox = await choose_sandbox(asked, task, image, trusted=all(map(is_trusted, replacements.values())))
     with scratch_folder() as scratch:
         store = await in_thread(open_store(plan.session).copy_to, scratch / STORE_NAME)

@@ -77,7 +77,7 @@ class Attached(Connection):
         await self._live.close()
 
 
-def door_path(folder: Path) -> Path:
+def join_socket_path(folder: Path) -> Path:
     """Unlike the observer's socket, this one answers only to a token."""
     return socket_path(folder).with_suffix(".door")
 
@@ -153,7 +153,7 @@ async def join_seat(token: str, *, remote: bool = False) -> Connection:
         await check_resumable(ticket.folder)
     await start_engine(ticket.folder)
     try:
-        live = await SocketConnection.open(door_path(ticket.folder), token=token, remote=remote)
+        live = await SocketConnection.open(join_socket_path(ticket.folder), token=token, remote=remote)
     except OSError:
         raise InputError("that session has just ended; ask whoever runs it for the result") from None
     except Refused as refusal:
@@ -195,7 +195,7 @@ async def serve(folder: Path) -> None:
     async with contextlib.AsyncExitStack() as doors, host(folder) as hosted:
         door = JoinServer(hosted.runner, seat_for)
         # It closes after the runner, so that guests hear the last events.
-        await doors.enter_async_context(serving(door.admit, door_path(folder)))
+        await doors.enter_async_context(serving(door.admit, join_socket_path(folder)))
         attendance = asyncio.create_task(door.watch_presence(PATIENCE))
         try:
             await asyncio.wait([hosted.task, attendance], return_when=asyncio.FIRST_COMPLETED)
@@ -205,7 +205,7 @@ async def serve(folder: Path) -> None:
 
 async def _is_open(folder: Path) -> bool:
     try:
-        _, writer = await asyncio.open_unix_connection(door_path(folder))
+        _, writer = await asyncio.open_unix_connection(join_socket_path(folder))
     except OSError:
         return False
     writer.close()

@@ -14,7 +14,7 @@ def keep_error_finish_reasons(litellm: Any) -> None:
     finish_reasons.update(dict.fromkeys(_FAILED_FINISH_REASONS, "error"))
 
 
-def kept_headers(error: Exception) -> Mapping[str, str] | None:
+def kept_headers(error: BaseException) -> Mapping[str, str] | None:
     """The response's headers, which litellm puts on an error that it has translated."""
     return getattr(error, "litellm_response_headers", None)
 

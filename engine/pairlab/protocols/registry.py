@@ -40,7 +40,7 @@ def find_protocol(name: str) -> type[Protocol]:
         guide_to(name, shape)
     except Exception as error:
         raise InputError(
-            f"the protocol {name} cannot be loaded from {points[0].value}: {error}; mend or uninstall it"
+            f"the protocol {name} cannot be loaded from {points[0].value}: {error}; fix or uninstall it"
         ) from None
     return shape
 

@@ -15,7 +15,7 @@ from typing import ClassVar
 
 from pairlab import clock
 from pairlab.errors import HarnessError
-from pairlab.sandbox.disk import DiskFull, require_room, watch_disk_space
+from pairlab.sandbox.disk import DiskFull, require_disk_space, watch_disk_space
 from pairlab.sandbox.toolchains import Toolchain, python_toolchain
 from pairlab.scratch import scratch_folder
 from pairlab.threads import to_completion
@@ -236,7 +236,7 @@ class Sandbox(ABC):
             return Completed(2, f"A command can be at most {_LONGEST_COMMAND:,} bytes long.", 0)
         with watch_disk_space(self.layout.folder):
             done = await self._run(encoded.decode(), timeout, limit, variables, on_output)
-        require_room(self.layout.folder, done.output)
+        require_disk_space(self.layout.folder, done.output)
         return done
 
     async def _run(

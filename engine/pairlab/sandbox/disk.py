@@ -23,7 +23,7 @@ class DiskFull(HarnessError):
     """The disk is full, which does not mean that a sandbox is broken."""
 
 
-def require_room(folder: Path, output: str = "") -> None:
+def require_disk_space(folder: Path, output: str = "") -> None:
     """`output` is what was printed by whatever has just run there."""
     free = _free_bytes(folder)
     if free < RESERVE:
@@ -46,7 +46,7 @@ def watch_disk_space(folder: Path) -> Iterator[None]:
         was_full = was_full or _free_bytes(folder) < RESERVE
         timer = loop.call_later(_LOOK_EVERY, look)
 
-    require_room(folder)
+    require_disk_space(folder)
     timer = loop.call_later(_LOOK_EVERY, look)
     try:
         yield

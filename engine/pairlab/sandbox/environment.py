@@ -17,7 +17,7 @@ from pairlab.vcs.store import Store
 
 
 @dataclass(frozen=True)
-class Workplace:
+class OpenSandbox:
     sandbox: Sandbox
     snapshots: Snapshotter
 
@@ -50,7 +50,7 @@ class Environment:
     @contextlib.asynccontextmanager
     async def open(
         self, tree: str, *, lasting: Path | None = None, keep_changes: bool = False, for_tests: bool = False
-    ) -> AsyncIterator[Workplace]:
+    ) -> AsyncIterator[OpenSandbox]:
         """A fresh sandbox whose workspace holds `tree`, and a repository whose one commit is the base.
 
         A `lasting` folder is left behind, and a workspace that is found in it is used again. With
@@ -70,7 +70,7 @@ class Environment:
             try:
                 await in_thread(self._fill, sandbox.workspace, snapshots, tree, keep_changes)
                 await sandbox.start()
-                yield Workplace(sandbox, snapshots)
+                yield OpenSandbox(sandbox, snapshots)
             finally:
                 await to_completion(sandbox.close())
                 if not lasting:

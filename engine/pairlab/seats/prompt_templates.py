@@ -54,7 +54,7 @@ def render(name: str, seat: SeatSettings, brief: Brief) -> str:
         )
     except Exception as error:
         raise InputError(
-            f"seat {seat.name}'s {name} prompt cannot be filled in: {error}; mend the template"
+            f"seat {seat.name}'s {name} prompt cannot be filled in: {error}; fix the template"
         ) from None
     # These are added to any system prompt, a user's own too, since a condition depends on them.
     added = [*(guide.text for guide in brief.terms.guides), seat.instructions] if name == "system" else []

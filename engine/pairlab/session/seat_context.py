@@ -18,8 +18,8 @@ from pairlab.record.rules import rules_in
 from pairlab.record.settings import Brief, Call, SeatSettings
 from pairlab.record.state import SeatState
 from pairlab.record.view import tenure, view
-from pairlab.sandbox.disk import require_room
-from pairlab.sandbox.environment import Workplace
+from pairlab.sandbox.disk import require_disk_space
+from pairlab.sandbox.environment import OpenSandbox
 from pairlab.sandbox.workspace_files import FileRefused, WorkspaceFiles
 from pairlab.session.chat import Chat, could_reply, everyone_is_done
 from pairlab.session.commands import Command
@@ -126,7 +126,7 @@ class TextStream:
 
 
 class SeatContext:
-    def __init__(self, settings: SeatSettings, team: Team, workplace: Workplace) -> None:
+    def __init__(self, settings: SeatSettings, team: Team, workplace: OpenSandbox) -> None:
         journal = team.journal
         self.name = settings.name
         self.settings = settings
@@ -236,7 +236,7 @@ class SeatContext:
     async def conclude(self, action: int, done: Done, duration: float = 0) -> ev.Result:
         # A person is told that a save failed and tries again. An agent would go on without its edit.
         if not self.settings.traits.is_person:
-            require_room(self.sandbox.layout.folder)
+            require_disk_space(self.sandbox.layout.folder)
         await to_completion(self._snapshot_after(action, done.ok, time.time() - duration))
         done, self._untold = replace(done, output="\n\n".join([done.output, *self._untold])), []
         result = self.log(ev.Result(seat=self.name, action=action, duration=round(duration, 3), **vars(done)))

@@ -10,7 +10,7 @@ from pathlib import Path
 from pairlab.catalog.database import erase_catalog
 from pairlab.config import sessions_folder
 from pairlab.errors import HarnessError
-from pairlab.launch.serve import door_path, end_engine
+from pairlab.launch.serve import end_engine, join_socket_path
 from pairlab.launch.tokens import revoke_tokens_of
 from pairlab.launch.trust import disown
 from pairlab.record.events import Forked, Started, from_fields
@@ -31,7 +31,7 @@ async def erase_session(folder: Path) -> None:
     for link in sessions_folder().glob("*"):
         if link.is_symlink() and link.resolve() == folder:
             link.unlink()
-    for path in (socket_path(folder), door_path(folder)):
+    for path in (socket_path(folder), join_socket_path(folder)):
         path.unlink(missing_ok=True)
     erase_folder(folder)
 

@@ -82,11 +82,11 @@ def named_pool_folder(name: str) -> Path:
     return data_folder() / "pools" / quote(name.lower(), safe="").replace(".", "%2E")
 
 
-def has_ledger(folder: Path) -> bool:
+def has_choice_log(folder: Path) -> bool:
     return (folder / LEDGER_NAME).is_file()
 
 
-def read_ledger(folder: Path) -> ChoiceLog:
+def read_choice_log(folder: Path) -> ChoiceLog:
     """With every verdict that is there to be had. It writes nothing."""
     file = _file(folder)
     ledger = _parse(file, file.read())
@@ -104,7 +104,7 @@ class Pool:
         ledger = self._current(self._file.read())
         return ledger.with_results(_new_results(self.folder, ledger))
 
-    def settle(self, results: Mapping[str, ChoiceResult] | None = None) -> ChoiceLog:
+    def record_results(self, results: Mapping[str, ChoiceResult] | None = None) -> ChoiceLog:
         """Saves what the sessions say, and `results` for the choices whose sessions say nothing."""
         with self._changing(results or {}) as held:
             return held[0]
@@ -121,7 +121,7 @@ class Pool:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise InputError(f"{self.folder} cannot be written ({error.strerror}); mend that") from None
+            raise InputError(f"{self.folder} cannot be written ({error.strerror}); fix that") from None
         # Logs can be long, so they are read before the lock is taken.
         found = _new_results(self.folder, self._current(self._file.read()))
         with self._file.changing() as fields:

@@ -104,7 +104,7 @@ async def _choosing(seat: PoolSeat, task: Task, settings: Settings, folder: Path
         )
     except BaseException:
         lost = ChoiceResult(standing="error", reason="its session was never made")
-        await to_completion(in_thread(pool.settle, {choice.id: lost}))
+        await to_completion(in_thread(pool.record_results, {choice.id: lost}))
         raise
 
 

@@ -39,7 +39,7 @@ from pairlab.teammates.figures import (
     numbered,
     picks_over_time,
 )
-from pairlab.teammates.pool import has_ledger
+from pairlab.teammates.pool import has_choice_log
 from pairlab.text.wording import count, listed
 
 Round = tuple[Work, int, int]
@@ -128,7 +128,7 @@ def _round(session: Session) -> Round:
 
 def contests_to_replay(folder: str, tell: Callable[[str], None]) -> list[Contest]:
     """Those that have a round. With none, the error says what is missing."""
-    if folder and has_ledger(typed_path(folder)):
+    if folder and has_choice_log(typed_path(folder)):
         raise InputError(
             f"{folder} is a live run, in which only the chosen teammate ran;"
             f" see it with: pairlab teammates show {shlex.quote(folder)}"

@@ -10,7 +10,7 @@ from pairlab.errors import InputError
 from pairlab.reports import Corpus, Session
 from pairlab.reports.comparisons import ReportInput
 from pairlab.reports.document import Block, Note, Row, Section
-from pairlab.teammates.pool import has_ledger, named_pool_folder, read_ledger
+from pairlab.teammates.pool import has_choice_log, named_pool_folder, read_choice_log
 from pairlab.teammates.pool_report import live_sections
 from pairlab.teammates.replay import Replay, find_contests
 from pairlab.text.wording import count
@@ -49,7 +49,7 @@ def _of_pools(corpus: Corpus) -> Iterator[Section]:
         trial = session.facts.trial
         if trial and {"pool", "pool choice"} <= trial.factors.keys():
             name, run = trial.factors["pool"], session.folder.parent.parent
-            by_pool[name, run if has_ledger(run) else named_pool_folder(name)].append(session)
+            by_pool[name, run if has_choice_log(run) else named_pool_folder(name)].append(session)
     for number, ((name, folder), sessions) in enumerate(by_pool.items(), start=1):
         yield from _of_pool(name, folder, sessions, f"teammates-pool{number}")
 
@@ -58,7 +58,7 @@ def _of_pool(name: str, folder: Path, sessions: Sequence[Session], prefix: str) 
     """Only the choices of the sessions that are reported on."""
     ids = {session.facts.trial.factors["pool choice"] for session in sessions if session.facts.trial}
     try:
-        ledger = read_ledger(folder) if has_ledger(folder) else None
+        ledger = read_choice_log(folder) if has_choice_log(folder) else None
     except InputError as error:
         yield Section(f"The pool {name}", [Note(f"Its log was not read: {error}", "warning")])
         return

@@ -23,11 +23,9 @@ from pairlab.record.experiment import SESSIONS_NAME, LeftOut
 from pairlab.record.log import is_running, is_session
 from pairlab.teammates.choice import Choice, ChoiceResult
 from pairlab.teammates.choose import choose
-from pairlab.teammates.pool import ChoiceLog, has_ledger, read_ledger
+from pairlab.teammates.pool import ChoiceLog, has_choice_log, read_choice_log
 from pairlab.teammates.run_file import TaskStream
 from pairlab.threads import in_thread
-
-Ended = BatchEnd
 
 
 class LiveRun:
@@ -58,12 +56,12 @@ class LiveRun:
             try:
                 return await _ChoiceBatch(self).run()
             finally:
-                self.ledger = await in_thread(self.stream.pool.settle)
+                self.ledger = await in_thread(self.stream.pool.record_results)
 
     async def _get_ready(self) -> None:
         stream, pool = self.stream, self.stream.pool
-        if has_ledger(pool.folder):
-            before = await in_thread(read_ledger, pool.folder)
+        if has_choice_log(pool.folder):
+            before = await in_thread(read_choice_log, pool.folder)
             _check_carries_on(stream, before)
             self.ledger = await in_thread(pool.read)
         done = self.done
@@ -86,7 +84,7 @@ class LiveRun:
         stale = ChoiceResult(standing="error", reason="it left the file before its session was made")
         waiting = (choice for choice in self.ledger.choices if choice.result is None)
         self.ledger = await in_thread(
-            pool.settle, {one.id: stale for one in waiting if not self.trial_for(one)}
+            pool.record_results, {one.id: stale for one in waiting if not self.trial_for(one)}
         )
 
     def trial_for(self, choice: Choice) -> PlannedTrial | None:
@@ -165,7 +163,7 @@ class _ChoiceBatch(Batch[str]):
     async def _save(self, results: dict[str, ChoiceResult]) -> None:
         # One at a time, or an older reading could replace a newer one.
         async with self._saving:
-            self._run.ledger = await in_thread(self._run.stream.pool.settle, results)
+            self._run.ledger = await in_thread(self._run.stream.pool.record_results, results)
             self.schedule.spent = self._run.ledger.spent
 
 
@@ -199,7 +197,7 @@ def _describe(choice: Choice, result: ChoiceResult) -> str:
 def _check_is_a_pools(folder: Path) -> None:
     if (
         folder.exists()
-        and not has_ledger(folder)
+        and not has_choice_log(folder)
         and any(not path.name.startswith(".") for path in folder.iterdir())
     ):
         raise InputError(f"{folder} already holds something else; give --out a new or empty folder")

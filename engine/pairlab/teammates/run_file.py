@@ -12,7 +12,7 @@ from pairlab.config import data_folder
 from pairlab.data import Count, Words, validate
 from pairlab.errors import InputError, suggest
 from pairlab.experiments.conditions import RunnableCondition, expand_conditions, parse_unattended
-from pairlab.experiments.design import MOST_TRIALS, Design, PlannedTrial, folder_name, known_sandbox
+from pairlab.experiments.design import MOST_TRIALS, ExperimentDesign, PlannedTrial, folder_name, known_sandbox
 from pairlab.experiments.file import FORMAT, ConditionEntry, ExperimentFile
 from pairlab.experiments.job import PackedTask
 from pairlab.experiments.sampling import choose_groups, seeded_number, select_tasks
@@ -46,7 +46,7 @@ class StreamTask:
 
 @dataclass(frozen=True)
 class TaskStream:
-    design: Design
+    design: ExperimentDesign
     pool: Pool
     candidates: Sequence[Candidate]
     chooser: SeatSpec | None
@@ -81,7 +81,7 @@ def load_stream(
         slots = list(_lay_out(file, arms, path, folder))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    design = Design(
+    design = ExperimentDesign(
         name, path, folder, file, tuple(arms), tuple(t for slot in slots for t in slot.trials), {}
     )
     unpriced = [*design.unpriced, *([chooser.text] if chooser and not chooser.is_priced else [])]

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import atexit
 import copy
 import json
 import math
+import threading
 import warnings
 import weakref
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -23,7 +25,7 @@ from pairlab.protocols.registry import choose_protocols
 from pairlab.record.rules import find_rules
 from pairlab.seat_kinds import TRAINER, traits_of
 from pairlab.seats.model import TrainerSeat
-from pairlab.training.background import Background
+from pairlab.threads import LoopThread
 from pairlab.training.episode import Episode, Standstill
 from pairlab.training.shaping import Shaping, potential
 from pairlab.training.starts import Starts, create
@@ -47,6 +49,28 @@ _NOT_IN_LOCKSTEP = ("protocol", "max_minutes", "pace")
 Value = TypeVar("Value")
 Observations = dict[str, Observation]
 Infos = dict[str, dict[str, Any]]
+
+
+_OPEN: set[Background] = set()
+
+
+class Background(LoopThread):
+    def __init__(self, clean_up: Callable[[], Awaitable[None]]) -> None:
+        super().__init__("pairlab-training", clean_up)
+        _OPEN.add(self)
+
+    def close(self, timeout: float | None = None) -> None:
+        _OPEN.discard(self)
+        super().close(timeout)
+
+
+def _close_all() -> None:
+    for background in list(_OPEN):
+        background.close()
+
+
+# By the time of atexit, thread pools refuse work, and closing a sandbox needs them.
+getattr(threading, "_register_atexit", atexit.register)(_close_all)
 
 
 class Chats(Space[Observation]):

@@ -18,7 +18,7 @@ from pairlab.launch.seating import make_seat
 from pairlab.llm.reply import RawCall, Reply
 from pairlab.record import events as ev
 from pairlab.record.state import State
-from pairlab.sandbox.environment import Workplace
+from pairlab.sandbox.environment import OpenSandbox
 from pairlab.scratch import remove_tree
 from pairlab.seats.context import Conversation
 from pairlab.seats.model import ModelSeat
@@ -155,7 +155,7 @@ class Lockstep:
 
 class _SteppedContext(SeatContext):
     def __init__(self, context: SeatContext, lockstep: Lockstep) -> None:
-        super().__init__(context.settings, context.team, Workplace(context.sandbox, context.snapshots))
+        super().__init__(context.settings, context.team, OpenSandbox(context.sandbox, context.snapshots))
         self._lockstep = lockstep
 
     async def begin_step(self) -> None:

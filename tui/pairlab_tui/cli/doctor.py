@@ -6,7 +6,7 @@ import dataclasses
 
 import typer
 
-from pairlab.launch.doctor import examine
+from pairlab.launch.doctor import check_machine
 from pairlab.sandbox.kinds import ISOLATING
 from pairlab_tui.cli import options
 from pairlab_tui.cli.output import say, say_json
@@ -17,7 +17,7 @@ _MARKS = {"ok": "✓", "missing": "–", "broken": "✗"}
 
 def doctor(json: options.Json = False) -> None:
     """Check git, the sandboxes and model keys. It says how to get what is missing."""
-    checks = run_until_signalled(examine())
+    checks = run_until_signalled(check_machine())
     is_usable = all(check.status != "broken" for check in checks)
     if json:
         say_json({"ok": is_usable, "checks": [dataclasses.asdict(check) for check in checks]})

@@ -16,7 +16,7 @@ import typer
 
 from pairlab.config import Config
 from pairlab.errors import InputError
-from pairlab.experiments.design import Design, load_design
+from pairlab.experiments.design import ExperimentDesign, load_design
 from pairlab.experiments.progress import Progress, Run
 from pairlab.experiments.run import estimate, start_experiment
 from pairlab.record.experiment import LeftOut
@@ -73,7 +73,9 @@ def experiment(
             raise InputError("the budget is too small to start a session; raise it, or lower max_cost")
 
 
-async def _run(design: Design, scheduler: str | None, config: Config | None, *, as_json: bool) -> Progress:
+async def _run(
+    design: ExperimentDesign, scheduler: str | None, config: Config | None, *, as_json: bool
+) -> Progress:
     """With no config it runs headless."""
 
     run = None

@@ -69,9 +69,9 @@ def carry_on(
     folder: Path, *, headless: bool, as_json: bool, trust: bool = False, detached: bool = False
 ) -> None:
     from pairlab.launch.resume import check_resumable
-    from pairlab.launch.serve import door_path
+    from pairlab.launch.serve import join_socket_path
 
-    if detached and is_running(folder) and door_path(folder).exists():
+    if detached and is_running(folder) and join_socket_path(folder).exists():
         detach(folder, as_json=as_json)
         return
     state = with_trust(lambda trust: run_until_signalled(check_resumable(folder, trust=trust)), trust)

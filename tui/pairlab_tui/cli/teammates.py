@@ -28,8 +28,9 @@ from pairlab_tui.cli.sections import present, print_sections, say_findings
 from pairlab_tui.cli.signals import run_until_signalled
 
 if TYPE_CHECKING:
+    from pairlab.experiments.batch import BatchEnd
     from pairlab.teammates.pool import ChoiceLog
-    from pairlab.teammates.run import Ended, LiveRun
+    from pairlab.teammates.run import LiveRun
     from pairlab.teammates.run_file import TaskStream
 
 app = typer.Typer(
@@ -209,13 +210,13 @@ def _run_stream(stream: TaskStream, *, headless: bool, as_json: bool) -> None:
         raise typer.Exit(INTERRUPTED)
 
 
-def _stopped() -> Ended:
-    from pairlab.teammates.run import Ended
+def _stopped() -> BatchEnd:
+    from pairlab.experiments.batch import BatchEnd
 
-    return Ended("stopped", "it was stopped; run the same command to carry on")
+    return BatchEnd("stopped", "it was stopped; run the same command to carry on")
 
 
-async def _watch(run: LiveRun, config: Config, notes: Sequence[str], sections: _SectionCache) -> Ended:
+async def _watch(run: LiveRun, config: Config, notes: Sequence[str], sections: _SectionCache) -> BatchEnd:
     from pairlab_tui.screens.report.screen import Page, SectionScreen
 
     work = asyncio.create_task(run.run())
@@ -247,7 +248,9 @@ async def _watch(run: LiveRun, config: Config, notes: Sequence[str], sections: _
     return _stopped() if work.cancelled() else work.result()
 
 
-def _report(run: LiveRun, ended: Ended, sections: _SectionCache, *, was_shown: bool, as_json: bool) -> None:
+def _report(
+    run: LiveRun, ended: BatchEnd, sections: _SectionCache, *, was_shown: bool, as_json: bool
+) -> None:
     ledger, folder = run.ledger, run.stream.pool.folder
     with contextlib.suppress(OSError):
         if as_json:
@@ -291,17 +294,17 @@ def _show_pool(name: str, *, headless: bool, as_json: bool) -> None:
 
 
 def _find_log(name: str) -> tuple[Path, Callable[[], ChoiceLog]]:
-    from pairlab.teammates.pool import has_ledger, read_ledger
+    from pairlab.teammates.pool import has_choice_log, read_choice_log
     from pairlab.teammates.pool_seat import find_pool
 
     folder = typed_path(name).absolute()
-    if has_ledger(folder):
-        return folder, lambda: read_ledger(folder)
+    if has_choice_log(folder):
+        return folder, lambda: read_choice_log(folder)
     config, plain = load_config(), name.strip().lower().removeprefix("pool:")
     if "/" in name and plain not in map(str.lower, config.pools):
         raise InputError(f"{name} holds no pool.json; name the folder of a run, or a pool of the config file")
     pool = find_pool(plain, config)
-    if has_ledger(pool.folder):
+    if has_choice_log(pool.folder):
         # Saving keeps the results of sessions that are deleted later.
-        pool.settle()
+        pool.record_results()
     return pool.folder, pool.read

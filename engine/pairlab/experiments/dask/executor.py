@@ -10,8 +10,7 @@ from pathlib import Path
 
 from pairlab.errors import HarnessError, InputError
 from pairlab.experiments.dask import worker as dask_worker
-from pairlab.experiments.dask.client import open_client, version_obstacle
-from pairlab.experiments.dask.orders import Orders, Worker, WorkerPool
+from pairlab.experiments.dask.client import Orders, Worker, WorkerPool, open_client, version_obstacle
 from pairlab.experiments.dask.worker import WorkerUpdate
 from pairlab.experiments.executor import WorkerLost
 from pairlab.experiments.job import Job, JobProgress, ReferenceCheck, ReferenceResult

@@ -16,7 +16,7 @@ from pairlab.files import read_text
 from pairlab.importers.cooperbench import claude_code, mini_swe
 from pairlab.importers.cooperbench.base_tree import Origin
 from pairlab.importers.cooperbench.chat import LoggedMessage, read_chat
-from pairlab.importers.cooperbench.events import EventWriter
+from pairlab.importers.cooperbench.events import EventWriter, RebuiltFiles, rebuild
 from pairlab.importers.cooperbench.json_fields import (
     Fields,
     mapping,
@@ -28,7 +28,6 @@ from pairlab.importers.cooperbench.json_fields import (
 )
 from pairlab.importers.cooperbench.order import interleave, lay_out
 from pairlab.importers.cooperbench.pair import AgentLog, PairLog
-from pairlab.importers.cooperbench.rebuild_files import RebuiltFiles, rebuild
 from pairlab.importers.cooperbench.turns import (
     Clock,
     LoggedPrompt,

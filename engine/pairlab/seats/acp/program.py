@@ -107,7 +107,7 @@ def find_program(agent: AgentSettings, sandbox: SandboxKind, hidden: Sequence[Pa
     folders = [Path(folder) for folder in agent.folders]
     for folder in folders:
         if not os.access(folder, os.R_OK):
-            raise InputError(f"the agent's folder {folder} is not there, or cannot be read; mend its folders")
+            raise InputError(f"the agent's folder {folder} is not there, or cannot be read; fix its folders")
     name, *arguments = agent.command
     files = [Path(path) for word in arguments if is_host_file(path := _value_of(word))]
     argv, needed = [name], list[Path]()
@@ -258,7 +258,7 @@ def _split(command: str) -> list[str]:
     try:
         words = shlex.split(command)
     except ValueError as error:
-        raise InputError(f"the command {command!r} cannot be split ({error}); mend its quotes") from None
+        raise InputError(f"the command {command!r} cannot be split ({error}); fix its quotes") from None
     if not words or not words[0] or "\0" in command:
         raise InputError(
             f"acp: needs a command; write acp:COMMAND, or acp: and one of {', '.join(presets())}"

@@ -20,7 +20,7 @@ from mcp.server.stdio import stdio_server
 from pairlab.errors import HarnessError
 from pairlab.record.settings import Call
 from pairlab.sandbox.base import Process, Sandbox
-from pairlab.seats.acp.lines import LinePipe
+from pairlab.seats.acp.connection import LinePipe
 from pairlab.session.seat_context import SeatTool
 from pairlab.session.tool import Done
 from pairlab.threads import to_completion
