@@ -1,4 +1,4 @@
-"""Sessions as an environment for a trainer. docs/training.md is the manual."""
+"""Sessions as an environment for a trainer. docs/guides/training.md is the manual."""
 
 from __future__ import annotations
 

@@ -67,7 +67,7 @@ def test_a_named_seat_survives_being_sent_to_a_worker():
     ("seat", "complaint"),
     [
         ("acp:", "needs a command; write acp:COMMAND, or acp: and one of claude-code"),
-        ("acp:agent 'open", "mend its quotes"),
+        ("acp:agent 'open", "fix its quotes"),
         ("acp:KEY=1 agent", "cannot set KEY; use env"),
         ("acp:no-such-agent", "seat A: the agent's program no-such-agent is not on PATH"),
         (f"acp:{__file__}", "is not executable"),

@@ -262,7 +262,7 @@ def _describe_opening(summary: dict[str, Any], design: StudyDesign, file: Path) 
     else:
         lines.append("No partner is a model, so no key is needed.")
     if design.file.remote and "ssh" not in design.file.model_fields_set:
-        lines.append("Set ssh in the study file to your own user, host and port. See docs/joining.md.")
+        lines.append("Set ssh in the study file to your own user, host and port. See docs/guides/join.md.")
     lines += [_wrapped(warning, "! ") for warning in summary["warnings"]]
     lines += ["", f"Follow it:     {_command('status', file)}"]
     return "\n".join([*lines, f"A lost token:  {_command('run', file)} --new-token CODE"])
