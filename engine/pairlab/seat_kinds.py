@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ SEAT_KINDS = {
     # What a seat is told of a partner whose identity is kept from it.
     "hidden": SeatTraits(),
 }
+if TYPE_CHECKING:
+    SeatKind = str
+else:
+    SeatKind = Literal[tuple(SEAT_KINDS)]
+
 DEFAULT_MAX_STEPS = 100
 DEFAULT_MAX_COST = 3.0
 """With the steps, the limits of a seat that uses a model."""

@@ -58,6 +58,11 @@ def test_an_experiment_may_seat_an_agent_that_is_given_variables(task):
     assert arm.condition.settings["seat A's variables"] == ["KEY"]
 
 
+def test_a_blank_name_is_no_name():
+    plan = SessionPlan(task="ledger", seats=["bot:careful"], protocol="", reveal=[""])
+    assert (plan.protocol, plan.reveal) == ((), ())
+
+
 @pytest.mark.parametrize(
     ("given", "message"),
     [

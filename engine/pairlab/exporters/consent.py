@@ -58,7 +58,7 @@ def _sittings(session: ExportSession) -> list[tuple[int, str]]:
         (position, seat.name)
         for position, origin in enumerate(session.origins)
         for seat in origin.settings.seats
-        if seat.kind == "human"
+        if seat.traits.is_person
     ]
 
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from pairlab.config import NamedSeat
-from pairlab.data import Amount, Count, UserInput, Word, Words
+from pairlab.data import Amount, Count, UserInput, Word, Words, as_list
 from pairlab.errors import InputError, suggest
 from pairlab.record.settings import Hide, Reveal, SeatLimits, Trial
 from pairlab.seat_kinds import traits_of
@@ -33,6 +33,14 @@ class Flag:
     help: str
     default: str = ""
     """What holds if it is not given, where that is not the field's default."""
+
+
+def _without_blanks(value: object) -> object:
+    names = as_list(value)
+    return [name for name in names if str(name).strip()] if isinstance(names, list | tuple) else names
+
+
+Names = Annotated[Words, BeforeValidator(_without_blanks)]
 
 
 def _reveals(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -57,7 +65,7 @@ class SessionOptions(UserInput):
         Flag(str, "MODEL", "Under cooperbench-union, a model that resolves conflicts if the union fails."),
     ] = None
     protocol: Annotated[
-        Words, Flag(str, "NAME", "How the team may coordinate: chat, no-chat, radar… Commas combine them.")
+        Names, Flag(str, "NAME", "How the team may coordinate: chat, no-chat, radar… Commas combine them.")
     ] = Field(default="chat", validate_default=True)
     network: Annotated[bool, Flag(bool, "", "Give the sandboxes the network.")] = False
     max_steps: Annotated[Count | None, Flag(int, "N", "The most steps for each seat.", "100 for a model")] = (
@@ -78,7 +86,7 @@ class SessionOptions(UserInput):
         ),
     ] = None
     reveal: Annotated[
-        Words,
+        Names,
         AfterValidator(_reveals),
         Flag(
             list[str],

@@ -10,11 +10,10 @@ from pairlab.config import ModelOptions
 from pairlab.data import Data
 from pairlab.record.boards import Guide
 from pairlab.sandbox_kinds import SandboxKind as SandboxKind
-from pairlab.seat_kinds import SEAT_KINDS, TRAINER, SeatTraits
+from pairlab.seat_kinds import SEAT_KINDS, TRAINER, SeatKind, SeatTraits
 
 TreeId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}$")]
 SeatName = Annotated[str, StringConstraints(pattern=r"^[A-Z]{1,2}$")]
-SeatKind = Annotated[str, StringConstraints(pattern=f"^({'|'.join(SEAT_KINDS)})$")]
 Reveal = Literal["diff", "forecast"]
 Hide = Literal["partner", "verdict"]
 

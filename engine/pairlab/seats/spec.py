@@ -139,7 +139,9 @@ def loader_of(kind: str) -> SeatLoader:
 def is_trusted(spec: str) -> bool:
     """As `SeatSpec.is_trusted`, without reading any file."""
     kind = kind_of(spec)
-    return kind != POOL and loader_of(kind).is_trusted(SeatEntry(spec.strip(), Path()))
+    # A bare word other than `human` may name any seat of the config file.
+    is_plain = kind != POOL and (":" in spec or SEAT_KINDS[kind].is_person)
+    return is_plain and loader_of(kind).is_trusted(SeatEntry(spec.strip(), Path()))
 
 
 class SeatParser:
@@ -165,4 +167,5 @@ class SeatParser:
         if not text or (SEAT_KINDS[kind].is_person and ":" in text):
             raise InputError(f"{text!r} is not a seat; give {SPEC_FORMS}")
         parsed = loader_of(kind).parse(entry)
-        return parsed.model_copy(update={"is_trusted": loader_of(kind).is_trusted(entry)})
+        label = text if entry.named else parsed.label
+        return parsed.model_copy(update={"label": label, "is_trusted": loader_of(kind).is_trusted(entry)})

@@ -139,7 +139,9 @@ def leaks_in_view(updates: Sequence[ev.Update], seat: str, settings: Settings, t
         leaks.append(f"seat {seat} was sent a result before the debrief")
     if "partner" in settings.terms.hide:
         team = (one for update in updates if isinstance(update, ev.Briefed) for one in update.brief.team)
-        is_named = any(one.label in sent for one in settings.seats if one is not own and one.kind != "human")
+        is_named = any(
+            one.label in sent for one in settings.seats if one is not own and not one.traits.is_person
+        )
         if is_named or any(one.kind != "hidden" for one in team if one.name != seat):
             leaks.append(f"seat {seat} was told who its partner is")
     return leaks

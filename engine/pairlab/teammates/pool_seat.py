@@ -14,7 +14,8 @@ from pairlab.errors import InputError, suggest
 from pairlab.launch.options import seat_name
 from pairlab.launch.seating import check_seats
 from pairlab.record.settings import SeatLimits, SeatSettings, Settings, Spec
-from pairlab.seats.spec import SeatParser, Warn
+from pairlab.seat_kinds import kind_of
+from pairlab.seats.spec import SeatParser, SeatSpec, Warn
 from pairlab.tasks.model import Task
 from pairlab.teammates.choice import Candidate, ChoiceContext, ChoiceResult, PoolOptions, fingerprint
 from pairlab.teammates.choose import check_distinct, choose
@@ -63,9 +64,9 @@ def load_chooser(spec: str) -> ModelOptions:
 def load_pool(spec: str, position: int, share: tuple[Spec, ...], limits: SeatLimits, warn: Warn) -> PoolSeat:
     """Every candidate is checked, so that a missing key is not found only on the day that it is picked."""
     pool = find_pool(spec.partition(":")[2], load_config())
-    options, parser = pool.options, SeatParser(config_file().parent)
+    options = pool.options
     try:
-        specs = list(map(parser.parse, options.candidates))
+        specs = list(map(_parse_candidate, options.candidates))
         seats = [candidate.prepare(seat_name(position), share, limits, warn) for candidate in specs]
         check_distinct([_candidate(seat) for seat in seats])
         chooser = load_chooser(options.chooser or "") if options.policy == "model" else None
@@ -106,6 +107,11 @@ async def _choosing(seat: PoolSeat, task: Task, settings: Settings, folder: Path
         lost = ChoiceResult(standing="error", reason="its session was never made")
         await to_completion(in_thread(pool.record_results, {choice.id: lost}))
         raise
+
+
+def _parse_candidate(spec: str) -> SeatSpec:
+    """A script's path starts from the config file, and an agent's command from the working folder."""
+    return SeatParser(config_file().parent if kind_of(spec) == "script" else Path()).parse(spec)
 
 
 def _candidate(seat: SeatSettings) -> Candidate:

@@ -85,7 +85,7 @@ class Starts:
                 f"{folder} has {len(held)} seats and this environment {len(plan.seats)}; make them match"
             )
         seats = [
-            spec if spec in plan.named_seats or old.kind == "human" or old.is_trainer else SAME
+            spec if spec in plan.named_seats or old.traits.is_person or old.is_trainer else SAME
             for spec, old in zip(plan.typed_seats, held, strict=True)
         ]
         return ForkOptions(

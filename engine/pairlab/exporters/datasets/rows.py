@@ -44,7 +44,7 @@ def as_a_models(session: ExportSession, seat: SeatSettings, history: Sequence[ev
         elif isinstance(event, ev.Result):
             waiting = None
             action = next((action for action in running if action.seq == event.action), None)
-            if seat.kind == "human" and action:
+            if seat.traits.is_person and action:
                 # A person can do more while a command runs, so each step is placed where it ended.
                 call = _persons_call(session, action)
                 step = [ev.Stepped(seq=event.seq, seat=seat.name, number=0, calls=(call,)), event]

@@ -272,7 +272,7 @@ def _warnings_about(logs: Mapping[Path, Sequence[ev.Event]]) -> Iterator[str]:
 def _partners(settings: Settings) -> Iterator[tuple[str, Hashable, str]]:
     """A script, a prompt and a seat of the config file are read afresh for each session."""
     for seat in settings.seats:
-        if (trial := settings.trial) and seat.kind != "human":
+        if (trial := settings.trial) and not seat.traits.is_person:
             yield (
                 trial.condition,
                 trial.factors.get(HASH_FACTOR),

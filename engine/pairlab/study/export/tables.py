@@ -140,7 +140,7 @@ def session_rows(
 def _seats(session: Session, seats: Mapping[str, Row]) -> Iterator[Row]:
     for seat in session.facts.seats:
         alone = [result.alone for result in session.verdict.features if result.feature in seat.features]
-        is_agent = seat.kind in ("model", "acp")
+        is_agent = seat.traits.uses_a_model
         yield {
             **seats[seat.name],
             "label": seat.label,
@@ -148,7 +148,7 @@ def _seats(session: Session, seats: Mapping[str, Row]) -> Iterator[Row]:
             "features": "+".join(map(str, seat.features)),
             "end": seat.end,
             "passed_alone": all(alone) if alone and None not in alone else None,
-            "steps": None if seat.kind == "human" else seat.steps,
+            "steps": None if seat.traits.is_person else seat.steps,
             "cost": seat.cost if is_agent else None,
             "input_tokens": seat.input_tokens or None,
             "output_tokens": seat.output_tokens or None,
