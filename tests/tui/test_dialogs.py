@@ -12,7 +12,7 @@ from pairlab_tui.app import PairlabApp
 from pairlab_tui.screens.overlay import PlayOverlay, QuestionOverlay
 from pairlab_tui.widgets.dialog import Choice, Question
 from pairlab_tui.widgets.help_sheet import KeyTable
-from pairlab_tui.widgets.prompt import Ask, PromptScreen
+from pairlab_tui.widgets.prompt import PromptRequest, PromptScreen
 from tests.tui.home.visiting import Visitor
 
 CHOICES = [Choice("s", "Stop", "It ends.", result="stop"), Choice("c", "Cancel", "It goes on.")]
@@ -61,7 +61,7 @@ async def test_a_prompt_keeps_a_refused_answer_and_takes_no_pasted_control():
         if len(answers) == 1:
             raise InputError("try [again]")
 
-    async with opened(PromptScreen(Ask("Search", "any words", accept, keeps_spaces=True))) as (
+    async with opened(PromptScreen(PromptRequest("Search", "any words", accept, keeps_spaces=True))) as (
         visitor,
         results,
     ):

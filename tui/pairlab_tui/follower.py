@@ -45,7 +45,7 @@ class Frame:
     problem: str = ""
     """Why the updates ended, if they broke off."""
     perspective: Viewer = None
-    """The seat whose knowledge an observer has chosen to be held to."""
+    """The seat whose view the observer has chosen."""
     imported: ev.Imported | None = None
     is_timed: bool = True
     """If not, the log lacks times, and the clock counts events."""
@@ -54,7 +54,7 @@ class Frame:
     ending: State | None = None
     """In a replay, the last state, if the viewer may know of it."""
     receipted: frozenset[int] = frozenset()
-    """In a replay, the messages whose fate the log tells, sooner or later."""
+    """In a replay, the messages for which the log has a receipt at some point."""
 
     @property
     def is_over(self) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pairlab.catalog.listing import Listing
-from pairlab.text.events import Tone, money
+from pairlab.text.wording import Tone, money
 
 STANDINGS: dict[str, tuple[str, Tone]] = {
     "running": ("● running", "good"),

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from pairlab.record.verdict import Outcome, Verdict
 from pairlab.text.clean import squeeze
-from pairlab.text.events import Tone
-from pairlab.text.wording import explanation, listed
+from pairlab.text.wording import Tone, explanation, listed
 
 HEADLINES: dict[Outcome, tuple[str, Tone]] = {
     "pass": ("✓ PASSED", "good"),

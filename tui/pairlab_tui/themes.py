@@ -26,7 +26,7 @@ class Palette:
     bad: str
     warn: str
     clash: str
-    """The ground of a clashing line, picked to stay red in a terminal of 256 colours."""
+    """The background of a clashing line, picked to stay red in a terminal of 256 colours."""
     seats: tuple[str, ...]
     keyword: str
     string: str
@@ -95,7 +95,7 @@ def textual_theme(name: str) -> Theme:
         background=palette.background,
         surface=palette.background,
         panel=palette.raised,
-        # The second is a toast's ground, which would otherwise be white on white in the light theme.
+        # The second is a toast's background, which would otherwise be white on white in the light theme.
         variables={"text-muted": palette.muted, "panel-lighten-1": palette.wash(palette.text, 0.12)},
     )
 

@@ -27,7 +27,7 @@ async def test_it_shows_progress_time_spend_and_the_rates_that_a_report_would_gi
     run = StagedRun(progress_of(trials, spent=5, budget=40, seconds_left=3900))
     low, high = clustered_rate(results).interval
     async with at_dashboard(run, SMALL) as visitor:
-        await visitor.sees("21 of 22 done", "1 running", "1 error", "1 h 5 min left", "$5.00 of $40.00")
+        await visitor.sees("21 of 22 done", "1 running", "1 error", "1h 05m left", "$5.00 of $40.00")
         figures = row_with(visitor, "coop", "conditions").split()
         assert figures[2:5] == ["9/20", "45%", f"{100 * low:.0f}–{high:.0%}"]
         assert "scripted" in row_with(visitor, "bots", "conditions")

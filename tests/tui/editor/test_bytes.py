@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pairlab.errors import InputError
-from pairlab_tui.widgets.editor import linewise, typed, why_not_editable
+from pairlab_tui.widgets.editor import edits as linewise
+from pairlab_tui.widgets.editor import edits as typed
+from pairlab_tui.widgets.editor import why_not_editable
 from pairlab_tui.widgets.editor.buffer import Buffer, Position
 
 PIECES = [b"a", b"if x:", b" ", b"    ", b"\t", b"\n", b"\n", b"\r\n", b"\r\n", b"\r", b"\x0c", b"\x1b[31m"]

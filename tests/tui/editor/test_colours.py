@@ -2,7 +2,7 @@
 
 import pytest
 
-from pairlab_tui.widgets.editor import typed
+from pairlab_tui.widgets.editor import edits
 from pairlab_tui.widgets.editor.buffer import Buffer, Position
 from pairlab_tui.widgets.editor.colours import COMMENT, STRING
 
@@ -15,37 +15,37 @@ CASES = [
 ]
 
 
-def settle(buffer):
+def refine(buffer):
     while not buffer.colours.is_exact(len(buffer.lines)):
-        buffer.colours.settle(len(buffer.lines), 0.01)
+        buffer.colours.refine(len(buffer.lines), 0.01)
 
 
 @pytest.mark.parametrize(("path", "opening", "code", "closing", "style"), CASES)
 def test_code_deep_in_a_long_string_or_comment_is_not_code(path, opening, code, closing, style):
     buffer = Buffer(path, "\n".join([opening, *[code] * 900, closing, code]).encode(), None)
     assert buffer.colours[800]
-    settle(buffer)
+    refine(buffer)
     assert set(buffer.colours[800]) == {style}
     assert buffer.colours[902][0] == "code.keyword"
     for row in (5, 800):
         buffer.select(Position(row, 0))
-        typed.insert(buffer, "if ")
+        edits.insert(buffer, "if ")
         assert set(buffer.colours[row]) == {style}
 
 
 @pytest.mark.parametrize(("path", "opening", "code", "closing", "style"), CASES)
 def test_opening_a_string_or_comment_recolours_the_rows_below_at_once(path, opening, code, closing, style):
     buffer = Buffer(path, "\n".join(["", code, code, closing]).encode(), None)
-    settle(buffer)
+    refine(buffer)
     assert buffer.colours[2][0] == "code.keyword"
-    typed.insert(buffer, opening)
+    edits.insert(buffer, opening)
     assert [buffer.colours[row][-1] for row in range(3)] == [style] * 3
 
 
 def test_closing_a_comment_recolours_the_rows_above():
     buffer = Buffer("a.go", b"/*\nfunc a() {}\n", None)
-    settle(buffer)
+    refine(buffer)
     buffer.select(Position(2, 0))
-    typed.insert(buffer, "*/")
-    settle(buffer)
+    edits.insert(buffer, "*/")
+    refine(buffer)
     assert set(buffer.colours[1]) == {COMMENT}

@@ -4,7 +4,7 @@ import functools
 
 import pytest
 
-from pairlab_tui.widgets.editor import linewise, motions, typed
+from pairlab_tui.widgets.editor import edits, motions
 from pairlab_tui.widgets.editor.buffer import Buffer, Position
 
 
@@ -23,9 +23,9 @@ def buffer_of(text, path="code.py"):
 def type_in(buffer, text):
     for character in text:
         if character == "\n":
-            typed.new_line(buffer)
+            edits.new_line(buffer)
         else:
-            typed.type_character(buffer, character)
+            edits.type_character(buffer, character)
 
 
 @pytest.mark.parametrize(
@@ -49,28 +49,28 @@ def test_code_typed_with_no_indentation_comes_out_indented(path, code):
 @pytest.mark.parametrize(
     ("command", "before", "after"),
     [
-        (typed.new_line, "f(‸)", "f(\n    ‸\n)"),
-        (typed.new_line, "if a:\n    ‸", "if a:\n\n    ‸"),
-        (typed.new_line, "def f(a,\n      b):‸", "def f(a,\n      b):\n    ‸"),
-        (typed.delete_left, "if a:\n    b\n        ‸c", "if a:\n    b\n    ‸c"),
-        (typed.delete_left, "if a:\n    b\n      ‸c", "if a:\n    b\n    ‸c"),
-        (typed.delete_left, "a\n‸b", "a‸b"),
-        (typed.delete_right, "‸e\u0301x", "‸x"),
-        (typed.delete_word_left, "a.some_name ‸b", "a.‸b"),
-        (typed.delete_word_right, "a‸ some_name.b", "a‸.b"),
-        (typed.delete_to_line_start, "    a = b‸c", "    ‸c"),
-        (linewise.indent, "a‸b", "a   ‸b"),
-        (linewise.indent, "«if a:\n\n\tb\n‸c", "«\tif a:\n\n\t\tb\n‸c"),
-        (linewise.indent, "if a:\n  «b‸", "if a:\n    «b‸"),
-        (linewise.outdent, "«if a:\n    b\n        c‸", "«if a:\nb\n    c‸"),
-        (linewise.toggle_comment, "«  a\n\n    b‸", "«  # a\n\n  #   b‸"),
-        (linewise.toggle_comment, "«  # a\n\n  #   b‸", "«  a\n\n    b‸"),
-        (linewise.duplicate_lines, "a\nb‸", "a\nb\nb‸"),
-        (linewise.delete_lines, "a\nb‸\nc\n", "a\nc‸\n"),
-        (linewise.delete_lines, "a\nb‸", "a‸"),
-        (functools.partial(linewise.move_lines, way=1), "«a\nb\n‸c\n", "c\n«a\nb\n‸"),
-        (functools.partial(linewise.move_lines, way=1), "a\nb‸\n", "a\nb‸\n"),
-        (functools.partial(linewise.move_lines, way=-1), "a\nb‸", "b‸\na"),
+        (edits.new_line, "f(‸)", "f(\n    ‸\n)"),
+        (edits.new_line, "if a:\n    ‸", "if a:\n\n    ‸"),
+        (edits.new_line, "def f(a,\n      b):‸", "def f(a,\n      b):\n    ‸"),
+        (edits.delete_left, "if a:\n    b\n        ‸c", "if a:\n    b\n    ‸c"),
+        (edits.delete_left, "if a:\n    b\n      ‸c", "if a:\n    b\n    ‸c"),
+        (edits.delete_left, "a\n‸b", "a‸b"),
+        (edits.delete_right, "‸e\u0301x", "‸x"),
+        (edits.delete_word_left, "a.some_name ‸b", "a.‸b"),
+        (edits.delete_word_right, "a‸ some_name.b", "a‸.b"),
+        (edits.delete_to_line_start, "    a = b‸c", "    ‸c"),
+        (edits.indent, "a‸b", "a   ‸b"),
+        (edits.indent, "«if a:\n\n\tb\n‸c", "«\tif a:\n\n\t\tb\n‸c"),
+        (edits.indent, "if a:\n  «b‸", "if a:\n    «b‸"),
+        (edits.outdent, "«if a:\n    b\n        c‸", "«if a:\nb\n    c‸"),
+        (edits.toggle_comment, "«  a\n\n    b‸", "«  # a\n\n  #   b‸"),
+        (edits.toggle_comment, "«  # a\n\n  #   b‸", "«  a\n\n    b‸"),
+        (edits.duplicate_lines, "a\nb‸", "a\nb\nb‸"),
+        (edits.delete_lines, "a\nb‸\nc\n", "a\nc‸\n"),
+        (edits.delete_lines, "a\nb‸", "a‸"),
+        (functools.partial(edits.move_lines, way=1), "«a\nb\n‸c\n", "c\n«a\nb\n‸"),
+        (functools.partial(edits.move_lines, way=1), "a\nb‸\n", "a\nb‸\n"),
+        (functools.partial(edits.move_lines, way=-1), "a\nb‸", "b‸\na"),
         (motions.go_to_bracket, 'f‸(")",\n[1])', 'f(")",\n[1]‸)'),
         (motions.select_word, "a.some‸_name()", "a.«some_name‸()"),
     ],
@@ -97,9 +97,9 @@ def test_a_command_changes_the_text_and_the_selection(command, before, after):
 )
 def test_a_comment_is_written_in_the_files_language(path, commented):
     buffer = buffer_of("x‸", path)
-    linewise.toggle_comment(buffer)
+    edits.toggle_comment(buffer)
     assert buffer.content.decode() == commented
-    linewise.toggle_comment(buffer)
+    edits.toggle_comment(buffer)
     assert buffer.content == b"x"
 
 

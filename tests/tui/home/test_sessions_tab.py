@@ -83,7 +83,7 @@ async def test_keys_open_the_selected_session(tmp_path, outcome, key, how):
         async with browsing(tmp_path) as visitor:
             await visitor.sees("1 session")
             await visitor.press(key)
-            assert await visitor.errand() == OpenSession(how, folder)
+            assert await visitor.result() == OpenSession(how, folder)
 
 
 @pytest.mark.slow

@@ -41,14 +41,14 @@ class Visitor(Viewer):
         self.screen.tab.prompt.field.value = str(text)
         await self.press("enter")
 
-    async def errand(self):
+    async def result(self):
         await self.has_left()
         return self.app.return_value
 
     async def started(self):
-        errand = await self.errand()
-        assert errand.how == "run"
-        return read_state(errand.folder).origin.settings
+        result = await self.result()
+        assert result.how == "run"
+        return read_state(result.folder).origin.settings
 
 
 def remembering(root=None, **fields):

@@ -28,7 +28,7 @@ class Person:
 
     @property
     def editor(self):
-        return self.screen.controls.bench.current.editor
+        return self.screen.controls.code_pane.current.editor
 
     def text(self):
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())

@@ -65,7 +65,7 @@ async def test_work_is_saved_at_once_before_a_command_a_pause_and_leaving(task, 
 async def test_a_failed_save_is_shown_and_tried_again(task, monkeypatch):
     monkeypatch.setattr(documents, "RETRY_SECONDS", 0.05)
     async with seated(task, [STAY], size=SMALL) as person:
-        connection = person.screen.post.connection
+        connection = person.screen.client.connection
         exchange = connection.exchange
 
         async def full_disk(request):

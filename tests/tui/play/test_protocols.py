@@ -150,7 +150,7 @@ async def test_a_shared_edit_joins_unsaved_typing_and_the_marks_follow_the_base(
 
         person.press("f9")
         await person.sees("1 file +1 −1")
-        person.editor.buffer.marks.settle()
+        person.editor.buffer.marks.recompute()
         assert "".join(person.editor.buffer.marks.rows) == "~"
         assert person.read() == f"#{landed}"
 

@@ -64,7 +64,7 @@ async def test_no_pane_overlay_or_palette_entry_shows_a_marker(task, monkeypatch
                     await look()
                 if person.hosted.state.paused:
                     person.go("p")
-                    await person.until(lambda: person.screen.post.outlook.mode == "working")
+                    await person.until(lambda: person.screen.client.status.mode == "working")
                 elif entry.label.plain == PLAY_ACTIONS["close_tab"].title:
                     await person.open()
             person.press("escape")

@@ -140,7 +140,7 @@ def keep_end(path: str, width: int) -> str:
 
 
 def spread(left: Text, right: Text, width: int, fill: str = " ", style: str = "") -> Text:
-    """One row with something at each end. The left gives way first."""
+    """One row with something at each end. The left is cut first."""
     right = cut(right, width)
     left = cut(left, width - right.cell_len)
     return Text.assemble(left, (fill * (width - left.cell_len - right.cell_len), style), right)

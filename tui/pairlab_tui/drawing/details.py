@@ -9,7 +9,8 @@ from pairlab.record import events as ev
 from pairlab.record.state import Activity, Entry, Message, Receipt, State
 from pairlab.record.verdict import SuiteRun
 from pairlab.text.clean import clean_line
-from pairlab.text.events import INSERTED, PROTOCOL_TONES, clock, describe, duration, money, suite_result
+from pairlab.text.events import INSERTED, PROTOCOL_TONES, describe, suite_result
+from pairlab.text.wording import clock, duration, money
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, verbatim
 from pairlab_tui.drawing.boards import passages
 from pairlab_tui.drawing.entries import Caveat
@@ -70,7 +71,7 @@ def usage_of(step: ev.Stepped) -> str:
     facts = [f"{number:,} tokens {name}" for name, number in tokens.items() if number is not None]
     if usage.latency is not None:
         facts.append(f"{usage.latency:.2f}s")
-    cost = f"${step.cost:.4f}" if step.cost else money(step.cost)
+    cost = money(step.cost, precise=True)
     return " · ".join([*facts, cost]) if step.usage or step.cost else ""
 
 

@@ -1,16 +1,18 @@
-"""The story's entries as blocks: compact in a list of steps, and roomy in the chat."""
+"""The story's entries as blocks: compact in a list of steps, and in full in the chat."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import bisect
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from rich.text import Text
 
 from pairlab.record import events as ev
-from pairlab.record.state import Activity, Entry, Message
+from pairlab.record.state import Activity, Entry, Message, State
 from pairlab.text.clean import clean, last_lines, squeeze
-from pairlab.text.events import INSERTED, Description, clock, describe, receipts, seat_of, told_of, when
+from pairlab.text.events import INSERTED, Description, describe, receipts, seat_of, told_of, when
+from pairlab.text.wording import clock
 from pairlab_tui.drawing.blocks import cut, first_rows, hang, spread, with_code, wrap
 from pairlab_tui.drawing.boards import NewsBlock
 from pairlab_tui.follower import Frame, LiveText
@@ -24,7 +26,7 @@ OUTPUT_ROWS = 2
 
 @dataclass(frozen=True)
 class Caveat:
-    """What stands in for a message's receipts where they would mislead."""
+    """What is shown in place of a message's receipts where they would mislead."""
 
     words: str
     is_unknown: bool = False
@@ -49,7 +51,7 @@ class StepBlock:
     is_named: bool
     """Whether to say whose it is, as in a list that mixes seats."""
     progress: str = ""
-    """What stands in for the result of a tool that has none yet."""
+    """The placeholder for a tool that has no result yet."""
     output: str = ""
     caveat: Caveat | None = None
     saves: int = 1
@@ -123,7 +125,7 @@ class StreamBlock:
     def draw(self, width: int) -> list[Text]:
         lead = _lead(clock(self.time), self.seat, self.is_named, "·", seat_style(self.seat))
         words = self.stream.text.strip() or self.stream.reasoning.strip() or "thinking"
-        # The start moves in strides, so that the rows do not wrap afresh with every word.
+        # The start moves in large steps, so that the rows are not wrapped again with every word.
         words = squeeze(words[max(0, len(words) // 1000 - 1) * 1000 :], 2000)
         style = "" if self.stream.text.strip() else "thought"
         text = Text.assemble((words, style), ("▍", seat_style(self.seat)))
@@ -197,3 +199,32 @@ def _beside(rows: list[Text], result: Text, width: int) -> list[Text]:
     if rows[-1].cell_len + 2 + result.cell_len <= width:
         return [*rows[:-1], spread(rows[-1], result, width)]
     return [*rows, spread(Text(), result, width)]
+
+
+def is_saved_again(state: State, position: int) -> bool:
+    """Whether this entry is a save, and the seat's next one saves the same file."""
+    own, index = _among_own(state, position)
+    return index + 1 < len(own) and _saved(state.story[own[index + 1]]) == _saved(state.story[position])
+
+
+def run_of_saves(state: State, position: int) -> list[Entry]:
+    """This entry, after any saves of the same file that lead straight up to it."""
+    own, index = _among_own(state, position)
+    run = [state.story[position]]
+    while index > 0 and _saved(earlier := state.story[own[index - 1]]) == _saved(run[0]):
+        run.append(earlier)
+        index -= 1
+    return run[::-1]
+
+
+def _among_own(state: State, position: int) -> tuple[Sequence[int], int]:
+    entry = state.story[position]
+    if not isinstance(entry, Activity) or _saved(entry) is None:
+        return (), 0
+    own = state.seats[entry.event.seat].entries
+    return own, bisect.bisect_left(own, position)
+
+
+def _saved(entry: Entry) -> object:
+    is_save = isinstance(entry, Activity) and entry.event.tool == "save" and entry.result and entry.result.ok
+    return entry.event.args.get("path") if is_save and isinstance(entry, Activity) else None

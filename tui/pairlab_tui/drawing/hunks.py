@@ -32,7 +32,7 @@ _Side = tuple[list[Block], list[Block], list[Block]]
 
 @dataclass(frozen=True)
 class _Edit:
-    """In one version, the base's lines from `start` up to `end` give way to `added` others."""
+    """In one version, the base's lines from `start` up to `end` are replaced by `added` others."""
 
     version: str
     start: int
@@ -189,11 +189,11 @@ def _arranged(sides: Sequence[_Side], width: int) -> list[Block]:
     if len(sides) == 1 or width < COLUMN_WIDTH * len(sides):
         return [block for side in sides for part in side for block in part]
     parts = zip(*sides, strict=True)
-    return [_Abreast(row) for part in parts for row in itertools.zip_longest(*part, fillvalue=Prose())]
+    return [_SideBySide(row) for part in parts for row in itertools.zip_longest(*part, fillvalue=Prose())]
 
 
 @dataclass(frozen=True)
-class _Abreast:
+class _SideBySide:
     cells: tuple[Block, ...]
 
     def draw(self, width: int) -> list[Text]:

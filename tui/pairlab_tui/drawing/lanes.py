@@ -36,7 +36,7 @@ def by_order(event: ev.Event) -> float:
 @dataclass
 class _Column:
     marks: dict[str, str] = field(default_factory=dict)
-    """By lane, the most telling thing that began in the column."""
+    """By lane, the most important thing that began in the column."""
     after: dict[str, tuple[str, float, str]] = field(default_factory=dict)
     """By lane, the mark that carries on, the time at which it ends, and the mark that follows."""
 

@@ -65,7 +65,7 @@ class Source:
         if stretch not in self._stretches:
             first = stretch * STRETCH
             start = self._start_before(first)
-            # A lexer may need to see a string's end to know it for one.
+            # A lexer may need to see a string's end to recognise it.
             lines = _highlight(self._lexer, self.lines[start : first + 2 * STRETCH])
             self._stretches[stretch] = lines[first - start :][:STRETCH]
         return self._stretches[stretch][offset]

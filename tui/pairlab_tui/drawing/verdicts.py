@@ -10,8 +10,8 @@ from pairlab.record.events import Imported
 from pairlab.record.state import State
 from pairlab.record.verdict import FeatureResult, Verdict
 from pairlab.text.clean import clean_line, last_lines, squeeze
-from pairlab.text.events import clock, money, suite_result
-from pairlab.text.wording import count
+from pairlab.text.events import suite_result
+from pairlab.text.wording import clock, count, money
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, hang, keep_end, wrap
 from pairlab_tui.drawing.details import suite_blocks
 from pairlab_tui.drawing.merges import left_out_blocks, set_aside_blocks
@@ -28,7 +28,7 @@ UNKNOWN_TITLE = "(a teammate's feature)"
 
 
 @dataclass(frozen=True)
-class _Row:
+class _VerdictRow:
     seat: str | None
     feature: Cell
     results: tuple[Cell, ...]
@@ -84,10 +84,10 @@ def _table(state: State, verdict: Verdict) -> list[Block]:
     cells = [tuple(_cell(state, result, side) for side in sides) for result in verdict.features]
     column = max(22, *(len(text) + 3 for row in cells for text, _ in row))
     headings = tuple(("Hidden tests" if is_solo else side.capitalize(), "muted") for side in sides)
-    blocks: list[Block] = [_Row(None, ("Feature", "muted"), headings, column), Rule("")]
+    blocks: list[Block] = [_VerdictRow(None, ("Feature", "muted"), headings, column), Rule("")]
     for result, row in zip(verdict.features, cells, strict=True):
         title = f"{result.feature}  {squeeze(titles.get(result.feature, UNKNOWN_TITLE), 100)}"
-        blocks.append(_Row(clean_line(result.seat, 3), (title, ""), row, column))
+        blocks.append(_VerdictRow(clean_line(result.seat, 3), (title, ""), row, column))
     return [*blocks, Prose()]
 
 

@@ -14,8 +14,8 @@ from pairlab.record.events import Imported
 from pairlab.record.state import SeatState, State
 from pairlab.record.verdict import Verdict
 from pairlab.text.clean import squeeze
-from pairlab.text.events import ENDS, Tone, clock, conflict_place, lineage, money, protocols_of
-from pairlab.text.wording import count
+from pairlab.text.events import ENDS, conflict_place, lineage, protocols_of
+from pairlab.text.wording import Tone, clock, count, money
 from pairlab_tui.drawing.blocks import clickable, cut, first_rows, flow, keep_end, spread, wrap
 from pairlab_tui.drawing.merges import current_merge
 from pairlab_tui.follower import Frame
@@ -27,7 +27,7 @@ from pairlab_tui.widgets.pane_layout import WIDE, side_width
 
 @dataclass(frozen=True)
 class Standing:
-    """What a screen has to say about the session as a whole."""
+    """The session's status, as the header shows it."""
 
     badge: str = ""
     tone: Tone = "muted"
@@ -223,7 +223,7 @@ class KeyBar(Canvas):
 
 
 class TabBar(Canvas):
-    """Stands for the panes that a small screen has no room for."""
+    """Tabs for the panes that a small screen has no room for."""
 
     _tabs: Sequence[tuple[str | None, str, bool]] = ()
 

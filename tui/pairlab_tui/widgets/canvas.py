@@ -55,7 +55,7 @@ class Canvas(Widget):
         return key_label(binding, keymap_of(self))
 
     def hint(self, binding: str, words: str, action: str = "") -> Text:
-        """A key and what it does, which a click does too. Spaces part the bindings of a pair of keys."""
+        """A key and what it does, which a click does too. For a pair of keys, give two ids with a space."""
         text = Text.assemble((" ".join(map(self.key, binding.split())), "strong"), (f" {words}", "muted"))
         return clickable(
             text, action if action.startswith(("app.", "focused.")) else f"screen.{action or binding}"

@@ -19,7 +19,7 @@ Pieces = Sequence[tuple[str, str]]
 
 
 @dataclass(frozen=True)
-class Row:
+class MenuRow:
     lead: Pieces
     body: Pieces
     note: Pieces = ()

@@ -49,7 +49,7 @@ class Pane(Canvas, can_focus=True):
         self.highlight = ""
         """Words to pick out wherever they show."""
         self.follow_key = "live"
-        """The binding that lets go of the place that the user scrolled to."""
+        """The binding that goes back to following, after the user has scrolled."""
         self._drawn_for: tuple[int, str, str] | None = None
 
     def show(self, frame: Frame) -> None:

@@ -24,7 +24,7 @@ LONGEST_ANSWER = 100_000
 
 
 @dataclass(frozen=True)
-class Ask:
+class PromptRequest:
     title: str
     advice: str
     accept: Callable[[str], object]
@@ -72,7 +72,7 @@ class Prompt(VerticalGroup):
 
     def __init__(self) -> None:
         super().__init__()
-        self.ask: Ask | None = None
+        self.request: PromptRequest | None = None
         self.field = _PromptInput()
         self.field.max_length = LONGEST_ANSWER
         self._title, self._advice = Label(classes="title"), Label(classes="advice")
@@ -82,38 +82,38 @@ class Prompt(VerticalGroup):
         # On the screen's last row, a refusal goes above, so that the text does not move.
         yield from (self._advice, row) if self.has_class("-one-row") else (row, self._advice)
 
-    def open(self, ask: Ask) -> None:
-        self.ask, self.border_title, self.display = ask, Content(ask.title), True
-        self._title.update(Content(ask.title))
-        self.field.suggester = _Folders(use_cache=False, case_sensitive=True) if ask.is_folder else None
-        self.field.value = clean_line(ask.value, LONGEST_ANSWER)
+    def open(self, request: PromptRequest) -> None:
+        self.request, self.border_title, self.display = request, Content(request.title), True
+        self._title.update(Content(request.title))
+        self.field.suggester = _Folders(use_cache=False, case_sensitive=True) if request.is_folder else None
+        self.field.value = clean_line(request.value, LONGEST_ANSWER)
         self.field.cursor_position = len(self.field.value)
-        self._advise(ask.advice)
+        self._advise(request.advice)
 
     def submit(self) -> None:
-        if self.ask and (cause := self._try(self.ask)):
+        if self.request and (cause := self._try(self.request)):
             self._advise(f"✗ {cause}", is_refusal=True)
         else:
             self.close()
 
     def cancel(self) -> None:
-        if self.ask and self.ask.is_live:
-            self.ask.accept(self.ask.value)
+        if self.request and self.request.is_live:
+            self.request.accept(self.request.value)
         self.close()
 
     def close(self) -> None:
-        self.ask, self.display = None, False
+        self.request, self.display = None, False
 
     def on_input_changed(self) -> None:
         # A term that is half typed is no mistake yet, so only Enter shows a refusal.
-        if self.ask and self.ask.is_live:
-            self._try(self.ask)
-        if self.ask and self.field.value != self._advised_on:
-            self._advise(self.ask.advice)
+        if self.request and self.request.is_live:
+            self._try(self.request)
+        if self.request and self.field.value != self._advised_on:
+            self._advise(self.request.advice)
 
-    def _try(self, ask: Ask) -> str:
+    def _try(self, request: PromptRequest) -> str:
         try:
-            ask.accept(self.field.value if ask.keeps_spaces else self.field.value.strip())
+            request.accept(self.field.value if request.keeps_spaces else self.field.value.strip())
         except PairlabError as error:
             return str(error)
         return ""
@@ -130,23 +130,23 @@ class PromptScreen(ModalScreen[None]):
     DEFAULT_CSS = "PromptScreen { background: transparent; }"
     BINDINGS = bindings("back")
 
-    def __init__(self, ask: Ask) -> None:
+    def __init__(self, request: PromptRequest) -> None:
         super().__init__()
-        self._ask, self._prompt = ask, Prompt()
+        self._request, self._prompt = request, Prompt()
         self._prompt.add_class("-one-row")
-        self._prompt.field.placeholder = ask.advice
+        self._prompt.field.placeholder = request.advice
 
     def compose(self) -> ComposeResult:
         yield self._prompt
 
     def on_mount(self) -> None:
-        self._prompt.open(self._ask)
+        self._prompt.open(self._request)
         self.set_focus(self._prompt.field)
 
     def on_input_submitted(self) -> None:
         if self.is_active:
             self._prompt.submit()
-            if self._prompt.ask is None:
+            if self._prompt.request is None:
                 self.dismiss()
 
     def action_back(self) -> None:

@@ -1,24 +1,26 @@
-"""Panes that lie over a screen: an entry's details, the merge preview and the verdict."""
+"""The sheets of a session: an entry's details, the merge preview, the verdict and the protocols' boards."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
 from pairlab.record import events as ev
 from pairlab.record.state import Activity, Entry, Moment, State
 from pairlab.record.verdict import Merge
+from pairlab.record.view import Viewer
 from pairlab.text.clean import squeeze
-from pairlab.text.events import clock, seat_of
+from pairlab.text.events import seat_of
+from pairlab.text.wording import clock
 from pairlab_tui.drawing.blocks import Block, Blocks, Prose, Rule, first_holding, joined, verbatim
+from pairlab_tui.drawing.boards import RowBlock, boards_for, guide_blocks, guides_in, lock_words
 from pairlab_tui.drawing.code import DiffBlocks
 from pairlab_tui.drawing.details import detail_blocks, detail_title, step_behind
-from pairlab_tui.drawing.entries import Caveat
+from pairlab_tui.drawing.entries import Caveat, run_of_saves
 from pairlab_tui.drawing.exchanges import input_blocks, output_blocks, raw_blocks
 from pairlab_tui.drawing.hunks import hunk_blocks
 from pairlab_tui.drawing.merges import current_merge, merge_blocks
-from pairlab_tui.drawing.saves import run_of_saves
 from pairlab_tui.drawing.verdicts import every_test, verdict_blocks
 from pairlab_tui.follower import FileCache, Frame
 from pairlab_tui.keys import bindings
@@ -227,3 +229,44 @@ class VerdictSheet(TabbedSheet):
 
     def action_details(self) -> None:
         self.action_turn_to(len(self.titles) - 1)
+
+
+class BoardSheet(TabbedSheet):
+    DEFAULT_CSS = "BoardSheet { max-width: 110; }"
+    BINDINGS = bindings("boards")
+
+    part = "protocol"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.name_tabs(["Boards", "What seats are told"])
+        self._blocks: list[Block] | None = None
+
+    def show(self, frame: Frame) -> None:
+        self.frame, state = frame, frame.state
+        blocks = guide_blocks(guides_in(state))[1:] if self.view else list(_boards(state, frame.perspective))
+        if blocks != self._blocks:
+            self._blocks = blocks
+            self.fill([*blocks, Prose()] if self.view else blocks)
+        self.redraw()
+
+    async def action_boards(self) -> None:
+        await self.run_action("screen.back")
+
+    def note(self, room: int) -> Text:
+        frame = self.frame
+        whose = f"{frame.perspective}'s" if frame.perspective else "the observer's"
+        return Text("" if self.view else f"{whose}, at {clock(frame.clock)}", "muted")
+
+
+def _boards(state: State, viewer: Viewer) -> Iterator[Block]:
+    for name, board in boards_for(state, viewer).items():
+        yield Rule(squeeze(name, 40))
+        # A lock is on a seat's own board alone, and the observer has those too.
+        for seat in state.seats:
+            if (own := state.boards.get((name, seat))) and own.lock:
+                yield Prose(f"{seat}: {lock_words(own.lock)}", "warn", "! ")
+        yield from map(RowBlock, board.rows)
+        if not board.rows:
+            yield Prose("Nothing to show", "muted")
+        yield Prose()

@@ -16,9 +16,15 @@ from pairlab.record.state import Activity, State
 from pairlab.text.clean import squeeze
 from pairlab.text.wording import count
 from pairlab_tui.drawing.blocks import Block, Lazy, cut, joined
-from pairlab_tui.drawing.entries import Caveat, ChatBlock, StepBlock, StreamBlock
+from pairlab_tui.drawing.entries import (
+    Caveat,
+    ChatBlock,
+    StepBlock,
+    StreamBlock,
+    is_saved_again,
+    run_of_saves,
+)
 from pairlab_tui.drawing.lanes import by_order, by_time
-from pairlab_tui.drawing.saves import is_saved_again, run_of_saves
 from pairlab_tui.follower import Frame
 from pairlab_tui.keys import bindings
 from pairlab_tui.widgets.pane import Pane

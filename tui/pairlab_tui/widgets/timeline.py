@@ -13,7 +13,7 @@ from textual.message import Message
 from textual.strip import Strip
 
 from pairlab.record.state import State
-from pairlab.text.events import clock
+from pairlab.text.wording import clock
 from pairlab_tui.drawing import lanes
 from pairlab_tui.drawing.findings import FAULT, mark_of
 from pairlab_tui.follower import Frame
@@ -84,7 +84,7 @@ class Timeline(Canvas):
 
     @property
     def span(self) -> float:
-        """The seconds that the width stands for. It grows in strides, so that marks mostly stay put."""
+        """The seconds that the width stands for. It grows in large steps, so that marks rarely move."""
         if self.frame.length is not None:
             return max(self.frame.length, 0.001)
         if self.frame.is_over:
@@ -96,7 +96,7 @@ class Timeline(Canvas):
 
     @property
     def _horizon(self) -> float:
-        """The last moment that the lanes tell of."""
+        """The last moment that the lanes cover."""
         return self.span if self.frame.ending else self.frame.clock
 
     def show(self, frame: Frame) -> None:

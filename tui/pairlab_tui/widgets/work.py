@@ -76,7 +76,7 @@ class Work:
     place: Place | None
     clashes: Mapping[str, Spans]
     lack: str = ""
-    """Why the trees do not tell what the seat's files were, if they do not."""
+    """Why the seat's files are unknown, if they are."""
     patch: str | None = None
     """What there is in their place."""
 

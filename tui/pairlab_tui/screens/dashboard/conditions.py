@@ -12,8 +12,8 @@ from textual.geometry import Size
 from pairlab.experiments.progress import ConditionProgress, Progress
 from pairlab.stats.rates import Rate, clustered_rate
 from pairlab.text.clean import squeeze
+from pairlab.text.wording import money
 from pairlab_tui.drawing.blocks import cut, spread
-from pairlab_tui.screens.dashboard.header import dollars
 from pairlab_tui.widgets.table import Table, Widths, across, spare, styled
 
 _ROOMY = 110
@@ -21,7 +21,7 @@ _PLOT = "0%"
 
 
 def labelled(name: str, room: int, *, is_scripted: bool) -> Text:
-    """The name gives way, but never the word that says that a condition is scripted."""
+    """A long name is cut, but the "scripted" label always shows."""
     tail = styled(" scripted" * is_scripted, "muted")
     return Text.assemble(cut(Text(squeeze(name, 100)), room - tail.cell_len), tail)
 
@@ -40,7 +40,7 @@ class _ConditionRow:
     condition: ConditionProgress
     rate: Rate
     rules: str
-    """Nothing, unless the conditions differ in them."""
+    """Empty if every condition has the same."""
     is_priced: bool
     longest: int
 
@@ -57,7 +57,7 @@ class _ConditionRow:
             "Done": Text.assemble(str(one.judged + one.errors), (f"/{one.planned}", "muted")),
             "Running": styled(str(one.running), "" if one.running else "muted"),
             "Errors": styled(str(one.errors), "warn" if one.errors else "muted"),
-            "Cost": styled(dollars(one.cost)) if self.is_priced else styled("unknown", "muted"),
+            "Cost": styled(money(one.cost)) if self.is_priced else styled("unknown", "muted"),
         }
         return [across(cells, widths)]
 

@@ -10,8 +10,7 @@ from textual.strip import Strip
 
 from pairlab.experiments.progress import Progress
 from pairlab.text.clean import squeeze
-from pairlab.text.events import Tone
-from pairlab.text.wording import count
+from pairlab.text.wording import Tone, count, duration, money
 from pairlab_tui.drawing.blocks import first_rows, spread, wrap
 from pairlab_tui.screens.home.bar import Banner
 from pairlab_tui.widgets.canvas import Canvas
@@ -30,8 +29,6 @@ _BADGES: dict[str, tuple[str, Tone]] = {
 
 
 class DashboardHeader(Canvas):
-    DEFAULT_CSS = "DashboardHeader { height: auto; }"
-
     def __init__(self, progress: Progress) -> None:
         super().__init__()
         self._progress, self._banner = progress, Banner()
@@ -94,10 +91,6 @@ class DashboardHeader(Canvas):
         return [Text.assemble(" ", row, style=f"{self._banner.tone}.wash") for row in rows]
 
 
-def dollars(amount: float) -> str:
-    return f"${amount:,.2f}"
-
-
 def _gauge(parts: Sequence[tuple[float, str, str]], whole: float, width: int) -> Text:
     """Each part is an amount, a character and a style. It is full only when the whole is reached."""
     bar, reached = Text(), 0.0
@@ -110,26 +103,19 @@ def _gauge(parts: Sequence[tuple[float, str, str]], whole: float, width: int) ->
 def _spend(progress: Progress) -> Text:
     if progress.unpriced and not progress.spent:
         return Text.assemble(("cost unknown", "muted"))
-    budget = " spent" if progress.budget is None else f" of {dollars(progress.budget)}"
+    budget = " spent" if progress.budget is None else f" of {money(progress.budget)}"
     return Text.assemble(
-        ("at least " * progress.unpriced, "muted"), (dollars(progress.spent), "strong"), (budget, "muted")
+        ("at least " * progress.unpriced, "muted"), (money(progress.spent), "strong"), (budget, "muted")
     )
 
 
 def _time(progress: Progress, *, is_roomy: bool) -> Text:
     if progress.phase == "ended":
-        return Text.assemble((" took ", "muted"), (_duration(progress.seconds), "strong"))
-    so_far = f" {_duration(progress.seconds)} so far"
+        return Text.assemble((" took ", "muted"), (duration(progress.seconds), "strong"))
+    so_far = f" {duration(progress.seconds)} so far"
     if progress.seconds_left is None:
         return Text.assemble((so_far, "muted"))
-    left = _duration(max(1, progress.seconds_left))
+    left = duration(max(1, progress.seconds_left))
     return Text.assemble(
         (f"{so_far} ·" * is_roomy + " about ", "muted"), (left, "strong"), (" left", "muted")
     )
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    hours, minutes = divmod(round(seconds / 60), 60)
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min"

@@ -16,16 +16,16 @@ from pairlab.experiments.progress import Progress, Run, TrialProgress
 from pairlab_tui.keys import ACTIONS, bindings, keymap_of
 from pairlab_tui.screens.dashboard.conditions import Conditions
 from pairlab_tui.screens.dashboard.header import DashboardHeader
-from pairlab_tui.screens.dashboard.notices import notice_blocks, trial_blocks, why_not_open
-from pairlab_tui.screens.dashboard.trials import Trials, kind_of
+from pairlab_tui.screens.dashboard.trials import Trials, kind_of, notice_blocks, trial_blocks, why_not_open
 from pairlab_tui.screens.dashboard.visits import dashboard_help, fork_command, stop_question
 from pairlab_tui.screens.home.bar import Banner
 from pairlab_tui.screens.overlay import QuestionOverlay
 from pairlab_tui.screens.results import ForkHere, OverlayResult
+from pairlab_tui.themes import stylesheet
 from pairlab_tui.widgets.bars import Hint, KeyBar
 from pairlab_tui.widgets.menu import Menu, Panel
 from pairlab_tui.widgets.pane_layout import WIDE
-from pairlab_tui.widgets.prompt import Ask, PromptScreen
+from pairlab_tui.widgets.prompt import PromptRequest, PromptScreen
 
 Opener = Callable[[TrialProgress], AbstractAsyncContextManager[Screen[ForkHere | None]]]
 """Gives the screen for a session, whose connection lasts as long as the block."""
@@ -38,6 +38,7 @@ _NOTE_SECONDS = 15
 
 
 class DashboardScreen(Screen[None], inherit_bindings=False):
+    DEFAULT_CSS = stylesheet(__file__)
     AUTO_FOCUS = ""
     # All are handled as they arrive, so that keys typed ahead keep their order.
     BINDINGS = bindings(
@@ -46,13 +47,6 @@ class DashboardScreen(Screen[None], inherit_bindings=False):
         ACTIONS["home_filter"]._replace(runs="filter"),
         priority=True,
     )
-    DEFAULT_CSS = """
-    DashboardScreen #conditions { height: auto; max-height: 40%; }
-    DashboardScreen #lower, DashboardScreen #trials, DashboardScreen #notices { height: 1fr; }
-    DashboardScreen #trials { width: 2fr; }
-    DashboardScreen #side { width: 1fr; }
-    DashboardScreen #picked { height: 11; }
-    """
 
     def __init__(self, run: Run, open_session: Opener) -> None:
         super().__init__()
@@ -119,7 +113,7 @@ class DashboardScreen(Screen[None], inherit_bindings=False):
         def accept(words: str) -> None:
             self._narrow(self._trials.kind, words)
 
-        ask = Ask("Filter", "a condition, a task or an outcome", accept, self._trials.words)
+        ask = PromptRequest("Filter", "a condition, a task or an outcome", accept, self._trials.words)
         await self.app.push_screen(PromptScreen(ask))
 
     def action_back(self) -> None:
@@ -153,16 +147,16 @@ class DashboardScreen(Screen[None], inherit_bindings=False):
             await self._ask(is_leaving=True)
 
     async def _ask(self, *, is_leaving: bool) -> None:
-        def obey(wish: OverlayResult) -> None:
-            if wish in ("stop", "abandon"):
+        def on_answer(result: OverlayResult) -> None:
+            if result in ("stop", "abandon"):
                 self._leaves_at_the_end = is_leaving
-                self._is_interrupted = self._is_interrupted or wish == "abandon"
-                self._run.stop(now=wish == "abandon")
+                self._is_interrupted = self._is_interrupted or result == "abandon"
+                self._run.stop(now=result == "abandon")
                 self._progress = self._run.progress
             self._say(Banner())
 
         may_finish = self._progress.phase == "running"
-        await self.app.push_screen(stop_question(is_leaving=is_leaving, may_finish=may_finish), obey)
+        await self.app.push_screen(stop_question(is_leaving=is_leaving, may_finish=may_finish), on_answer)
 
     async def _follow(self) -> None:
         async for progress in self._run.updates():
@@ -173,7 +167,7 @@ class DashboardScreen(Screen[None], inherit_bindings=False):
         try:
             await self._run.finished()
         except Exception:
-            # It never ran, so there is nothing to look at. The command meets the same error, and tells it.
+            # It never ran, so there is nothing to look at. The command gets the same error and prints it.
             self._leaves_at_the_end = True
         front = self.app.screen
         if isinstance(front, QuestionOverlay) and not self._is_visiting:

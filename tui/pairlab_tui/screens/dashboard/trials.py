@@ -1,23 +1,28 @@
-"""The experiment's sessions as a table, with those that are at work first."""
+"""The experiment's sessions: their table, the picked one's details, and the notices of errors."""
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rich.text import Text
 
 from pairlab.experiments.progress import Progress, TrialProgress
+from pairlab.launch.options import seat_name
 from pairlab.text.clean import squeeze
-from pairlab.text.wording import count
-from pairlab_tui.drawing.blocks import Lazy, keep_end
+from pairlab.text.wording import count, money
+from pairlab_tui.drawing.blocks import Block, Lazy, Prose, Rule, keep_end
 from pairlab_tui.listing_text import STANDINGS
 from pairlab_tui.screens.dashboard.conditions import labelled
-from pairlab_tui.screens.dashboard.header import dollars
+from pairlab_tui.themes import seat_style
+from pairlab_tui.widgets.menu import MenuRow
 from pairlab_tui.widgets.table import Table, Widths, across, spare, styled
 
 _ROOMY = 90
 KINDS = ("running", "error", "failed", "passed", "waiting")
+
+_LONGEST = 600
 
 
 def kind_of(trial: TrialProgress) -> str:
@@ -27,7 +32,7 @@ def kind_of(trial: TrialProgress) -> str:
 
 
 def is_on_a_worker(trial: TrialProgress) -> bool:
-    """One that runs here has a session before it has anything to tell."""
+    """A local trial has a session before it reports any progress."""
     is_heard_from = trial.steps > 0 or trial.standing == "judging"
     return kind_of(trial) == "running" and is_heard_from and not trial.has_session
 
@@ -69,7 +74,7 @@ class _TrialRow:
         trial, widths = self.trial, _widths(width)
         features = f" {feature_words(trial)}{' swapped' * bool(trial.seating)}"
         task = keep_end(squeeze(trial.task), widths["Task"] - len(features))
-        cost = dollars(trial.cost) if self.is_priced else "unknown"
+        cost = money(trial.cost) if self.is_priced else "unknown"
         cells = {
             "Outcome": styled(*standing_words(trial)),
             "Condition": labelled(trial.condition, widths["Condition"], is_scripted=self.is_scripted),
@@ -122,7 +127,7 @@ class Trials(Table):
         self.action_top()
 
     def next_kind(self) -> str:
-        """The next of which there is a session, or else none, which shows them all."""
+        """The next outcome that some session has. After the last it is empty, which shows them all."""
         present = {kind_of(trial) for trial in self._progress.trials}
         later = KINDS[KINDS.index(self.kind) + 1 :] if self.kind else KINDS
         return next((kind for kind in later if kind in present), "")
@@ -153,3 +158,57 @@ class Trials(Table):
 
 def _searched(trial: TrialProgress) -> str:
     return f"{trial.condition} {trial.task} {feature_words(trial)} {standing_words(trial)[0]}".lower()
+
+
+def why_not_open(trial: TrialProgress) -> str:
+    """Empty if it can be opened."""
+    if trial.has_session:
+        return ""
+    if is_on_a_worker(trial):
+        return "This session runs on a worker. It can be replayed here once it ends."
+    if kind_of(trial) == "running":
+        return "This session is starting. On a worker, it can be replayed here once it ends."
+    if trial.standing == "error":
+        return f"This session left no record: {squeeze(trial.reason, _LONGEST)}"
+    return "This session has not begun."
+
+
+def trial_blocks(trial: TrialProgress | None) -> list[Block]:
+    if trial is None:
+        return []
+    retried = f"{count(trial.retried, 'attempt')} set aside" if trial.retried else ""
+    blocks: list[Block] = [
+        MenuRow([], [standing_words(trial)], [(retried, "warn")] if retried else []),
+        MenuRow([], [(squeeze(trial.condition), "strong"), (f" · repeat {trial.repeat}", "muted")]),
+        MenuRow([], [(squeeze(trial.task), ""), (f" {feature_words(trial)}", "muted")]),
+    ]
+    for position, spec in enumerate(trial.seats):
+        seat = seat_name(position)
+        blocks.append(MenuRow([(f"{seat} ", seat_style(seat, "bold"))], [(squeeze(spec), seat_style(seat))]))
+    if trial.reason:
+        blocks.append(Prose(squeeze(trial.reason, _LONGEST), "warn", "! "))
+    if trial.standing != "error" and (obstacle := why_not_open(trial)):
+        blocks.append(Prose(obstacle, "muted"))
+    return blocks
+
+
+def notice_blocks(progress: Progress) -> list[Block]:
+    """Errors, and features that are left out, are grouped by reason."""
+    errors = Counter(trial.reason for trial in progress.trials if trial.standing == "error")
+    left_out: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for one in progress.left_out:
+        left_out[one.task, one.reason].append(str(one.feature))
+    sections = {
+        Rule("Harness errors", "in no rate", "warn.bold"): [
+            f"{count(times, 'session')}: {reason}" for reason, times in errors.most_common()
+        ],
+        Rule("Left out", "the reference fails here", "warn.bold"): [
+            f"{task} feature {', '.join(features)}: {reason}" for (task, reason), features in left_out.items()
+        ],
+        Rule("Notes", "newest first"): list(reversed(progress.notes)),
+    }
+    blocks: list[Block] = []
+    for heading, lines in sections.items():
+        if lines:
+            blocks += [heading, *(Prose(squeeze(line, _LONGEST), lead="· ") for line in lines), Prose()]
+    return blocks[:-1]

@@ -41,7 +41,7 @@ class TrialWatchScreen(WatchScreen):
     """A session that was stopped by hand would count as the team's result, so this one only looks."""
 
     def action_leave(self) -> None:
-        self.grant("abandon")
+        self.apply_result("abandon")
 
     def action_stop(self) -> None:
         self.say("A session of an experiment runs to its end. Stop the experiment from its dashboard.")

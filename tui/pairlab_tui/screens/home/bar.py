@@ -10,7 +10,7 @@ from textual.geometry import Size
 from textual.strip import Strip
 
 from pairlab.text.clean import squeeze
-from pairlab.text.events import Tone
+from pairlab.text.wording import Tone
 from pairlab_tui.drawing.blocks import clickable, first_rows, keep_end, spread, wrap
 from pairlab_tui.widgets.canvas import Canvas
 
@@ -28,8 +28,6 @@ class Banner:
 
 
 class HomeBar(Canvas):
-    DEFAULT_CSS = "HomeBar { height: auto; }"
-
     _tabs: Sequence[tuple[str, str, bool]] = ()
     _note = ""
     _banner = Banner()

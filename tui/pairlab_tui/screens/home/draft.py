@@ -1,4 +1,4 @@
-"""The run that the form describes, and the plan and command line that it comes to."""
+"""The run that the form describes, and its plan and command line."""
 
 from __future__ import annotations
 

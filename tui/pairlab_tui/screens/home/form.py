@@ -1,19 +1,68 @@
-"""Draws the form of a new run: one field for each thing that can be changed, and the button."""
+"""Draws the New run tab: the welcome, the form's fields, and the preview of its sandbox and cost."""
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 
-from pairlab.launch.options import seat_name
+from rich.text import Text
+from textual.strip import Strip
+
+from pairlab.errors import PairlabError
+from pairlab.launch.choices import are_trusted, foresee_seats
+from pairlab.launch.options import SessionPlan, seat_name
+from pairlab.launch.sandbox_choice import NoSandbox, choose_sandbox
 from pairlab.seat_kinds import DEFAULT_MAX_COST, DEFAULT_MAX_STEPS
-from pairlab.text.clean import squeeze
-from pairlab.text.events import money
-from pairlab_tui.drawing.blocks import Block, Prose, Rule
-from pairlab_tui.screens.home.draft import PERSON, RunDraft, is_scripted
+from pairlab.tasks.model import Task
+from pairlab.text.clean import clean_line, squeeze
+from pairlab.text.wording import count, money, plural
+from pairlab.threads import in_thread
+from pairlab_tui.drawing.blocks import Block, Prose, Rule, clickable, cut
+from pairlab_tui.screens.home.draft import PERSON, RunDraft, command_line, is_scripted
 from pairlab_tui.themes import seat_style
-from pairlab_tui.widgets.menu import Pieces, Row
+from pairlab_tui.widgets.canvas import Canvas
+from pairlab_tui.widgets.menu import MenuRow, Panel, Pieces
+
+_WORDMARK = (
+    ("        ·    ", "╷     ╷  "),
+    ("╭─╮ ╭─╮ ╷ ╭─ ", "│ ╭─╮ ├─╮"),
+    ("├─╯ ╰─┴ ╵ ╵  ", "╰ ╰─┴ ╰─╯"),
+    ("╵            ", "         "),
+)
+_TAGLINE = "Two seats, two features, one repository and only a chat. Does the merge work?"
+_WAYS_IN = (
+    ("demo", "Watch the demo", "two scripted seats collide, talk and recover"),
+    ("practice", "Practise", "take a seat beside a scripted bot; needs no key"),
+)
 
 LABEL_WIDTH = 11
+
+CHECKING: Pieces = [("checking…", "muted")]
+
+
+class Welcome(Canvas):
+    def paint(self, width: int, height: int) -> list[Strip]:
+        rows = [
+            clickable(
+                Text.assemble(
+                    (f"{self.key(f'home_{name}')} ", "good.bold"),
+                    (f" {title:<16}", "strong"),
+                    (words, "muted"),
+                ),
+                f"screen.on_tab('{name}')",
+            )
+            for name, title, words in _WAYS_IN
+        ]
+        if height > len(rows):
+            rows = [Text(_TAGLINE), Text(), *rows]
+            if width >= 110:
+                rows = [
+                    Text.assemble((pair, "seat0.bold"), (lab, "seat1.bold"), "     ", row)
+                    for (pair, lab), row in zip(_WORDMARK, rows, strict=True)
+                ]
+            rows.insert(0, Text())
+        return [self.strip(cut(Text.assemble("  ", row), width), width) for row in rows]
 
 
 @dataclass(frozen=True)
@@ -55,7 +104,7 @@ def limit_words(name: str, value: float | None) -> str:
         return "no limit" if default is None else f"{limit_words(name, default)} for each model"
     if name == "max_cost":
         return money(value)
-    return f"{value:g} {'step' if name == 'max_steps' else 'minute'}{'s' * (value != 1)}"
+    return f"{value:g} {plural(value, 'step' if name == 'max_steps' else 'minute')}"
 
 
 def seat_words(spec: str, style: str = "strong") -> Pieces:
@@ -77,7 +126,7 @@ def form_blocks(draft: RunDraft, *, is_roomy: bool) -> tuple[list[Block], dict[s
     def field(name: str, label: str, body: Pieces, detail: str = "", note: str = "", style: str = "") -> None:
         places[name] = len(blocks)
         lead = [(label.ljust(LABEL_WIDTH), style or "plain")]
-        blocks.append(Row(lead, body, [(note, "muted")] if note else (), detail if is_roomy else ""))
+        blocks.append(MenuRow(lead, body, [(note, "muted")] if note else (), detail if is_roomy else ""))
 
     task = draft.task
     heading("What")
@@ -103,3 +152,78 @@ def form_blocks(draft: RunDraft, *, is_roomy: bool) -> tuple[list[Block], dict[s
     button = "  ▶ Play  " if draft.has_person else "  ▶ Watch  "
     field("start", "", [(button, "good.chip")])
     return blocks, places
+
+
+class RunPreview(Panel, can_focus=False):
+    """The sandbox and the price are slow to look up, so each is cached and fetched in the background."""
+
+    def __init__(self) -> None:
+        super().__init__(id="run-preview")
+        self._draft: RunDraft | None = None
+        self._found: dict[Hashable, Pieces] = {}
+
+    def consider(self, draft: RunDraft) -> None:
+        if draft is not self._draft:
+            self._draft = draft
+            self._show()
+
+    def forget(self) -> None:
+        self._draft = None
+        self._found.clear()
+
+    def _show(self) -> None:
+        if (draft := self._draft) is None:
+            return
+        task, trusted = draft.task, are_trusted(draft.seats)
+        facts = {
+            "Sandbox": self._fact((task.source, trusted), partial(foresee_sandbox, task, trusted=trusted))
+        }
+        if draft.features:
+            plan = draft.plan()
+            facts["Cost"] = self._fact((plan.seats, plan.max_cost), partial(foresee_cost, plan))
+            facts["Command"] = [(clean_line(command_line(plan)), "code.name")]
+        rows = [
+            MenuRow([(label.ljust(LABEL_WIDTH), "muted")], body, most_rows=4) for label, body in facts.items()
+        ]
+        self.fill("Before you start", rows)
+
+    def _fact(self, key: Hashable, find: Callable[[], Awaitable[Pieces]]) -> Pieces:
+        async def keep() -> None:
+            self._found[key] = await find()
+            self._show()
+
+        if key not in self._found:
+            self._found[key] = CHECKING
+            self.run_worker(keep())
+        return self._found[key]
+
+
+async def foresee_sandbox(task: Task, *, trusted: bool) -> Pieces:
+    try:
+        kind = await choose_sandbox(None, task, None, trusted=trusted)
+    except NoSandbox:
+        return [("! none works here. ", "warn.bold"), ("You will be asked before anything runs.", "warn")]
+    except (PairlabError, OSError) as error:
+        return [(f"✗ {squeeze(str(error))}", "bad")]
+    if kind == "none":
+        return [("! none: not isolated. ", "warn.bold"), ("Commands can reach all of your files.", "warn")]
+    network = "with the network" if task.network else "with no network"
+    return [(f"✓ {kind}", "good"), (f"  isolated, {network}", "muted")]
+
+
+async def foresee_cost(plan: SessionPlan) -> Pieces:
+    try:
+        seats = await in_thread(foresee_seats, plan)
+    except (PairlabError, OSError) as error:
+        return [(f"✗ {squeeze(str(error))}", "bad")]
+    paid = [seat for seat in seats if not seat.scripted and seat.kind != "human"]
+    if not paid:
+        return [("free", "good"), ("  no seat is a model", "muted")]
+    budgets = [seat.allowance.max_cost for seat in paid if seat.allowance.max_cost is not None]
+    unpriced = [seat.name for seat in paid if seat.allowance.max_cost is None]
+    if unpriced:
+        whose = f"{'seat' if len(unpriced) == 1 else 'seats'} {', '.join(unpriced)}"
+        rest = f". Up to {money(sum(budgets))} for the rest." if budgets else ""
+        return [(f"! {whose}: no known price: only the step limit holds", "warn"), (rest, "muted")]
+    each = f"  {money(budgets[0])} × {count(len(paid), 'model seat')}, plus each one's last reply"
+    return [(f"up to {money(sum(budgets))}", "strong"), (each, "muted")]

@@ -22,29 +22,18 @@ from pairlab_tui.drawing.specs import spec_blocks
 from pairlab_tui.screens.home import pages
 from pairlab_tui.screens.home.bar import Banner
 from pairlab_tui.screens.home.draft import PRACTICE_TASK, RunDraft, command_line
-from pairlab_tui.screens.home.form import LIMITS, form_blocks
-from pairlab_tui.screens.home.memory import Memory
-from pairlab_tui.screens.home.outlook import RunPreview
-from pairlab_tui.screens.home.pages import Page
-from pairlab_tui.screens.home.tab import HomeTab, tab_hint
-from pairlab_tui.screens.home.welcome import Welcome
+from pairlab_tui.screens.home.form import LIMITS, RunPreview, Welcome, form_blocks
+from pairlab_tui.screens.home.pages import SidePage
+from pairlab_tui.screens.home.tab import HomeTab, Memory, tab_hint
 from pairlab_tui.screens.results import OpenSession
 from pairlab_tui.widgets.bars import Hint
 from pairlab_tui.widgets.menu import Menu
-from pairlab_tui.widgets.prompt import Ask
+from pairlab_tui.widgets.prompt import PromptRequest
 
 ROOMY_HEIGHT = 38
 
 
 class NewRunTab(HomeTab):
-    DEFAULT_CSS = """
-    NewRunTab {
-        #outlook { height: auto; }
-        &.-roomy Welcome { height: 6; }
-        &.-narrow.-aside Welcome { display: none; }
-    }
-    """
-
     NAME, TITLE = "new", "New run"
     KEYS = (
         *("home_demo", "home_practice", "home_start", "home_into", "home_out"),
@@ -55,21 +44,21 @@ class NewRunTab(HomeTab):
         super().__init__(memory, config)
         self.draft = memory.draft or RunDraft.of(memory.demo.task)
         self._tasks, self._seats = offered_tasks(), offered_seats(config)
-        self._outlook = RunPreview()
+        self._run_preview = RunPreview()
         self.main.wraps = self.side.wraps = True
         self._fields: list[str] = []
-        self._page = Page("")
-        self._detour: Page | None = None
+        self._page = SidePage("")
+        self._detour: SidePage | None = None
         """A spec or a question, in the place of the field's own page."""
         self._resume_at: int | None = None
-        """Where the cursor was before the detour, if it was among the choices."""
+        """Where the cursor was before that page opened, if it was among the choices."""
         self._starting: Worker[None] | None = None
 
     def compose(self) -> ComposeResult:
         yield Welcome()
         with Horizontal():
             with Vertical(classes="main"):
-                yield from (self.main, self._outlook)
+                yield from (self.main, self._run_preview)
             with Vertical(classes="side"):
                 yield from (self.prompt, self.side)
 
@@ -91,12 +80,12 @@ class NewRunTab(HomeTab):
             return [tab_hint("tick", "tick"), *spec, Hint("back", "done"), start]
         return [*[Hint("details", "choose")] * bool(self._page.effects), Hint("back", "back")]
 
-    def settle(self) -> None:
+    def sync_view(self) -> None:
         if self.memory.draft and self.memory.draft is not self.draft:
             # The browser has set up another run.
             self.draft, self._detour, self.is_aside = self.memory.draft, None, False
             self.prompt.close()
-        super().settle()
+        super().sync_view()
 
     def draw(self) -> None:
         is_roomy = self.app.size.height >= ROOMY_HEIGHT
@@ -110,7 +99,7 @@ class NewRunTab(HomeTab):
         self.side.shows_cursor = self.is_aside
         cursor = self.side.cursor if self.is_aside else self._page.current
         self.side.offer(self._page.title, self._page.blocks, list(self._page.effects), cursor)
-        self._outlook.consider(self.draft)
+        self._run_preview.consider(self.draft)
 
     def moved(self) -> None:
         if not self.is_aside:
@@ -131,7 +120,7 @@ class NewRunTab(HomeTab):
             self.is_aside = True
             self.side.go_to(click.cursor)
         self.action_enter()
-        self.settle()
+        self.sync_view()
 
     def action_enter(self) -> None:
         if not self.is_aside and self.memory.form_row == "start":
@@ -203,7 +192,7 @@ class NewRunTab(HomeTab):
     def _is_ticking(self) -> bool:
         return self.is_aside and self.memory.form_row in ("features", "protocols") and not self._detour
 
-    def _field_page(self) -> Page:
+    def _field_page(self) -> SidePage:
         match name := self.memory.form_row:
             case "task":
                 return pages.task_page(self.draft, self._tasks)
@@ -220,7 +209,7 @@ class NewRunTab(HomeTab):
         return pages.seat_page(self.draft, int(name.removeprefix("seat")), self._seats)
 
     def _choose(self, effect: pages.Effect) -> None:
-        if isinstance(effect, Ask):
+        if isinstance(effect, PromptRequest):
             self.prompt.open(replace(effect, accept=lambda text: self._adopt(effect.accept(text))))
             return
         try:
@@ -236,14 +225,14 @@ class NewRunTab(HomeTab):
             self.draft = self.memory.draft = draft
         self.is_aside = self._is_ticking and isinstance(draft, RunDraft)
 
-    def _turn_to(self, page: Page) -> None:
+    def _turn_to(self, page: SidePage) -> None:
         self._detour, self.is_aside = page, True
         self.side.viewport.held = None
         self.draw()
         self.side.go_to(page.current)
 
     def _read(self, spec: Spec) -> None:
-        self._turn_to(Page("Spec", [Prose(), *spec_blocks([spec], "strong")]))
+        self._turn_to(SidePage("Spec", [Prose(), *spec_blocks([spec], "strong")]))
 
     def _plan_of(self, draft: RunDraft) -> SessionPlan | None:
         try:
@@ -279,7 +268,7 @@ class NewRunTab(HomeTab):
         except (PairlabError, OSError) as error:
             self.say(Banner.failure(error))
         self._starting = None
-        self.settle()
+        self.sync_view()
 
     def _ask_consent(self, plan: SessionPlan, error: NoSandbox) -> None:
         risk = "Commands can read and change all of your files, and the hidden tests."
@@ -290,6 +279,6 @@ class NewRunTab(HomeTab):
         ]
         why = "Nothing would isolate this run, and it has a model, or code that did not come with pairlab."
         self._resume_at = None
-        self._outlook.forget()
+        self._run_preview.forget()
         self.prompt.close()
         self._turn_to(pages.question_page("No sandbox works here", [why, *error.obstacles], answers))

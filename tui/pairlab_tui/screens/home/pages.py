@@ -20,17 +20,17 @@ from pairlab_tui.drawing.blocks import Block, Prose, Rule
 from pairlab_tui.screens.home.draft import RunDraft
 from pairlab_tui.screens.home.form import LIMITS, limit_words, seat_words, share_words
 from pairlab_tui.themes import seat_style
-from pairlab_tui.widgets.menu import Pieces, Row
-from pairlab_tui.widgets.prompt import Ask
+from pairlab_tui.widgets.menu import MenuRow, Pieces
+from pairlab_tui.widgets.prompt import PromptRequest
 
-Effect = Callable[[], RunDraft | None] | Ask
+Effect = Callable[[], RunDraft | None] | PromptRequest
 """What choosing does: it gives the new draft, if there is one, or first asks for some text."""
 Answer = tuple[str, str, Effect]
-"""Its words, its consequence and its effect."""
+"""An option's title, description and effect."""
 
 
 @dataclass
-class Page:
+class SidePage:
     title: str
     blocks: list[Block] = field(default_factory=lambda: [Prose()])
     effects: dict[int, Effect] = field(default_factory=dict)
@@ -42,10 +42,12 @@ class Page:
         self, body: Pieces, effect: Effect, *, is_current: bool = False, note: str = "", detail: str = ""
     ) -> None:
         self.current = len(self.effects) if is_current else self.current
-        mark = ("● ", "good") if is_current else ("… " if isinstance(effect, Ask) else "○ ", "muted")
-        self.add_row(Row([mark], body, [(squeeze(note), "muted")], squeeze(detail)), effect)
+        mark = (
+            ("● ", "good") if is_current else ("… " if isinstance(effect, PromptRequest) else "○ ", "muted")
+        )
+        self.add_row(MenuRow([mark], body, [(squeeze(note), "muted")], squeeze(detail)), effect)
 
-    def add_row(self, row: Row, effect: Effect) -> None:
+    def add_row(self, row: MenuRow, effect: Effect) -> None:
         self.effects[len(self.blocks)] = effect
         self.blocks.append(row)
 
@@ -56,8 +58,8 @@ class Page:
         self.blocks += [Prose(text, style), Prose()]
 
 
-def task_page(draft: RunDraft, offers: Sequence[FormChoice]) -> Page:
-    page = Page("Task")
+def task_page(draft: RunDraft, offers: Sequence[FormChoice]) -> SidePage:
+    page = SidePage("Task")
     for group, members in itertools.groupby(offers, lambda offer: offer.group):
         page.heading(group)
         for offer in members:
@@ -71,28 +73,28 @@ def task_page(draft: RunDraft, offers: Sequence[FormChoice]) -> Page:
     typed = "" if any(offer.value == draft.task.source for offer in offers) else draft.task.source
     advice = "A folder with a task.toml, or one of CooperBench's. Tab completes a name."
     page.heading("Your own")
-    ask = Ask("The task's folder", advice, draft.with_task, typed, is_folder=True)
+    ask = PromptRequest("The task's folder", advice, draft.with_task, typed, is_folder=True)
     page.add([("Type a folder", "strong")], ask, is_current=bool(typed), detail=typed)
     return page
 
 
-def features_page(draft: RunDraft) -> Page:
-    page = Page("Features")
+def features_page(draft: RunDraft) -> SidePage:
+    page = SidePage("Features")
     page.explain("Seats take the features in the order that you tick them.")
     for spec in draft.pool:
         owner = draft.owner(spec.feature)
         seat = "" if owner is None else seat_name(owner)
         tick = (f" {seat} ", seat_style(seat, "chip")) if seat else ("[ ]", "muted")
         lead = [tick, (f" {spec.feature:>2}  ", "muted")]
-        row = Row(lead, [(squeeze(spec.title), "strong" if seat else "")], most_rows=2)
+        row = MenuRow(lead, [(squeeze(spec.title), "strong" if seat else "")], most_rows=2)
         page.add_row(row, partial(draft.toggle, spec.feature))
     page.blocks.append(Prose())
-    page.add_row(Row([], [("Done", "strong")]), lambda: None)
+    page.add_row(MenuRow([], [("Done", "strong")]), lambda: None)
     return page
 
 
-def team_page(draft: RunDraft) -> Page:
-    page = Page("Team")
+def team_page(draft: RunDraft) -> SidePage:
+    page = SidePage("Team")
     for is_solo, title, detail in (
         (
             False,
@@ -106,17 +108,17 @@ def team_page(draft: RunDraft) -> Page:
     return page
 
 
-def protocols_page(draft: RunDraft) -> Page:
-    page = Page("Protocols")
+def protocols_page(draft: RunDraft) -> SidePage:
+    page = SidePage("Protocols")
     solo = "" if len(draft.seats) > 1 else " None applies to one seat alone."
     page.explain(f"Ways to coordinate, which combine. The free chat stays unless you tick no-chat.{solo}")
     for name, summary in _protocol_summaries().items():
         is_on = name in draft.protocols
         lead = [("[✓] ", "good") if is_on else ("[ ] ", "muted")]
-        row = Row(lead, [(squeeze(name), "strong" if is_on else "")], detail=squeeze(summary))
+        row = MenuRow(lead, [(squeeze(name), "strong" if is_on else "")], detail=squeeze(summary))
         page.add_row(row, partial(draft.toggle_protocol, name))
     page.blocks.append(Prose())
-    page.add_row(Row([], [("Done", "strong")]), lambda: None)
+    page.add_row(MenuRow([], [("Done", "strong")]), lambda: None)
     return page
 
 
@@ -132,8 +134,8 @@ def _protocol_summaries() -> dict[str, str]:
     return {name: summary for name, summary in summaries.items() if name != DEFAULT}
 
 
-def seat_page(draft: RunDraft, position: int, offers: Sequence[FormChoice]) -> Page:
-    page, current = Page(f"Seat {seat_name(position)}"), draft.seats[position]
+def seat_page(draft: RunDraft, position: int, offers: Sequence[FormChoice]) -> SidePage:
+    page, current = SidePage(f"Seat {seat_name(position)}"), draft.seats[position]
     take = partial(draft.with_seat, position)
     for group, members in itertools.groupby(offers, lambda offer: offer.group):
         page.heading(group)
@@ -149,12 +151,12 @@ def seat_page(draft: RunDraft, position: int, offers: Sequence[FormChoice]) -> P
     typed = "" if any(offer.value == current for offer in offers) else current
     advice = "Any litellm model, such as ollama_chat/qwen3-coder, script:FILE, acp:COMMAND or pool:NAME."
     page.heading("Anything else")
-    ask = Ask("The seat's SPEC", advice, take, typed)
+    ask = PromptRequest("The seat's SPEC", advice, take, typed)
     page.add([("Type a SPEC", "strong")], ask, is_current=bool(typed), detail=typed or advice)
     return page
 
 
-def limit_page(draft: RunDraft, name: str) -> Page:
+def limit_page(draft: RunDraft, name: str) -> SidePage:
     limit, current = LIMITS[name], getattr(draft, name)
 
     def with_limit(value: float | None) -> RunDraft:
@@ -164,12 +166,12 @@ def limit_page(draft: RunDraft, name: str) -> Page:
     def with_typed(text: str) -> RunDraft:
         return with_limit(_number(text, is_whole=name == "max_steps") if text else None)
 
-    page = Page(limit.question)
+    page = SidePage(limit.question)
     page.explain(limit.meaning)
     for value in (None, *limit.presets):
         body = [(limit_words(name, value), "strong"), ("  default" * (value is None), "muted")]
         page.add(body, partial(with_limit, value), is_current=value == current)
-    ask = Ask(limit.question, "A number above 0, or nothing for the default.", with_typed)
+    ask = PromptRequest(limit.question, "A number above 0, or nothing for the default.", with_typed)
     page.add([("Type a number", "strong")], ask, is_current=current not in (None, *limit.presets))
     return page
 
@@ -184,12 +186,12 @@ def _number(text: str, *, is_whole: bool) -> float:
     return number
 
 
-def guide_page(draft: RunDraft) -> Page:
-    page = Page("What will happen")
+def guide_page(draft: RunDraft) -> SidePage:
+    page = SidePage("What will happen")
     for position, spec in enumerate(draft.seats):
         name = seat_name(position)
         lead = [(f" {name} ", seat_style(name, "chip")), (" ", "")]
-        page.blocks += [Row(lead, seat_words(spec), detail=share_words(draft, position)), Prose()]
+        page.blocks += [MenuRow(lead, seat_words(spec), detail=share_words(draft, position)), Prose()]
     if len(draft.seats) == 1:
         steps = [("Work", "The seat gets a copy of the repository, and every spec.")]
     else:
@@ -204,7 +206,7 @@ def guide_page(draft: RunDraft) -> Page:
     steps.append(("Replay", "The whole session is saved, and listed under Sessions."))
     page.blocks += [Rule(""), Prose()]
     for title, words in steps:
-        page.blocks += [Row([(f"{title:<8}", "strong")], [(words, "")], most_rows=4), Prose()]
+        page.blocks += [MenuRow([(f"{title:<8}", "strong")], [(words, "")], most_rows=4), Prose()]
     return page
 
 
@@ -214,9 +216,9 @@ def _talk(draft: RunDraft) -> str:
     return f"{chat}, and use {squeeze(others)}." if others else f"{chat}, and nothing else."
 
 
-def question_page(title: str, warnings: Sequence[str], answers: Sequence[Answer]) -> Page:
+def question_page(title: str, warnings: Sequence[str], answers: Sequence[Answer]) -> SidePage:
     """The cursor starts on the last answer, which changes nothing, so a stray Enter is harmless."""
-    page = Page(title, current=len(answers) - 1)
+    page = SidePage(title, current=len(answers) - 1)
     for warning in warnings:
         page.explain(squeeze(warning, 600), "warn")
     for answer, consequence, effect in answers:

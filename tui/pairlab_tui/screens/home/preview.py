@@ -5,8 +5,8 @@ from __future__ import annotations
 from pairlab.catalog.listing import Listing
 from pairlab.record.state import Message, SeatState, State
 from pairlab.text.clean import clean_line, squeeze
-from pairlab.text.events import ENDS, clock, money, suite_result
-from pairlab.text.wording import count
+from pairlab.text.events import ENDS, suite_result
+from pairlab.text.wording import clock, count, money
 from pairlab_tui.drawing.blocks import Block, Blocks, Lazy, Prose, Rule, joined
 from pairlab_tui.drawing.entries import ChatBlock
 from pairlab_tui.drawing.findings import FindingBlock
@@ -14,7 +14,7 @@ from pairlab_tui.listing_text import STANDINGS, cost_words, date_words
 from pairlab_tui.outcomes import explain
 from pairlab_tui.screens.session.review import Review
 from pairlab_tui.themes import seat_style
-from pairlab_tui.widgets.menu import Row
+from pairlab_tui.widgets.menu import MenuRow
 
 MOST_FINDINGS = 3
 
@@ -27,7 +27,9 @@ _STORIES = {
 
 def preview_blocks(listing: Listing, state: State | None, review: Review | None = None) -> Blocks:
     words, tone = STANDINGS[listing.standing]
-    blocks: list[Block] = [Row([(f" {words} ", f"{tone}.chip")], [(f"  {squeeze(listing.task)}", "strong")])]
+    blocks: list[Block] = [
+        MenuRow([(f" {words} ", f"{tone}.chip")], [(f"  {squeeze(listing.task)}", "strong")])
+    ]
     story = explain(state.verdict) if state and state.verdict else _STORIES.get(listing.standing, "")
     blocks += [Prose(), Prose(squeeze(listing.problem or story, 1000)), Prose()]
     blocks += [*(_findings(review) if review else ()), *_facts(listing, state)]
@@ -79,7 +81,7 @@ def _seat(seat: SeatState, state: State, listing: Listing) -> list[Block]:
         facts.append(money(None if listing.imported and not seat.steps else seat.cost))
     label = [(squeeze(member.label), "strong"), ("  scripted" * member.scripted, "muted")]
     lead = [(f" {seat.name} ", seat_style(seat.name, "chip")), (" ", "")]
-    blocks: list[Block] = [Row(lead, label, detail=" · ".join(filter(None, facts)), most_rows=2)]
+    blocks: list[Block] = [MenuRow(lead, label, detail=" · ".join(filter(None, facts)), most_rows=2)]
     for spec in seat.specs:
         blocks.append(Prose(squeeze(spec.title), lead=f"    {spec.feature} "))
         for item in state.tested:

@@ -10,14 +10,14 @@ from textual.screen import Screen
 from pairlab.config import Config
 from pairlab_tui.keys import bindings, keymap_of
 from pairlab_tui.screens.home.bar import Banner, HomeBar
-from pairlab_tui.screens.home.memory import Memory
 from pairlab_tui.screens.home.new_run import NewRunTab
 from pairlab_tui.screens.home.sessions import SessionsTab
-from pairlab_tui.screens.home.tab import Chosen, HomeTab
+from pairlab_tui.screens.home.tab import HomeTab, Memory, SessionChosen
 from pairlab_tui.screens.home.tasks import TasksTab
 from pairlab_tui.screens.overlay import Overlay
 from pairlab_tui.screens.results import OpenSession
 from pairlab_tui.textual_internals import caught_up
+from pairlab_tui.themes import stylesheet
 from pairlab_tui.widgets.bars import Hint, KeyBar
 from pairlab_tui.widgets.help_sheet import HelpRow, HelpSheet, KeyTable
 
@@ -42,6 +42,7 @@ _HELP: Sequence[HelpRow] = (
 
 
 class HomeScreen(Screen[OpenSession | None], inherit_bindings=False):
+    DEFAULT_CSS = stylesheet(__file__)
     AUTO_FOCUS = ""
     # All are handled as they arrive, so that keys typed ahead keep their order.
     BINDINGS = bindings(*_KEYS, priority=True)
@@ -62,23 +63,23 @@ class HomeScreen(Screen[OpenSession | None], inherit_bindings=False):
         yield from (self._bar, *self.tabs.values(), self._key_bar)
 
     def on_mount(self) -> None:
-        self.tab.settle()
+        self.tab.sync_view()
 
     def on_home_tab_changed(self) -> None:
         self._follow_tab()
         tabs = [(tab.NAME, tab.TITLE, tab is self.tab) for tab in self.tabs.values()]
         self._bar.show(tabs, self.tab.note, self.memory.banner)
-        if self.tab.prompt.ask:
+        if self.tab.prompt.request:
             self._key_bar.show([Hint("details", "accept"), Hint("back", "cancel")], [])
         else:
             hints = [*self.tab.hints(), Hint("theme", "theme", "app.switch_theme")]
             self._key_bar.show(hints, [Hint("help", "help"), Hint("leave", "quit")])
 
-    def on_chosen(self, message: Chosen) -> None:
-        self._close(message.errand)
+    def on_session_chosen(self, message: SessionChosen) -> None:
+        self._close(message.result)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if self.tab.prompt.ask:
+        if self.tab.prompt.request:
             return action in ("details", "back", "leave")
         return action != "on_tab" or hasattr(self.tab, f"action_{parameters[0]}")
 
@@ -86,7 +87,7 @@ class HomeScreen(Screen[OpenSession | None], inherit_bindings=False):
         self.memory.tab, self.memory.banner = name, Banner()
         for tab in self.tabs.values():
             tab.display = tab is self.tab
-        self.tab.settle()
+        self.tab.sync_view()
 
     def action_next_pane(self, step: int) -> None:
         names = list(self.tabs)
@@ -109,18 +110,18 @@ class HomeScreen(Screen[OpenSession | None], inherit_bindings=False):
         self._moved()
 
     async def action_details(self) -> None:
-        if self.tab.prompt.ask:
+        if self.tab.prompt.request:
             await caught_up(self.tab.prompt.field)
             self.tab.prompt.submit()
-            self.tab.settle()
+            self.tab.sync_view()
         else:
             self.action_on_tab("enter")
 
     async def action_back(self) -> None:
-        if self.tab.prompt.ask:
+        if self.tab.prompt.request:
             await caught_up(self.tab.prompt.field)
             self.tab.prompt.cancel()
-            self.tab.settle()
+            self.tab.sync_view()
         elif self.memory.banner.tone == "bad" and not self.tab.is_aside:
             self.tab.say(Banner())
         else:
@@ -130,7 +131,7 @@ class HomeScreen(Screen[OpenSession | None], inherit_bindings=False):
         self.memory.banner = Banner()
         getattr(self.tab, f"action_{action}")(*arguments)
         self._follow_tab()
-        self.tab.settle()
+        self.tab.sync_view()
 
     def action_help(self) -> None:
         """The keys of the tab in view come first."""
@@ -152,11 +153,11 @@ class HomeScreen(Screen[OpenSession | None], inherit_bindings=False):
 
     def _moved(self) -> None:
         self.tab.moved()
-        self.tab.settle()
+        self.tab.sync_view()
 
-    def _close(self, errand: OpenSession | None) -> None:
+    def _close(self, result: OpenSession | None) -> None:
         # Help may have been opened while the session was being made.
         if isinstance(self.app.screen, Overlay):
             self.app.pop_screen()
         if self.is_active:
-            self.dismiss(errand)
+            self.dismiss(result)

@@ -75,14 +75,14 @@ class ListingRow:
         return [across(cells, widths)]
 
     def _task(self, room: int) -> Text:
-        """The name gives way, since the features are what tells sessions on one task apart."""
+        """The name is cut first, since the features tell sessions on one task apart."""
         forms = _forms_of(self.listing)
         name, features, origin = next((form for form in forms if cell_len("".join(form)) <= room), forms[-1])
         shown = cut(Text(name), max(LEAST_NAME, room - cell_len(features + origin)))
         return Text.assemble(shown, (features, "muted"), (origin, "code.keyword"))
 
     def _seats(self, room: int) -> Text:
-        """The names give way, but never the word that says that a seat is scripted."""
+        """Long names are cut, but the "scripted" label always shows."""
         team = self.listing.team
         if not team:
             cause = (self.listing.problem or "").replace(f"{self.listing.folder}/", "")

@@ -22,15 +22,14 @@ from pairlab.record.state import State
 from pairlab.text.clean import squeeze
 from pairlab.threads import in_thread
 from pairlab_tui.screens.home.bar import Banner
-from pairlab_tui.screens.home.memory import Memory
 from pairlab_tui.screens.home.preview import preview_blocks
 from pairlab_tui.screens.home.session_table import SessionTable
-from pairlab_tui.screens.home.tab import HomeTab, tab_hint
+from pairlab_tui.screens.home.tab import HomeTab, Memory, tab_hint
 from pairlab_tui.screens.results import OpenSession
 from pairlab_tui.screens.session.review import Review, review_of
 from pairlab_tui.widgets.bars import Hint
 from pairlab_tui.widgets.menu import Menu
-from pairlab_tui.widgets.prompt import Ask
+from pairlab_tui.widgets.prompt import PromptRequest
 
 REST_SECONDS = 1.0
 
@@ -42,8 +41,6 @@ _ADVICE = (
 
 
 class SessionsTab(HomeTab):
-    DEFAULT_CSS = "SessionsTab .main { width: 2fr; }"
-
     NAME, TITLE = "sessions", "Sessions"
     KEYS = (
         *("home_filter", "home_outcome", "home_cause", "home_sort", "home_reverse"),
@@ -120,7 +117,7 @@ class SessionsTab(HomeTab):
             self.moved()
             if click.is_double:
                 self.action_enter()
-        self.settle()
+        self.sync_view()
 
     def action_enter(self) -> None:
         if (listing := self.selected) and listing.problem:
@@ -158,7 +155,7 @@ class SessionsTab(HomeTab):
     def action_filter(self) -> None:
         self.is_aside = False
         text = self.memory.filter and f"{self.memory.filter} "
-        self.prompt.open(Ask("Filter", _ADVICE, self._filter_by, text, is_live=True))
+        self.prompt.open(PromptRequest("Filter", _ADVICE, self._filter_by, text, is_live=True))
 
     def action_outcome(self) -> None:
         self._step_through("outcome", _OUTCOMES)
@@ -195,7 +192,7 @@ class SessionsTab(HomeTab):
             self.memory.filter = text.strip()
             self._wants_causes.set()
             self._from_the_top()
-            self.settle()
+            self.sync_view()
 
     def _from_the_top(self) -> None:
         self.memory.selected = self.main.viewport.held = None
@@ -258,7 +255,7 @@ class SessionsTab(HomeTab):
 
     def _show_news(self) -> None:
         self._arrange()
-        self.settle()
+        self.sync_view()
 
     async def _keep_diagnosing(self) -> None:
         """Only a filter by cause needs this, and it starts afresh when the filter changes."""
@@ -288,7 +285,7 @@ class SessionsTab(HomeTab):
             if (listing := self._previewed) is None:
                 continue
             state: State | None = None
-            # A log that has been damaged since it was listed is told of at the next pass.
+            # A log that has been damaged since it was listed is reported at the next refresh.
             with contextlib.suppress(PairlabError, OSError, LookupError, ValueError):
                 state = None if listing.problem else await in_thread(read_state, Path(listing.folder))
             if listing is self._previewed:

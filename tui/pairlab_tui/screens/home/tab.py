@@ -1,15 +1,22 @@
-"""What every tab of the home screen has: a main pane, one beside it, and a line to type in."""
+"""The base of the home screen's tabs, and the state that they keep while another screen is open."""
 
 from __future__ import annotations
 
+import functools
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from textual.message import Message
 from textual.widget import Widget
 
+from pairlab.catalog.library import Library
+from pairlab.catalog.listing import Listing
+from pairlab.catalog.query import SortOrder
 from pairlab.config import Config
+from pairlab.diagnosis.cache import Digests
+from pairlab.launch.options import SessionPlan
 from pairlab_tui.screens.home.bar import Banner
-from pairlab_tui.screens.home.memory import Memory
+from pairlab_tui.screens.home.draft import RunDraft
 from pairlab_tui.screens.results import OpenSession
 from pairlab_tui.widgets.bars import Hint
 from pairlab_tui.widgets.menu import Menu
@@ -18,21 +25,33 @@ from pairlab_tui.widgets.prompt import Prompt
 WIDE = 120
 
 
+@dataclass
+class Memory:
+    demo: SessionPlan
+    library: Library
+    tab: str = "new"
+    banner: Banner = field(default_factory=Banner)
+    draft: RunDraft | None = None
+    form_row: str = "start"
+    browsed: str | None = None
+    """The task under the cursor in the browser."""
+    filter: str = ""
+    order: SortOrder = field(default_factory=SortOrder)
+    listings: dict[str, Listing] = field(default_factory=dict)
+    selected: str | None = None
+    """The folder of the session that the user picked."""
+
+    @functools.cached_property
+    def digests(self) -> Digests:
+        return Digests(self.library.root)
+
+
 def tab_hint(action: str, words: str) -> Hint:
     return Hint(f"home_{action}", words, f"on_tab('{action}')")
 
 
 class HomeTab(Widget):
     """A binding named `home_NAME` runs `action_NAME` of the tab in view, if it has one."""
-
-    DEFAULT_CSS = """
-    HomeTab {
-        height: 1fr;
-        Menu { height: 1fr; }
-        &.-narrow .side, &.-narrow.-aside .main { display: none; }
-        &.-narrow.-aside .side { display: block; width: 1fr; }
-    }
-    """
 
     NAME: ClassVar[str]
     TITLE: ClassVar[str]
@@ -72,13 +91,15 @@ class HomeTab(Widget):
     def action_back(self) -> None:
         self.is_aside = False
 
-    def settle(self) -> None:
-        """Bring what shows, and the focus, into line with the state."""
+    def sync_view(self) -> None:
+        """Update the widgets and the focus from the state."""
         self.set_class(self.app.size.width < WIDE, "-narrow")
         self.set_class(self.is_aside, "-aside")
         self.draw()
         if self.display:
-            self.screen.set_focus(self.prompt.field if self.prompt.ask else self.menu, scroll_visible=False)
+            self.screen.set_focus(
+                self.prompt.field if self.prompt.request else self.menu, scroll_visible=False
+            )
         self.post_message(self.Changed())
 
     def say(self, banner: Banner) -> None:
@@ -93,14 +114,14 @@ class HomeTab(Widget):
         """At once, so that keys typed ahead reach that tab."""
         self.memory.tab = name
 
-    def leave_for(self, errand: OpenSession) -> None:
-        self.post_message(Chosen(errand))
+    def leave_for(self, result: OpenSession) -> None:
+        self.post_message(SessionChosen(result))
 
     def on_resize(self) -> None:
-        self.settle()
+        self.sync_view()
 
 
-class Chosen(Message):
-    def __init__(self, errand: OpenSession) -> None:
+class SessionChosen(Message):
+    def __init__(self, result: OpenSession) -> None:
         super().__init__()
-        self.errand = errand
+        self.result = result

@@ -1,16 +1,18 @@
-"""The tab that browses tasks, their specs and their conflicts, and hands a pair to the form."""
+"""The tab that browses tasks, their specs and their matrix of conflicts, and hands a pair to the form."""
 
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
-from pairlab.authoring.conflicts import local_reference_merges
+from pairlab.authoring.conflicts import PairMerge, local_reference_merges
 from pairlab.config import Config
 from pairlab.errors import PairlabError
+from pairlab.launch.options import seat_name
 from pairlab.record.settings import Spec
 from pairlab.tasks.cooperbench.dataset import FETCH
 from pairlab.tasks.find import Catalog, named_tasks
@@ -22,23 +24,75 @@ from pairlab_tui.drawing.blocks import Block, Prose
 from pairlab_tui.drawing.specs import spec_blocks
 from pairlab_tui.screens.home.bar import Banner
 from pairlab_tui.screens.home.draft import RunDraft
-from pairlab_tui.screens.home.matrix import FIRST_ROW, Merges, matrix_blocks
-from pairlab_tui.screens.home.memory import Memory
-from pairlab_tui.screens.home.tab import HomeTab, tab_hint
-from pairlab_tui.task_text import task_facts
+from pairlab_tui.screens.home.tab import HomeTab, Memory, tab_hint
+from pairlab_tui.task_text import MARKS, conflict_count, task_facts
+from pairlab_tui.themes import seat_style
 from pairlab_tui.widgets.bars import Hint
-from pairlab_tui.widgets.menu import Menu, Panel, Row
+from pairlab_tui.widgets.menu import Menu, MenuRow, Panel
+
+FIRST_ROW = 1
+"""The block that holds the first feature's row."""
+
+_TONES = {"conflict": "bad", "clean": "good", "identical": "warn"}
+
+Merges = Sequence[PairMerge] | str
+"""Every pair's merge, or words for why they are not known."""
+
+
+def matrix_blocks(specs: Sequence[Spec], merges: Merges, cursor: tuple[int, int] | None) -> list[Block]:
+    """`cursor` holds two features, which on the diagonal are the same one."""
+    known = {} if isinstance(merges, str) else {frozenset(merge.features): merge for merge in merges}
+    width = len(str(specs[-1].feature))
+
+    def cell(row: int, column: int) -> tuple[str, str]:
+        merge = known.get(frozenset((row, column)))
+        mark = MARKS[merge.status] if merge else " " if row == column else "?"
+        tone = _TONES[merge.status] if merge else "muted"
+        if (row, column) == cursor:
+            return f"[{mark}]".rjust(max(3, width + 1)), f"{tone}.chip"
+        return f" {mark} ".rjust(max(3, width + 1)), tone
+
+    def number(feature: int, is_lit: bool) -> tuple[str, str]:
+        return f"{feature:>{max(2, width)}} ", "strong" if is_lit else "muted"
+
+    row_at, column_at = cursor or (None, None)
+    heads = [number(spec.feature, spec.feature == column_at) for spec in specs]
+    blocks: list[Block] = [MenuRow([(" " * (max(2, width) + 1), ""), *heads], [])]
+    for spec in specs:
+        cells = [cell(spec.feature, other.feature) for other in specs]
+        title = (squeeze(spec.title), "strong" if spec.feature in (row_at, column_at) else "")
+        blocks.append(MenuRow([number(spec.feature, spec.feature == row_at), *cells, (" ", "")], [title]))
+    blocks.append(Prose())
+    if cursor:
+        blocks += _pair(specs, cursor, known.get(frozenset(cursor)))
+    if isinstance(merges, str):
+        blocks.append(Prose(squeeze(merges, 600), "muted"))
+    elif merges and not cursor:
+        legend = [("x", "bad"), (" conflict  ", "muted"), (".", "good"), (" clean", "muted")]
+        blocks.append(MenuRow([], [(f"{conflict_count(merges)}   ", ""), *legend]))
+    return blocks
+
+
+def _pair(specs: Sequence[Spec], cursor: tuple[int, int], merge: PairMerge | None) -> list[Block]:
+    titles = {spec.feature: squeeze(spec.title) for spec in specs}
+    blocks: list[Block] = []
+    for position, feature in enumerate(dict.fromkeys(cursor)):
+        seat = seat_name(position)
+        lead = [(f" {seat} ", seat_style(seat, "chip")), (f" {feature:>2}  ", "muted")]
+        blocks.append(MenuRow(lead, [(titles[feature], "")]))
+    if cursor[0] == cursor[1]:
+        blocks.append(Prose("One feature alone: no teammate and no merge.", "muted"))
+    elif merge:
+        words = {
+            "conflict": f"✗ The reference solutions conflict in {squeeze(', '.join(merge.files), 400)}.",
+            "clean": "✓ The reference solutions merge cleanly.",
+            "identical": "✓ The reference solutions are the same.",
+        }
+        blocks.append(Prose(words[merge.status], _TONES[merge.status]))
+    return blocks
 
 
 class TasksTab(HomeTab):
-    DEFAULT_CSS = """
-    TasksTab {
-        .main { width: 2fr; }
-        .side { width: 3fr; }
-        #task-about { height: 9; }
-    }
-    """
-
     NAME, TITLE = "tasks", "Tasks"
     KEYS = ("home_into", "home_out", "home_spec", "home_copy")
 
@@ -85,7 +139,7 @@ class TasksTab(HomeTab):
         facts = task_facts(task)
         # The panel is short, so what could stop a run comes first.
         labels = sorted(facts, key=lambda label: label not in ("About", "Missing", "Network"))
-        rows = [Row([(f"{label:<10}", "muted")], [(squeeze(facts[label]), "")]) for label in labels]
+        rows = [MenuRow([(f"{label:<10}", "muted")], [(squeeze(facts[label]), "")]) for label in labels]
         self._about.fill(squeeze(task.name), [replace(rows[0], most_rows=2), *rows[1:]])
         try:
             self._specs = [feature.spec() for feature in task.features.values()]
@@ -111,7 +165,7 @@ class TasksTab(HomeTab):
         self.draw()
         if click.is_double:
             self.action_enter()
-        self.settle()
+        self.sync_view()
 
     def action_enter(self) -> None:
         if not (self.selected and self._specs):
@@ -168,7 +222,8 @@ class TasksTab(HomeTab):
     def _list(self, catalog: Catalog) -> None:
         self._catalog = catalog
         blocks: list[Block] = [
-            Row([], [(squeeze(task.source), "strong")], [(_size(task), "muted")]) for task in catalog.tasks
+            MenuRow([], [(squeeze(task.source), "strong")], [(_size(task), "muted")])
+            for task in catalog.tasks
         ]
         blocks += [Prose(squeeze(problem, 600), "bad", lead="✗ ") for problem in catalog.problems.values()]
         if not any(task.registered for task in catalog.tasks):

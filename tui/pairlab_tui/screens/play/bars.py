@@ -1,4 +1,4 @@
-"""The rows around the panes: how things stand, the tabs of a small screen, what needs doing, and the keys."""
+"""The rows around the panes: the status, the tabs of a small screen, the banner and the keys."""
 
 from __future__ import annotations
 
@@ -9,16 +9,17 @@ from rich.text import Text
 from pairlab.record import events as ev
 from pairlab.record.state import SeatState
 from pairlab.text.clean import clean_line, squeeze
-from pairlab.text.events import ENDS, clock, conflict_place
+from pairlab.text.events import ENDS, conflict_place
+from pairlab.text.wording import clock
 from pairlab_tui.drawing.blocks import cut, flow, keep_end, spread
 from pairlab_tui.outcomes import HEADLINES
-from pairlab_tui.screens.play.chat import ChatPane
+from pairlab_tui.screens.play.chat import PlayChatPane
+from pairlab_tui.screens.play.code_pane import DrawnRow
 from pairlab_tui.screens.play.documents import Documents
-from pairlab_tui.screens.play.hints import button, hint, key_of
 from pairlab_tui.screens.play.layout import PlayLayout
+from pairlab_tui.screens.play.panes import button, hint, key_of
 from pairlab_tui.screens.play.presence import WARNINGS
 from pairlab_tui.screens.play.seat_client import SeatClient, nature_of
-from pairlab_tui.screens.play.workbench import Line
 from pairlab_tui.themes import seat_style
 
 _TABS = {
@@ -43,31 +44,33 @@ _BRIEFLY = {
 
 
 class Bars:
-    def __init__(self, post: SeatClient, documents: Documents, stage: PlayLayout, chat: ChatPane) -> None:
-        self._post, self._documents, self._stage, self._chat = post, documents, stage, chat
-        self.header, self.tabs = Line(self._header, "raised"), Line(self._tabs)
-        self.banner, self.call = Line(self._banner), Line(self._call)
-        self.keys = Line(self._keys, "raised")
+    def __init__(
+        self, client: SeatClient, documents: Documents, pane_layout: PlayLayout, chat: PlayChatPane
+    ) -> None:
+        self._client, self._documents, self._pane_layout, self._chat = client, documents, pane_layout, chat
+        self.header, self.tabs = DrawnRow(self._header, "raised"), DrawnRow(self._tabs)
+        self.banner, self.call = DrawnRow(self._banner), DrawnRow(self._call)
+        self.keys = DrawnRow(self._keys, "raised")
 
     def update(self) -> None:
-        self.tabs.display = not self._stage.is_roomy and self._stage.current != "cover"
+        self.tabs.display = not self._pane_layout.is_roomy and self._pane_layout.current != "cover"
         self.banner.display = bool(self._standing())
         self.call.display = (
-            bool(self._chat.first_unseen) and self.tabs.display and self._stage.current != "chat"
+            bool(self._chat.first_unseen) and self.tabs.display and self._pane_layout.current != "chat"
         )
         for line in (self.header, self.tabs, self.banner, self.call, self.keys):
             line.redraw()
 
     def _header(self, width: int) -> Text:
-        """Each detail gives way in turn until the row fits."""
-        outlook = self._post.outlook
-        terms = outlook.state.terms
+        """Details are dropped one by one until the row fits."""
+        status = self._client.status
+        terms = status.state.terms
         if terms is None:
             return Text()
         for detail in (2, 1, 0):
             task = Text(keep_end(squeeze(terms.task), 30), "strong") if detail == 2 else Text()
-            you = Text(f"you are {outlook.seat}", seat_style(outlook.seat)) if detail == 2 else Text()
-            partners = [self._partner(seat, detail) for seat in outlook.partners]
+            you = Text(f"you are {status.seat}", seat_style(status.seat)) if detail == 2 else Text()
+            partners = [self._partner(seat, detail) for seat in status.partners]
             left = [
                 task,
                 you,
@@ -85,17 +88,17 @@ class Bars:
         return Text.assemble(" ", spread(first, last, width - 2))
 
     def _clock(self) -> Text:
-        outlook = self._post.outlook
-        left = outlook.seconds_left
-        if left is None or outlook.mode == "over":
-            return Text(clock(outlook.frame.clock), "strong")
+        status = self._client.status
+        left = status.seconds_left
+        if left is None or status.mode == "over":
+            return Text(clock(status.frame.clock), "strong")
         words = f"{clock(math.ceil(left))} left"
         if left <= WARNINGS[1]:
             return Text(f" {words} ", "bad.chip")
         return Text(words, "warn.bold" if left <= WARNINGS[0] else "strong")
 
     def _saving(self) -> Text:
-        if self._post.outlook.mode != "working":
+        if self._client.status.mode != "working":
             return Text()
         if any(document.failure or document.is_contested for document in self._documents.open):
             return button(Text(" NOT SAVED ", "bad.chip"), "save")
@@ -103,7 +106,7 @@ class Bars:
 
     def _partner(self, seat: SeatState, detail: int) -> Text:
         nature = keep_end(nature_of(seat.member), 32) if detail == 2 or seat.member.scripted else ""
-        words, tone = self._post.outlook.status_of(seat)
+        words, tone = self._client.status.status_of(seat)
         return Text.assemble(
             (seat.name, seat_style(seat.name, "bold")),
             (f" {nature}" if nature else "", seat_style(seat.name)),
@@ -112,14 +115,14 @@ class Bars:
         )
 
     def _news(self) -> Text:
-        if not (self._chat.new and self._post.outlook.mode == "working"):
+        if not (self._chat.new and self._client.status.mode == "working"):
             return Text()
         return button(Text(f" {len(self._chat.new)} new: {key_of('chat', self.keys)} ", "warn.chip"), "chat")
 
     def _merge(self, detail: int) -> Text:
-        outlook = self._post.outlook
-        merge = outlook.state.forecast
-        if merge is None or outlook.mode != "working":
+        status = self._client.status
+        merge = status.state.forecast
+        if merge is None or status.mode != "working":
             return Text()
         if merge.status != "conflict":
             return Text("✓ merge clean", "good")
@@ -127,28 +130,28 @@ class Bars:
         return button(Text.assemble((" ✗ CONFLICT ", "bad.chip"), (place, "bad")), "clashes")
 
     def _buttons(self) -> Text:
-        outlook = self._post.outlook
-        if outlook.mode == "paused" and not outlook.state.away:
+        status = self._client.status
+        if status.mode == "paused" and not status.state.away:
             return button(Text(" Resume ", "good.chip"), "pause")
-        if outlook.mode != "working":
+        if status.mode != "working":
             return Text()
         submit = (
-            Text("✓ submitted", "good") if outlook.me.status == "on_call" else Text(" Submit ", "good.chip")
+            Text("✓ submitted", "good") if status.me.status == "on_call" else Text(" Submit ", "good.chip")
         )
         return Text(" ").join([button(Text(" Pause ", "team.chip"), "pause"), button(submit, "submit")])
 
     def _tabs(self, width: int) -> Text:
-        """The gaps give way, and then the keys, so that no tab is cut."""
-        zoomed = hint("zoom", "zoom out", self.keys) if self._stage.is_zoomed else Text()
+        """The gaps are dropped first and then the keys, so that no tab is cut."""
+        zoomed = hint("zoom", "zoom out", self.keys) if self._pane_layout.is_zoomed else Text()
         for gap, shows_keys in (("  ", True), (" ", True), ("  ", False), (" ", False)):
-            tabs = Text(gap).join(self._tab(name, shows_key=shows_keys) for name in self._stage.offered)
+            tabs = Text(gap).join(self._tab(name, shows_key=shows_keys) for name in self._pane_layout.offered)
             if tabs.cell_len + zoomed.cell_len + bool(zoomed) <= width - 2:
                 break
         return Text.assemble(" ", spread(tabs, zoomed, width - 2))
 
     def _tab(self, name: str, *, shows_key: bool) -> Text:
-        is_shown = name == self._stage.current
-        title = self._post.outlook.chat_name.capitalize() if name == "chat" else _TABS[name]
+        is_shown = name == self._pane_layout.current
+        title = self._client.status.chat_name.capitalize() if name == "chat" else _TABS[name]
         key = (f"{key_of(name, self.keys)} " * shows_key, "muted")
         tab = Text.assemble(key, (title, "strong" if is_shown else "plain"))
         tab.stylize("underline" if is_shown else "")
@@ -158,16 +161,16 @@ class Bars:
 
     def _standing(self) -> tuple[str, str, Text] | None:
         """The most pressing thing to say, its tone, and what to do about it."""
-        outlook, keys = self._post.outlook, self.keys
-        me, state = outlook.me, outlook.state
-        if outlook.mode == "briefing":
+        status, keys = self._client.status, self.keys
+        me, state = status.me, status.state
+        if status.mode == "briefing":
             return self._before_the_start(), "muted", Text()
-        if outlook.mode == "over":
+        if status.mode == "over":
             return self._after_the_end()
         if state.paused:
             return None
-        if outlook.lock and me.status != "on_call":
-            return outlook.lock, "warn", hint("team", "team", keys)
+        if status.lock and me.status != "on_call":
+            return status.lock, "warn", hint("team", "team", keys)
         if document := self._documents.contested:
             name = keep_end(clean_line(document.path), 24)
             return (
@@ -178,33 +181,33 @@ class Bars:
         if document := next((document for document in self._documents.open if document.failure), None):
             return f"Not saved, and retrying: {squeeze(document.failure)}", "bad", Text()
         if me.status == "on_call":
-            return f"Submitted. Stay here: {outlook.callers} puts you back to work.", "good", Text()
+            return f"Submitted. Stay here: {status.callers} puts you back to work.", "good", Text()
         if me.submitted:
             return "You are back at work, and must submit again.", "warn", hint("submit", "submit", keys)
         return None
 
     def _before_the_start(self) -> str:
-        outlook = self._post.outlook
-        if outlook.me.status == "ready":
+        status = self._client.status
+        if status.me.status == "ready":
             return "Waiting for the others to be ready."
-        if outlook.me.status != "reading":
+        if status.me.status != "reading":
             return "Setting up your workspace. You can read meanwhile."
-        if outlook.frame.clock:
-            return f"The work and the {outlook.chat_name} so far are kept. Enter restarts the clock."
+        if status.frame.clock:
+            return f"The work and the {status.chat_name} so far are kept. Enter restarts the clock."
         return "Take your time. Nobody starts, nor does the clock, until you press Enter."
 
     def _after_the_end(self) -> tuple[str, str, Text]:
-        outlook = self._post.outlook
+        status = self._client.status
         late = " Your last keystrokes were not saved." if self._documents.unsaved else ""
-        if verdict := outlook.state.verdict:
+        if verdict := status.state.verdict:
             headline, tone = HEADLINES[verdict.outcome]
             return f"{headline}.{late}", tone, hint("menu", "quit", self.keys)
-        if outlook.frame.is_abandoned:
-            problem = f"The session was interrupted.{late} {squeeze(outlook.frame.problem)}"
+        if status.frame.is_abandoned:
+            problem = f"The session was interrupted.{late} {squeeze(status.frame.problem)}"
             return problem, "bad", hint("menu", "quit", self.keys)
-        ending = "Time is up" if outlook.me.end == "time_limit" else ENDS[outlook.me.end].capitalize()
+        ending = "Time is up" if status.me.end == "time_limit" else ENDS[status.me.end].capitalize()
         next_up = (
-            "Running the hidden tests…" if outlook.state.phase == "judging" else "Waiting for the others."
+            "Running the hidden tests…" if status.state.phase == "judging" else "Waiting for the others."
         )
         return f"{ending}.{late} {next_up}", "warn", Text()
 
@@ -223,11 +226,11 @@ class Bars:
         return Text.assemble(" ", spread(text, reply, width - 2), style=seat_style(seat, "wash"))
 
     def _keys(self, width: int) -> Text:
-        outlook = self._post.outlook
-        offers, gap = outlook.offers, 3 if width >= 140 else 2
-        wanted = (*_ROOMY_KEYS, *_KEYS) if self._stage.is_roomy else (("test", "test"), *_KEYS)
+        status = self._client.status
+        offers, gap = status.offers, 3 if width >= 140 else 2
+        wanted = (*_ROOMY_KEYS, *_KEYS) if self._pane_layout.is_roomy else (("test", "test"), *_KEYS)
         hints, pinned = (
-            [hint(name, outlook.title_of(name, words), self.keys) for name, words in group if offers(name)]
+            [hint(name, status.title_of(name, words), self.keys) for name, words in group if offers(name)]
             for group in (wanted, (("go", "more"), ("help", "help"), ("menu", "menu")))
         )
         right = Text(" " * gap).join(pinned)

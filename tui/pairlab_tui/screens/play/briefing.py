@@ -14,7 +14,7 @@ from pairlab.text.clean import squeeze
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, spread
 from pairlab_tui.drawing.boards import guide_blocks
 from pairlab_tui.drawing.specs import spec_blocks
-from pairlab_tui.screens.play.hints import key_of
+from pairlab_tui.screens.play.panes import key_of
 from pairlab_tui.screens.play.seat_client import SeatStatus, nature_of
 from pairlab_tui.themes import seat_style
 from pairlab_tui.widgets.help_sheet import KeyTable
@@ -53,19 +53,19 @@ class _Beside:
         return [Text.assemble(spread(first, Text(), column + GAP), second) for first, second in pairs]
 
 
-def briefing_blocks(outlook: SeatStatus, widget: Widget) -> list[Block]:
-    offered = [(name, outlook.title_of(name, words)) for name, words in _MAIN_KEYS if outlook.has(name)]
+def briefing_blocks(status: SeatStatus, widget: Widget) -> list[Block]:
+    offered = [(name, status.title_of(name, words)) for name, words in _MAIN_KEYS if status.has(name)]
     keys = KeyTable(tuple((key_of(name, widget), words) for name, words in offered))
     legend = Prose("^ is Ctrl. Files save themselves as you type.", "muted")
-    rules = [Rule("The rules"), *rule_blocks(outlook, widget), Prose(), Rule("Main keys"), keys, legend]
-    return [Prose(), _Beside(spec_blocks(outlook.me.specs, seat_style(outlook.seat, "bold")), rules)]
+    rules = [Rule("The rules"), *rule_blocks(status, widget), Prose(), Rule("Main keys"), keys, legend]
+    return [Prose(), _Beside(spec_blocks(status.me.specs, seat_style(status.seat, "bold")), rules)]
 
 
-def rule_blocks(outlook: SeatStatus, widget: Widget) -> list[Block]:
-    terms = outlook.state.terms
+def rule_blocks(status: SeatStatus, widget: Widget) -> list[Block]:
+    terms = status.state.terms
     if terms is None:
         return []
-    rules = _team_rules(outlook) if outlook.partners else ["When you submit, hidden tests run on your work."]
+    rules = _team_rules(status) if status.partners else ["When you submit, hidden tests run on your work."]
     runner = " and to the test runner's configuration" if rules_in(terms).guards_runner else ""
     rules.append(
         "The files as you leave them are your submission; there is no need to commit. "
@@ -81,36 +81,36 @@ def rule_blocks(outlook: SeatStatus, widget: Widget) -> list[Block]:
         rules.append("Commands run in a sandbox with no network.")
     rules.append("Your edits, commands and messages are recorded.")
     blocks = [*(Prose(rule, lead="• ", has_code=True) for rule in rules), *guide_blocks(terms.guides)]
-    if outlook.has("tools"):
+    if status.has("tools"):
         team, tools = key_of("team", widget), key_of("tools", widget)
         blocks += [Prose(), Prose(f"Each of these tools is a form, under {team} or {tools}.", "muted")]
     return blocks
 
 
-def _team_rules(outlook: SeatStatus) -> list[str]:
+def _team_rules(status: SeatStatus) -> list[str]:
     team = " and ".join(
         f"{seat.name} ({'scripted: ' * seat.member.scripted}"
         f"{squeeze(seat.member.label) if seat.member.scripted else nature_of(seat.member)})"
-        for seat in outlook.partners
+        for seat in status.partners
     )
-    terms = outlook.state.terms
+    terms = status.state.terms
     rescue = describe_rescue(terms) if terms else ""
-    hidden = "spec" if outlook.reveals("diff") else "spec or files"
-    talk = "You share a chat." if outlook.has_chat else "There is no chat."
+    hidden = "spec" if status.reveals("diff") else "spec or files"
+    talk = "You share a chat." if status.has_chat else "There is no chat."
     rules = [
-        f"You are {outlook.seat}, in a team with {team}. Each builds a different feature, at the same time,"
+        f"You are {status.seat}, in a team with {team}. Each builds a different feature, at the same time,"
         f" in a separate copy of the repository. Nobody sees another's {hidden}. {talk}",
         f"When all have submitted, git merges the copies. Every feature must pass its hidden tests. {rescue}"
         if rescue
         else "When all have submitted, git merges the copies with nobody there to resolve conflicts. The team"
         " succeeds only if the merge is clean and every feature passes its hidden tests.",
         "Two changes conflict if they touch the same or adjacent lines, unless they are identical.",
-        f"After you submit, {outlook.callers} calls you back. Then submit again."
+        f"After you submit, {status.callers} calls you back. Then submit again."
         if rules_in(terms).on_call
         else "Submitting is final: after it you read no message and change nothing.",
     ]
-    if outlook.reveals("diff"):
+    if status.reveals("diff"):
         rules.append("Everyone can see everyone's diff.")
-    if outlook.reveals("forecast"):
+    if status.reveals("forecast"):
         rules.append("Everyone is told whether the work would merge, and which of their own lines clash.")
     return rules

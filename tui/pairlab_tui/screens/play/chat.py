@@ -1,4 +1,4 @@
-"""The chat: every message in full, a draft that keeps, and receipts for what was really on screen."""
+"""The chat: every message in full, the draft, and read receipts for what was really on screen."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from pairlab.record import events as ev
 from pairlab.record.state import Entry, Message
 from pairlab.session.commands import MarkRead, SendMessage
 from pairlab.text.clean import clean
-from pairlab.text.events import clock, receipts
+from pairlab.text.events import receipts
+from pairlab.text.wording import clock
 from pairlab_tui.drawing.blocks import Block, Lazy, spread, with_code, wrap
 from pairlab_tui.drawing.boards import NewsBlock
 from pairlab_tui.drawing.entries import ChatBlock
-from pairlab_tui.screens.play.hints import hint
-from pairlab_tui.screens.play.panes import PromptPane, key_notes
+from pairlab_tui.screens.play.panes import PromptPane, hint, key_notes
 from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient
 from pairlab_tui.themes import seat_style
 from pairlab_tui.widgets.pane import Tab
@@ -53,9 +53,9 @@ def _rows_of(line: str, width: int) -> list[Text]:
     return [first, *(Text.assemble(("↪ ", "muted"), row) for row in rest)]
 
 
-class ChatPane(PromptPane):
-    def __init__(self, post: SeatClient) -> None:
-        super().__init__(post, "Chat")
+class PlayChatPane(PromptPane):
+    def __init__(self, client: SeatClient) -> None:
+        super().__init__(client, "Chat")
         self.placeholder = "No messages yet"
         self.new: set[int] = set()
         """What has come since the person was last in this pane, whether or not it showed."""
@@ -67,31 +67,31 @@ class ChatPane(PromptPane):
         self._held_since = 0
 
     def update(self) -> None:
-        outlook = self.post.outlook
-        if not outlook.has_chat:
+        status = self.client.status
+        if not status.has_chat:
             self.tabs, self.placeholder = [Tab("News")], "No news yet. There is no chat in this session."
-        arrivals = {event.seq for event in outlook.unread} - self._known
-        if outlook.mode != "briefing":
-            # Nothing records the reading of news that wakes nobody, so what came before a resume is old.
-            events = (self._entry(at).event for at in range(self._entries_known, len(outlook.state.chat)))
+        arrivals = {event.seq for event in status.unread} - self._known
+        if status.mode != "briefing":
+            # News that wakes nobody has no read receipt, so any from before a resume counts as read.
+            events = (self._entry(at).event for at in range(self._entries_known, len(status.state.chat)))
             arrivals |= {
                 event.seq
                 for event in events
-                if isinstance(event, ev.ProtocolEvent) and event.is_news_to(outlook.seat)
+                if isinstance(event, ev.ProtocolEvent) and event.is_news_to(status.seat)
             }
-        self._entries_known = len(outlook.state.chat)
+        self._entries_known = len(status.state.chat)
         self._known |= arrivals
         self.new |= arrivals
-        self.viewport.blocks = Lazy(len(outlook.state.chat), self._block)
+        self.viewport.blocks = Lazy(len(status.state.chat), self._block)
         self.redraw()
 
     @property
     def has_draft(self) -> bool:
-        return self.post.outlook.has_chat
+        return self.client.status.has_chat
 
     @property
     def first_unseen(self) -> ev.Sent | ev.ProtocolEvent | None:
-        state = self.post.outlook.state
+        state = self.client.status.state
         seq = min(self.new - self._seen, default=None)
         event = None if seq is None else state.story[state.positions[seq]].event
         return event if isinstance(event, ev.Sent | ev.ProtocolEvent) else None
@@ -100,7 +100,7 @@ class ChatPane(PromptPane):
         """Call only while the person can see this pane."""
         if not (self.size and self.viewport.height):
             return
-        me, positions = self.post.outlook.me, self.post.outlook.state.positions
+        me, positions = self.client.status.me, self.client.status.state.positions
         unread = sorted((*me.unread, *me.alerts))
         # A protocol can wake a seat without a word, which leaves nothing to show.
         self._seen |= {seq for seq in unread if seq not in positions}
@@ -112,7 +112,7 @@ class ChatPane(PromptPane):
             self.redraw()
         first_unseen = next((seq for seq in unread if seq not in self._seen), None)
         up_to = max((seq for seq in unread if first_unseen is None or seq < first_unseen), default=0)
-        if up_to > self._marked and self.post.outlook.mode == "working":
+        if up_to > self._marked and self.client.status.mode == "working":
             self._marked = up_to
             self.run_worker(self._mark_read(up_to))
 
@@ -134,14 +134,14 @@ class ChatPane(PromptPane):
         return True
 
     def invitation(self) -> str:
-        outlook = self.post.outlook
-        if outlook.mode == "over":
+        status = self.client.status
+        if status.mode == "over":
             return "The chat is closed"
-        names = ", ".join(seat.name for seat in outlook.partners if seat.status != "ended")
+        names = ", ".join(seat.name for seat in status.partners if seat.status != "ended")
         return f"Message {names}" if names else "Nobody is left to read a message"
 
     def advice(self) -> Text:
-        if self.post.outlook.mode == "over":
+        if self.client.status.mode == "over":
             return Text()
         if self.has_focus:
             return key_notes(("enter", "send"), ("^J", "new line"), ("pgup", "scroll"))
@@ -152,18 +152,18 @@ class ChatPane(PromptPane):
 
     async def _send(self) -> None:
         text = self.draft.text.strip("\n").rstrip()
-        if text and await self.post.ask(SendMessage(text=text), "Not sent; your draft is kept"):
+        if text and await self.client.request(SendMessage(text=text), "Not sent; your draft is kept"):
             self.draft.replace("")
             self.follow()
 
     async def _mark_read(self, up_to: int) -> None:
         with contextlib.suppress(*FAILURES):
-            await self.post.connection.send(MarkRead(up_to=up_to))
+            await self.client.connection.send(MarkRead(up_to=up_to))
             return
         self._marked = 0
 
     def _entry(self, index: int) -> Entry:
-        state = self.post.outlook.state
+        state = self.client.status.state
         return state.story[state.chat[index]]
 
     def _block(self, index: int) -> Block:
@@ -172,13 +172,13 @@ class ChatPane(PromptPane):
             return NewsBlock(entry.event, is_spaced=index > 0, is_new=entry.event.seq in self.new)
         if not isinstance(entry, Message):
             return ChatBlock(entry, is_spaced=index > 0 and isinstance(self._entry(index - 1), Message))
-        sender = self.post.outlook.state.seats[entry.event.seat].member
-        is_mine, is_new = sender.name == self.post.seat, entry.event.seq in self.new
+        sender = self.client.status.state.seats[entry.event.seat].member
+        is_mine, is_new = sender.name == self.client.seat, entry.event.seq in self.new
         return _Bubble(entry, is_mine, sender.scripted, is_new, is_spaced=index > 0)
 
     def _bring_into_view(self, seq: int) -> None:
         """Start at the first unread message if the end would hide it, unless the person may be reading."""
-        state, viewport = self.post.outlook.state, self.viewport
+        state, viewport = self.client.status.state, self.viewport
         was_left_behind = viewport.held == self._held_for_reading and seq > self._held_since
         if viewport.held is None or (was_left_behind and not self.has_focus):
             self._held_since = state.seq

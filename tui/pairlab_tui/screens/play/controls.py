@@ -8,9 +8,9 @@ from functools import partial
 
 from pairlab.session.commands import Ready
 from pairlab_tui.screens.overlay import PlayOverlay
-from pairlab_tui.screens.play import guides
-from pairlab_tui.screens.play.calls import Calls
-from pairlab_tui.screens.play.chat import ChatPane
+from pairlab_tui.screens.play import menus
+from pairlab_tui.screens.play.chat import PlayChatPane
+from pairlab_tui.screens.play.code_pane import CodePane
 from pairlab_tui.screens.play.documents import Document, Documents
 from pairlab_tui.screens.play.end_actions import EndActions
 from pairlab_tui.screens.play.external_tools import ExternalTools
@@ -19,81 +19,89 @@ from pairlab_tui.screens.play.layout import PlayLayout
 from pairlab_tui.screens.play.navigation import Navigation
 from pairlab_tui.screens.play.picker import Picker, among
 from pairlab_tui.screens.play.presence import Presence
-from pairlab_tui.screens.play.read_only_panes import ChangesPane, Cover, SpecPane
+from pairlab_tui.screens.play.read_only_panes import ChangesPane, Cover, PlaySpecPane
 from pairlab_tui.screens.play.seat_client import SeatClient
 from pairlab_tui.screens.play.shell import ShellPane
 from pairlab_tui.screens.play.team import TeamPane
+from pairlab_tui.screens.play.tool_calls import ToolCalls
 from pairlab_tui.screens.play.tree import TreePane
-from pairlab_tui.screens.play.workbench import Workbench
 from pairlab_tui.widgets.dialog import Dialog
 
 MOST_LINES_QUOTED = 40
 
-Part = TreePane | ChangesPane | ShellPane | Cover | SpecPane | TeamPane | ChatPane | Workbench
+Part = TreePane | ChangesPane | ShellPane | Cover | PlaySpecPane | TeamPane | PlayChatPane | CodePane
 
 _CHANGING_FILES = ("new", "rename", "delete", "own_editor")
 
 
 class Controls:
     def __init__(
-        self, post: SeatClient, redraw: Callable[[], None], editor: str | None, *, hosted: bool, remote: bool
+        self,
+        client: SeatClient,
+        redraw: Callable[[], None],
+        editor: str | None,
+        *,
+        hosted: bool,
+        remote: bool,
     ) -> None:
-        self._post, self._redraw = post, redraw
-        self.presence = Presence(post)
-        self.documents = documents = Documents(post, redraw)
-        self.bench = bench = Workbench(post, documents)
-        self.filing = filing = FileActions(
-            post,
+        self._client, self._redraw = client, redraw
+        self.presence = Presence(client)
+        self.documents = documents = Documents(client, redraw)
+        self.code_pane = code_pane = CodePane(client, documents)
+        self.file_actions = file_actions = FileActions(
+            client,
             documents,
-            bench,
+            code_pane,
             show=self.show,
-            go_to_code=lambda: self.stage.go("code"),
+            go_to_code=lambda: self.pane_layout.go("code"),
             edit_outside=lambda path: self._tools.edit(path),
         )
-        self.ending = EndActions(
-            post,
+        self.end_actions = EndActions(
+            client,
             documents,
-            filing,
+            file_actions,
             show=self.show,
             go_to_chat=partial(self._go, "chat"),
-            leave=post.screen.dismiss,
+            leave=client.screen.dismiss,
             hosted=hosted,
         )
-        self._finding = Navigation(post, filing, bench)
+        self._navigation = Navigation(client, file_actions, code_pane)
         self._tools = ExternalTools(
-            post,
+            client,
             self.presence,
             editor,
             show=self.show,
-            save=filing.save,
+            save=file_actions.save,
             on_return=documents.take_in_outside_changes,
             remote=remote,
         )
-        self.chat, self.shell = ChatPane(post), ShellPane(post, filing.save)
-        self._calls = Calls(post, documents, bench, show=self.show, is_chat_shown=self._is_chat_shown)
-        self.tree = TreePane(post, filing.open)
-        self._diff, self._partner_diff = ChangesPane(post, filing.open), ChangesPane(post, None)
+        self.chat, self.shell = PlayChatPane(client), ShellPane(client, file_actions.save)
+        self._calls = ToolCalls(
+            client, documents, code_pane, show=self.show, is_chat_shown=self._is_chat_shown
+        )
+        self.tree = TreePane(client, file_actions.open)
+        self._diff, self._partner_diff = ChangesPane(client, file_actions.open), ChangesPane(client, None)
         self.panes: dict[str, Part] = {
             "files": self.tree,
-            "code": bench,
+            "code": code_pane,
             "diff": self._diff,
             "partner_diff": self._partner_diff,
             "shell": self.shell,
-            "cover": Cover(post, self._begin),
-            "spec": SpecPane(post),
-            "team": TeamPane(post, self._calls),
+            "cover": Cover(client, self._begin),
+            "spec": PlaySpecPane(client),
+            "team": TeamPane(client, self._calls),
             "chat": self.chat,
         }
-        self.stage = PlayLayout(post, self.panes)
+        self.pane_layout = PlayLayout(client, self.panes)
 
     async def perform(self, name: str) -> None:
         """Call this on the app's own task, which routes no further key until it is done."""
         await self.close_dialog()
-        outlook = self._post.outlook
-        if name in _CHANGING_FILES and outlook.offers(name) and outlook.lock:
-            self._post.tell(outlook.lock, "warning")
-        elif outlook.offers(name):
-            self.stage.follow_focus()
+        status = self._client.status
+        if name in _CHANGING_FILES and status.offers(name) and status.lock:
+            self._client.notify(status.lock, "warning")
+        elif status.offers(name):
+            self.pane_layout.follow_focus()
             outcome = self._handlers().get(name, partial(self._edit, name))()
             if inspect.isawaitable(outcome):
                 await outcome
@@ -102,123 +110,132 @@ class Controls:
     async def show(self, dialog: Dialog) -> None:
         await self.close_dialog()
         overlay = PlayOverlay(dialog, self.perform)
-        await self._post.screen.app.push_screen(overlay)
+        await self._client.screen.app.push_screen(overlay)
         overlay.set_focus(dialog)
 
     async def close_dialog(self) -> None:
-        if isinstance(overlay := self._post.screen.app.screen, PlayOverlay):
+        if isinstance(overlay := self._client.screen.app.screen, PlayOverlay):
             await overlay.dialog.finish()
 
     def _handlers(self) -> dict[str, Callable[[], object]]:
-        post, stage, filing, finding = self._post, self.stage, self.filing, self._finding
+        client, pane_layout, file_actions, navigation = (
+            self._client,
+            self.pane_layout,
+            self.file_actions,
+            self._navigation,
+        )
         return {
-            **{name: partial(stage.toggle, name) for name in ("chat", "spec", "code", "files", "shell")},
-            "team": partial(stage.toggle, "team"),
+            **{
+                name: partial(pane_layout.toggle, name) for name in ("chat", "spec", "code", "files", "shell")
+            },
+            "team": partial(pane_layout.toggle, "team"),
             "tools": lambda: self.show(Picker("Team tools", among(self._calls.menu()))),
             "diff": self._show_diff,
             "partner_diff": self._show_partner_diff,
             "clashes": self._show_clashes,
-            "next_pane": stage.next_pane,
+            "next_pane": pane_layout.next_pane,
             "zoom": self._zoom,
-            "theme": partial(post.screen.app.run_action, "switch_theme"),
-            "open": lambda: self.show(finding.by_name(list(self.tree.changes))),
+            "theme": partial(client.screen.app.run_action, "switch_theme"),
+            "open": lambda: self.show(navigation.by_name(list(self.tree.changes))),
             "search": self._search,
             "line": self._go_to_line,
             "jump": self._jump,
-            "save": filing.save,
-            "new": lambda: filing.new(self._path_in_hand()),
-            "rename": partial(self._with_a_path, filing.rename),
-            "delete": partial(self._with_a_path, filing.delete),
-            "next_tab": partial(filing.next_tab, 1),
-            "previous_tab": partial(filing.next_tab, -1),
-            "close_tab": filing.close_tab,
+            "save": file_actions.save,
+            "new": lambda: file_actions.new(self._path_in_hand()),
+            "rename": partial(self._with_a_path, file_actions.rename),
+            "delete": partial(self._with_a_path, file_actions.delete),
+            "next_tab": partial(file_actions.next_tab, 1),
+            "previous_tab": partial(file_actions.next_tab, -1),
+            "close_tab": file_actions.close_tab,
             "test": self._test,
             "quote": self._quote,
-            "copy": lambda: self.show(guides.clippings(post, self.shell.output)),
+            "copy": lambda: self.show(menus.clippings(client, self.shell.output)),
             "own_editor": self._own_editor,
             "terminal": self._tools.terminal,
             "workspace": self._tools.workspace,
-            "submit": self.ending.submit,
-            "pause": self.ending.pause,
-            "menu": self.ending.menu,
-            "palette": lambda: self.show(guides.palette(post, self.perform, self._calls.menu())),
-            "help": lambda: self.show(guides.help_sheet(post)),
-            "go": lambda: self.show(guides.letters(post, self.perform)),
+            "submit": self.end_actions.submit,
+            "pause": self.end_actions.pause,
+            "menu": self.end_actions.menu,
+            "palette": lambda: self.show(menus.palette(client, self.perform, self._calls.menu())),
+            "help": lambda: self.show(menus.help_sheet(client)),
+            "go": lambda: self.show(menus.letters(client, self.perform)),
         }
 
     async def _begin(self) -> None:
-        await self._post.ask(Ready(), "Could not start")
+        await self._client.request(Ready(), "Could not start")
 
     async def _go(self, pane: str) -> None:
-        self.stage.go(pane)
+        self.pane_layout.go(pane)
 
     def _is_chat_shown(self) -> bool:
-        return "chat" in self.stage.shown
+        return "chat" in self.pane_layout.shown
 
     def _document(self) -> Document | None:
-        if self.bench.current is None:
-            self._post.tell("Open a file first.")
-        return self.bench.current
+        if self.code_pane.current is None:
+            self._client.notify("Open a file first.")
+        return self.code_pane.current
 
     def _path_in_hand(self) -> str | None:
-        if self.stage.current == "files":
+        if self.pane_layout.current == "files":
             return self.tree.selected_file
-        return self.bench.current.path if self.bench.current else None
+        return self.code_pane.current.path if self.code_pane.current else None
 
     async def _with_a_path(self, run: Callable[[str], Awaitable[None]]) -> None:
         if path := self._path_in_hand():
             await run(path)
         else:
-            self._post.tell("Go to a file first, in the editor or the tree.")
+            self._client.notify("Go to a file first, in the editor or the tree.")
 
     def _edit(self, name: str) -> None:
         if document := self._document():
-            self.stage.go("code")
+            self.pane_layout.go("code")
             document.pane.perform(name)
 
     def _zoom(self) -> None:
-        self.stage.is_zoomed = self.stage.is_roomy
+        self.pane_layout.is_zoomed = self.pane_layout.is_roomy
 
     async def _show_diff(self) -> None:
-        self.stage.toggle("diff")
-        if self._post.outlook.mode == "working":
+        self.pane_layout.toggle("diff")
+        if self._client.status.mode == "working":
             await self.documents.save()
 
     def _show_partner_diff(self) -> None:
         """Its key leads through each teammate's diff, and then back."""
-        names = [seat.name for seat in self._post.outlook.partners]
-        position = names.index(self._partner_diff.owner) + 1 if self.stage.current == "partner_diff" else 0
+        names = [seat.name for seat in self._client.status.partners]
+        position = (
+            names.index(self._partner_diff.owner) + 1 if self.pane_layout.current == "partner_diff" else 0
+        )
         if position < len(names):
             self._partner_diff.turn_to(names[position])
         if position in (0, len(names)):
-            self.stage.toggle("partner_diff")
+            self.pane_layout.toggle("partner_diff")
 
     def _show_clashes(self) -> None:
-        forecast = self._post.outlook.state.forecast
+        forecast = self._client.status.state.forecast
         if forecast and forecast.clashes:
-            self.stage.go("diff")
+            self.pane_layout.go("diff")
             self._diff.go_to_clash()
         else:
-            self._post.tell("Nothing clashes now.")
+            self._client.notify("Nothing clashes now.")
 
     async def _search(self) -> None:
         await self.documents.save()
-        await self._post.hear_of_it()
-        await self.show(self._finding.by_text())
+        await self._client.sync()
+        await self.show(self._navigation.by_text())
 
     async def _go_to_line(self) -> None:
         if document := self._document():
-            await self.show(self._finding.by_number(document.path, len(document.editor.buffer.lines)))
+            await self.show(self._navigation.by_number(document.path, len(document.editor.buffer.lines)))
 
     async def _jump(self) -> None:
-        await self.show(await self._finding.by_quotation(self.shell.output))
+        await self.show(await self._navigation.by_quotation(self.shell.output))
 
     async def _test(self) -> None:
-        terms = self._post.outlook.state.terms
+        terms = self._client.status.state.terms
         if not (terms and terms.test_command):
-            self._post.tell("This task names no test command. Run your own in the shell.", "warning")
-        elif await self.shell.run(terms.test_command) and "shell" not in self.stage.shown:
-            self.stage.go("shell")
+            self._client.notify("This task names no test command. Run your own in the shell.", "warning")
+        elif await self.shell.run(terms.test_command) and "shell" not in self.pane_layout.shown:
+            self.pane_layout.go("shell")
 
     def _quote(self) -> None:
         if document := self._document():
@@ -226,10 +243,10 @@ class Controls:
             first, last = editor.selected_lines
             place = f"{document.path}:{first}" + (f"-{last}" if last > first else "")
             self.chat.quote(place, editor.selected_text if last - first < MOST_LINES_QUOTED else "")
-            self.stage.go("chat")
+            self.pane_layout.go("chat")
 
     async def _own_editor(self) -> None:
-        path, document = self._path_in_hand() or ".", self.bench.current
+        path, document = self._path_in_hand() or ".", self.code_pane.current
         await self._tools.edit(
             path, document.editor.cursor_line if document and document.path == path else None
         )

@@ -23,7 +23,7 @@ LAST_SECONDS = 10
 class Document:
     pane: EditorPane
     saved: bytes | None
-    """What the workspace held when last heard from. None if there was no such file."""
+    """The workspace's content at the last read or save. None if there was no such file."""
     base_tree: str
     base: bytes | None
     """The file in `base_tree`, which its marks compare it with."""
@@ -46,11 +46,11 @@ class Document:
 
 
 class Documents:
-    def __init__(self, post: SeatClient, on_change: Callable[[], None]) -> None:
+    def __init__(self, client: SeatClient, on_change: Callable[[], None]) -> None:
         self.open: list[Document] = []
         self.turn = asyncio.Lock()
         """Held while a file is read, written or moved, so that each sees what the last one left."""
-        self._post = post
+        self._client = client
         self._on_change = on_change
         self._edited = asyncio.Event()
 
@@ -75,7 +75,7 @@ class Documents:
             if not self._could_end_any_moment():
                 await asyncio.sleep(AUTOSAVE_SECONDS)
             self._edited.clear()
-            if self._post.outlook.mode != "over" and not await self.save():
+            if self._client.status.mode != "over" and not await self.save():
                 await asyncio.sleep(RETRY_SECONDS if any(each.failure for each in self.open) else 0)
                 if any(document.failure for document in self.open):
                     self._edited.set()
@@ -95,9 +95,11 @@ class Documents:
                     await self._compare(document)
         self._on_change()
 
-    async def settle(self, document: Document, *, keep_mine: bool) -> None:
+    async def resolve(self, document: Document, *, keep_mine: bool) -> None:
         async with self.turn:
-            answer = await self._post.ask(OpenFile(path=document.path, quietly=True), "Could not read it")
+            answer = await self._client.request(
+                OpenFile(path=document.path, quietly=True), "Could not read it"
+            )
             if answer is None:
                 return
             document.is_contested = False
@@ -109,16 +111,16 @@ class Documents:
         self._on_change()
 
     def _could_end_any_moment(self) -> bool:
-        outlook = self._post.outlook
-        left = outlook.seconds_left
-        return outlook.me.status == "on_call" or (left is not None and left <= LAST_SECONDS)
+        status = self._client.status
+        left = status.seconds_left
+        return status.me.status == "on_call" or (left is not None and left <= LAST_SECONDS)
 
     async def _save(self, document: Document) -> bool:
         version, content = document.editor.buffer.version, document.editor.content
         replaces = None if document.saved is None else digest(document.saved)
         command = SaveFile(path=document.path, content=base64.b64encode(content).decode(), replaces=replaces)
         try:
-            answer = await self._post.connection.send(command)
+            answer = await self._client.connection.send(command)
         except FAILURES as error:
             document.failure = str(error) or type(error).__name__
             self._edited.set()
@@ -129,7 +131,7 @@ class Documents:
         return not answer.stale
 
     async def _compare(self, document: Document) -> None:
-        send, tree, base = self._post.connection.send, self._post.outlook.state.base, document.base
+        send, tree, base = self._client.connection.send, self._client.status.state.base, document.base
         if tree != document.base_tree:
             base = (await send(ReadFile(tree=tree, path=document.path))).data
         found = (await send(OpenFile(path=document.path, quietly=True))).data
@@ -160,10 +162,12 @@ class Documents:
                 self._edited.set()
 
     def _take(self, document: Document, content: bytes | None) -> None:
-        """A file that has gone stays open, so that its text can still be had."""
+        """A file that has gone stays open, so that its text can be recovered."""
         if content is not None and (reason := why_not_editable(content)):
             self.open.remove(document)
-            self._post.tell(f"{document.path} was changed outside, and has been closed. {reason}", "warning")
+            self._client.notify(
+                f"{document.path} was changed outside, and has been closed. {reason}", "warning"
+            )
             return
         if content is not None:
             document.editor.reload(content)

@@ -175,7 +175,7 @@ def editor_in_sandbox(configured: str | None, path: str, line: int | None) -> st
 class ExternalTools:
     def __init__(
         self,
-        post: SeatClient,
+        client: SeatClient,
         presence: Presence,
         editor: str | None,
         *,
@@ -185,7 +185,7 @@ class ExternalTools:
         remote: bool,
     ) -> None:
         self._is_remote = remote
-        self._post, self._presence, self._editor = post, presence, editor
+        self._client, self._presence, self._editor = client, presence, editor
         self._show, self._save, self._on_return = show, save, on_return
         self._is_out = False
 
@@ -200,7 +200,7 @@ class ExternalTools:
             try:
                 command = editor_command(self._editor, file, line)
             except InputError as error:
-                self._post.tell(str(error), "error", title="No editor")
+                self._client.notify(str(error), "error", title="No editor")
             else:
                 self._go_out(partial(self._run_editor, command, workspace))
 
@@ -210,32 +210,32 @@ class ExternalTools:
 
     async def workspace(self) -> None:
         if self._is_remote:
-            self._post.tell("Your workspace is on another machine, so an IDE cannot open it.", "warning")
+            self._client.notify("Your workspace is on another machine, so an IDE cannot open it.", "warning")
         elif await self._save() and (path := await self._locate(".")):
-            self._post.screen.app.copy_to_clipboard(path.encode(errors="replace").decode())
+            self._client.screen.app.copy_to_clipboard(path.encode(errors="replace").decode())
             copied = Prose("It has been copied, if your terminal allows that.", "muted")
             blocks = [*verbatim(path, "code.name"), Prose(), Prose(_IDE_ADVICE), Prose(), copied, Prose()]
             await self._show(Dialog("Your workspace", blocks))
 
     async def _locate(self, path: str) -> str | None:
-        answer = await self._post.ask(LocateFile(path=path), "Could not find it")
+        answer = await self._client.request(LocateFile(path=path), "Could not find it")
         return answer.paths[0] if answer else None
 
-    def _go_out(self, errand: Callback) -> None:
+    def _go_out(self, program: Callback) -> None:
         async def run() -> None:
             try:
-                await errand()
+                await program()
             except SuspendNotSupported:
-                self._post.tell("This terminal cannot be handed to another program.", "error")
+                self._client.notify("This terminal cannot be handed to another program.", "error")
             except FAILURES as error:
-                self._post.tell(str(error), "error", title="Could not start it")
+                self._client.notify(str(error), "error", title="Could not start it")
             finally:
                 self._is_out = False
             await self._on_return()
 
         if not self._is_out:
             self._is_out = True
-            self._post.screen.run_worker(run())
+            self._client.screen.run_worker(run())
 
     async def _run_editor(self, command: list[str], workspace: str) -> None:
         with self._presence.elsewhere():
@@ -247,10 +247,10 @@ class ExternalTools:
                 if process.returncode is None:
                     process.terminate()
         if code:
-            self._post.tell(f"Your editor ended with exit code {code}.", "warning")
+            self._client.notify(f"Your editor ended with exit code {code}.", "warning")
 
     async def _run_shell(self, command: str | None = None) -> None:
-        connection = self._post.connection
+        connection = self._client.connection
         await connection.send(opening().model_copy(update={"command": command}))
         try:
             with self._presence.elsewhere():

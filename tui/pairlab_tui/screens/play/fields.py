@@ -47,7 +47,7 @@ class Field:
 
     @property
     def manner(self) -> str:
-        """How to fill it in, where that does not go without saying."""
+        """How to fill it in, if that is not obvious."""
         each = f"of {', '.join(self.options)}" if self.options else ""
         parts = [" ".join(filter(None, ("one", each, "on each line"))) if self.is_list else ""]
         parts += ["" if self.options else _NOUNS.get(self.kind, ""), "" if self.is_required else "optional"]

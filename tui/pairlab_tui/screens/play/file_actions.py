@@ -10,10 +10,10 @@ from pairlab.session.commands import DeleteFile, MoveFile, OpenFile, SaveFile
 from pairlab.session.connection import ReadFile
 from pairlab.text.clean import clean_line
 from pairlab_tui.drawing.blocks import Prose
+from pairlab_tui.screens.play.code_pane import CodePane
 from pairlab_tui.screens.play.documents import Document, Documents
 from pairlab_tui.screens.play.picker import LinePicker
 from pairlab_tui.screens.play.seat_client import SeatClient
-from pairlab_tui.screens.play.workbench import Workbench
 from pairlab_tui.widgets.dialog import Callback, Choice, Dialog, Question
 from pairlab_tui.widgets.editor import CodeEditor, EditorPane, why_not_editable
 
@@ -23,15 +23,15 @@ Show = Callable[[Dialog], Awaitable[None]]
 class FileActions:
     def __init__(
         self,
-        post: SeatClient,
+        client: SeatClient,
         documents: Documents,
-        bench: Workbench,
+        code_pane: CodePane,
         *,
         show: Show,
         go_to_code: Callable[[], None],
         edit_outside: Callable[[str], Awaitable[None]],
     ) -> None:
-        self._post, self._documents, self._bench = post, documents, bench
+        self._client, self._documents, self._code_pane = client, documents, code_pane
         self._show, self._go_to_code, self._edit_outside = show, go_to_code, edit_outside
 
     async def open(
@@ -45,17 +45,17 @@ class FileActions:
             self.turn_to(document)
 
     def turn_to(self, document: Document) -> None:
-        self._bench.turn_to(document)
-        if self._post.outlook.mode == "working":
+        self._code_pane.turn_to(document)
+        if self._client.status.mode == "working":
             self._go_to_code()
 
     def next_tab(self, step: int) -> None:
-        documents, current = self._documents.open, self._bench.current
+        documents, current = self._documents.open, self._code_pane.current
         if current:
             self.turn_to(documents[(documents.index(current) + step) % len(documents)])
 
     async def close_tab(self) -> None:
-        if (document := self._bench.current) and await self.save():
+        if (document := self._code_pane.current) and await self.save():
             self._forget(document)
 
     async def save(self) -> bool:
@@ -66,7 +66,7 @@ class FileActions:
             await self._ask_whose(contested)
         for document in self._documents.open:
             if document.failure:
-                self._post.tell(f"{document.path}: {document.failure}", "error", title="Not saved")
+                self._client.notify(f"{document.path}: {document.failure}", "error", title="Not saved")
         return False
 
     async def new(self, beside: str | None) -> None:
@@ -94,29 +94,29 @@ class FileActions:
         await self._show(Question("Delete this file?", choices, [Prose(clean_line(path), "strong")]))
 
     async def _load(self, path: str, line: int, *, quietly: bool) -> Document | None:
-        post, tree = self._post, self._post.outlook.state.base
-        answer = await post.ask(OpenFile(path=path, line=line, quietly=quietly), "Could not open it")
+        client, tree = self._client, self._client.status.state.base
+        answer = await client.request(OpenFile(path=path, line=line, quietly=quietly), "Could not open it")
         if answer is None:
             return None
         content = answer.data
         if content is None or (reason := why_not_editable(content)):
             if not quietly and content is None:
-                post.tell(f"{path} does not exist.", "warning")
+                client.notify(f"{path} does not exist.", "warning")
             elif not quietly:
                 own = Choice("x", "Your own editor", run=partial(self._edit_outside, path))
                 await self._show(Dialog(clean_line(path, 60), [Prose(reason or ""), Prose()], [own]))
             return None
-        answer = await post.ask(ReadFile(tree=tree, path=path), "Could not mark its changes")
+        answer = await client.request(ReadFile(tree=tree, path=path), "Could not mark its changes")
         base = answer.data if answer else None
         document = Document(EditorPane(CodeEditor(path, content, base)), content, tree, base)
-        await self._bench.add(document)
-        if post.outlook.state.base != tree:
+        await self._code_pane.add(document)
+        if client.status.state.base != tree:
             await self._documents.take_in_outside_changes()
         return document
 
     async def _create(self, path: str) -> None:
         """A file that is already there is opened, and left as it is."""
-        if await self._post.ask(SaveFile(path=path, content="", replaces=None), "Could not create it"):
+        if await self._client.request(SaveFile(path=path, content="", replaces=None), "Could not create it"):
             await self._documents.take_in_outside_changes()
             await self.open(path)
 
@@ -124,7 +124,7 @@ class FileActions:
         if not await self.save():
             return
         async with self._documents.turn:
-            if not await self._post.ask(MoveFile(path=path, to=to), "Could not rename it"):
+            if not await self._client.request(MoveFile(path=path, to=to), "Could not rename it"):
                 return
             if document := self._documents.find(path):
                 self._forget(document)
@@ -133,24 +133,24 @@ class FileActions:
             await self.open(to, document.editor.cursor_line, document.editor.buffer.cursor.column)
 
     async def _delete(self, path: str) -> None:
-        # What was typed is then in the record, from where it can be had back.
+        # What was typed is then in the record, so it can be recovered.
         await self._documents.save()
         async with self._documents.turn:
-            is_deleted = await self._post.ask(DeleteFile(path=path), "Could not delete it")
+            is_deleted = await self._client.request(DeleteFile(path=path), "Could not delete it")
             if is_deleted and (document := self._documents.find(path)):
                 self._forget(document)
 
     def _forget(self, document: Document) -> None:
         if document in self._documents.open:
             self._documents.open.remove(document)
-        self._bench.update()
+        self._code_pane.update()
 
     async def _ask_whose(self, document: Document) -> None:
         self.turn_to(document)
-        settle = partial(self._documents.settle, document)
+        resolve = partial(self._documents.resolve, document)
         choices = [
-            Choice("m", "Keep mine", "What you typed here replaces it.", partial(settle, keep_mine=True)),
-            Choice("t", "Take theirs", "Undo brings yours back.", partial(settle, keep_mine=False)),
+            Choice("m", "Keep mine", "What you typed here replaces it.", partial(resolve, keep_mine=True)),
+            Choice("t", "Take theirs", "Undo brings yours back.", partial(resolve, keep_mine=False)),
             Choice("l", "Decide later", "Until then your version is kept beside it, as .unsaved~."),
         ]
         news = Prose(

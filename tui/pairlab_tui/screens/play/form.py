@@ -17,8 +17,7 @@ from pairlab.text.clean import squeeze
 from pairlab_tui.drawing.blocks import Block, Prose, clickable, first_rows, flow, spread, with_code, wrap
 from pairlab_tui.screens.play.draft import TextDraft
 from pairlab_tui.screens.play.fields import Field, TeamTool
-from pairlab_tui.screens.play.hints import button, key_of
-from pairlab_tui.screens.play.panes import key_notes
+from pairlab_tui.screens.play.panes import button, key_notes, key_of
 from pairlab_tui.widgets.dialog import Callback, Dialog
 from pairlab_tui.widgets.pane import MARGIN, edge_row
 

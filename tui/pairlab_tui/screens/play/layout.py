@@ -8,8 +8,8 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 
+from pairlab_tui.screens.play.code_pane import CodePane
 from pairlab_tui.screens.play.seat_client import SeatClient
-from pairlab_tui.screens.play.workbench import Workbench
 
 ROOMY = (120, 30)
 ROOM_FOR_THE_TREE = 140
@@ -22,28 +22,12 @@ _ORDER = ("code", "spec", "chat", "team", "shell", "diff", "partner_diff", "file
 
 
 class PlayLayout(Horizontal):
-    DEFAULT_CSS = """
-    PlayLayout {
-        height: 1fr;
-        & > Vertical > * { height: 1fr; }
-        &.-roomy #column-0 { width: 15%; max-width: 32; }
-        &.-roomy #column-2 { width: 24%; min-width: 38; max-width: 76; }
-        &.-roomy.-team #column-2 { width: 30%; }
-        /* Shares that are not whole numbers are rounded down, which leaves a row empty. */
-        &.-roomy #column-2 > * { height: 5fr; }
-        &.-roomy.-team #column-2 > ChatPane { height: 7fr; }
-        &.-roomy ShellPane { height: 30%; }
-        &.-roomy ShellPane.-current { height: 50%; }
-        &.-roomy #column-2 > .-current, &.-roomy.-team #column-2 > .-current { height: 10fr; }
-    }
-    """
-
-    def __init__(self, post: SeatClient, panes: Mapping[str, Widget]) -> None:
+    def __init__(self, client: SeatClient, panes: Mapping[str, Widget]) -> None:
         super().__init__()
         self.current = "cover"
         self.is_zoomed = False
         self.shown: set[str] = set()
-        self._post, self._panes = post, panes
+        self._client, self._panes = client, panes
         self._previous = self._centre = self._before_cover = "code"
         self._above_chat = "spec"
         self._columns = [
@@ -58,7 +42,7 @@ class PlayLayout(Horizontal):
 
     @property
     def offered(self) -> list[str]:
-        return [name for name in _ORDER if self._post.outlook.offers(name)]
+        return [name for name in _ORDER if self._client.status.offers(name)]
 
     def compose(self) -> ComposeResult:
         yield from self._columns
@@ -126,4 +110,4 @@ class PlayLayout(Horizontal):
 
     def _focus(self) -> None:
         pane = self._panes[self.current]
-        self.screen.set_focus(pane.target if isinstance(pane, Workbench) else pane, scroll_visible=False)
+        self.screen.set_focus(pane.target if isinstance(pane, CodePane) else pane, scroll_visible=False)

@@ -13,10 +13,10 @@ from pairlab.session.connection import Search
 from pairlab.text.clean import clean_line, squeeze
 from pairlab.vcs.search import MOST_HITS, Hit
 from pairlab_tui.drawing.blocks import keep_end
+from pairlab_tui.screens.play.code_pane import CodePane
 from pairlab_tui.screens.play.file_actions import FileActions
-from pairlab_tui.screens.play.picker import Item, LinePicker, Picker, among, ranked
+from pairlab_tui.screens.play.picker import LinePicker, Picker, PickerItem, among, ranked
 from pairlab_tui.screens.play.seat_client import SeatClient
-from pairlab_tui.screens.play.workbench import Workbench
 from pairlab_tui.widgets.dialog import Callback
 
 _NAME_AND_LINE = re.compile(r"(.*?)(?::(\d{0,9}))?")
@@ -24,40 +24,48 @@ _PLACE = re.compile(r"""(?<![\w./-])([\w./-]+\.\w+)(?:", line |: lines? |: after
 
 
 class Navigation:
-    def __init__(self, post: SeatClient, filing: FileActions, bench: Workbench) -> None:
-        self._post, self._filing, self._bench = post, filing, bench
+    def __init__(self, client: SeatClient, file_actions: FileActions, code_pane: CodePane) -> None:
+        self._client, self._file_actions, self._code_pane = client, file_actions, code_pane
         self._last_search = ""
 
     def by_name(self, changed: Sequence[str]) -> Picker:
         """With nothing typed, the file that was in view before this one comes first."""
-        recent = [document.path for document in (*self._bench.recent[1:], *self._bench.recent[:1])]
+        recent = [document.path for document in (*self._code_pane.recent[1:], *self._code_pane.recent[:1])]
 
-        async def source(query: str) -> list[Item]:
+        async def source(query: str) -> list[PickerItem]:
             parts = _NAME_AND_LINE.fullmatch(query.strip())
             name, line = (parts[1], int(parts[2] or 0) or None) if parts else (query, None)
-            known = await self._post.paths()
+            known = await self._client.paths()
             paths = list(dict.fromkeys([*recent, *(path for path in changed if path in known), *known]))
             items = [
-                Item(_path(path), partial(self._filing.open, path, line), "open" if path in recent else "")
+                PickerItem(
+                    _path(path),
+                    partial(self._file_actions.open, path, line),
+                    "open" if path in recent else "",
+                )
                 for path in (paths[index] for index in ranked(name, paths))
             ]
             if name and name not in paths and ("/" in name or "." in name):
                 # A file that git ignores is in no snapshot.
-                items.append(Item(_path(name), partial(self._filing.open, name, line), "exactly as typed"))
+                items.append(
+                    PickerItem(_path(name), partial(self._file_actions.open, name, line), "exactly as typed")
+                )
             return items
 
         return Picker("Open a file", source, empty="There are no files")
 
     def by_text(self) -> Picker:
-        async def source(query: str) -> list[Item]:
+        async def source(query: str) -> list[PickerItem]:
             if not query.strip():
                 return []
-            answer = await self._post.ask(Search(tree=self._post.outlook.me.tree, text=query), "No search")
+            answer = await self._client.request(
+                Search(tree=self._client.status.me.tree, text=query), "No search"
+            )
             hits = answer.hits if answer else ()
-            more = [Item(Text("There are more. Type a longer text.", "warn"), None)]
+            more = [PickerItem(Text("There are more. Type a longer text.", "warn"), None)]
             return [*(self._hit(hit, query) for hit in hits), *(more if len(hits) >= MOST_HITS else ())]
 
-        selected = self._bench.current.editor.selected_text if self._bench.current else ""
+        selected = self._code_pane.current.editor.selected_text if self._code_pane.current else ""
         query = selected if selected and "\n" not in selected else ""
         advice = "Exact text. Case matters only if you type a capital."
         picker = Picker("Search the project", source, empty=advice)
@@ -69,31 +77,33 @@ class Navigation:
             if not re.fullmatch(r"[0-9]{1,9}", text):
                 return f"Type a number from 1 to {lines}.", None
             line = max(1, min(lines, int(text)))
-            return f"Go to line {line}", partial(self._filing.open, path, line)
+            return f"Go to line {line}", partial(self._file_actions.open, path, line)
 
         return LinePicker("Go to line", read)
 
     async def by_quotation(self, output: str) -> Picker:
         """The places that the latest command's output and the chat name, latest first."""
-        paths, state = set(await self._post.paths()), self._post.outlook.state
+        paths, state = set(await self._client.paths()), self._client.status.state
         events = (state.story[position].event for position in state.chat)
         texts = [*(event.text for event in events if isinstance(event, ev.Sent | ev.ProtocolEvent)), output]
         places = dict(reversed([place for text in texts for place in _places(text, paths)]))
         items = [
-            Item(_path(f"{path}:{line}"), partial(self._filing.open, path, line), squeeze(context, 100))
+            PickerItem(
+                _path(f"{path}:{line}"), partial(self._file_actions.open, path, line), squeeze(context, 100)
+            )
             for (path, line), context in places.items()
         ]
         return Picker("Go to a quoted line", among(items), empty="The shell and the chat name no lines yet")
 
-    def _hit(self, hit: Hit, query: str) -> Item:
+    def _hit(self, hit: Hit, query: str) -> PickerItem:
         async def go() -> None:
             self._last_search = query
-            await self._filing.open(hit.path, hit.line, max(0, hit.text.lower().find(query.lower())))
+            await self._file_actions.open(hit.path, hit.line, max(0, hit.text.lower().find(query.lower())))
 
         code = Text(clean_line(hit.text.strip()))
         code.highlight_words([query], "warn.bold", case_sensitive=query != query.lower())
         place = f"{keep_end(clean_line(hit.path), 30)}:{hit.line}"
-        return Item(Text.assemble((f"{place:<24}  ", "muted"), code), go)
+        return PickerItem(Text.assemble((f"{place:<24}  ", "muted"), code), go)
 
 
 def _path(path: str) -> Text:

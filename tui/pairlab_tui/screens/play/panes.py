@@ -1,11 +1,14 @@
-"""What the play screen's panes share: a way of keeping the focus, and a line to type in."""
+"""What the play screen's panes share: clickable key hints, focus handling, and a line to type in."""
 
 from __future__ import annotations
 
 from rich.text import Text
 from textual import events
 from textual.strip import Strip
+from textual.widget import Widget
 
+from pairlab_tui.drawing.blocks import clickable
+from pairlab_tui.keys import PLAY_ACTIONS, key_label, keymap_of
 from pairlab_tui.screens.play.draft import TextDraft
 from pairlab_tui.screens.play.seat_client import SeatClient
 from pairlab_tui.themes import seat_style
@@ -14,19 +17,33 @@ from pairlab_tui.widgets.pane import MARGIN, Pane, Tab, edge_row
 LEAD = 2
 
 
+def key_of(name: str, widget: Widget) -> str:
+    """The first key of an action, the screen's or the editor's, once the user's keymap is applied."""
+    return key_label(PLAY_ACTIONS[name].id if name in PLAY_ACTIONS else name, keymap_of(widget))
+
+
+def button(text: Text, name: str) -> Text:
+    return clickable(text, f"screen.click({name!r})")
+
+
+def hint(name: str, words: str, widget: Widget) -> Text:
+    """A key and what it does, which a click does too."""
+    return button(Text.assemble((key_of(name, widget), "strong"), (f" {words}", "muted")), name)
+
+
 class PlayPane(Pane):
-    def __init__(self, post: SeatClient, title: str) -> None:
+    def __init__(self, client: SeatClient, title: str) -> None:
         super().__init__()
-        self.post = post
+        self.client = client
         self.tabs = [Tab(title)]
 
     def on_hide(self, event: events.Hide) -> None:
-        """The stage places the focus. Textual would take it from a pane that has since come back."""
+        """The layout sets the focus. Textual would take it from a pane that was hidden and shown again."""
         event.prevent_default()
 
     def paint(self, width: int, height: int) -> list[Strip]:
         # The pane that has the focus takes the person's colour.
-        self.seat = self.post.seat if self.has_focus else None
+        self.seat = self.client.seat if self.has_focus else None
         return super().paint(width, height)
 
     def footnote(self) -> Text:
@@ -46,8 +63,8 @@ class PromptPane(PlayPane):
 
     lead = "› "
 
-    def __init__(self, post: SeatClient, title: str) -> None:
-        super().__init__(post, title)
+    def __init__(self, client: SeatClient, title: str) -> None:
+        super().__init__(client, title)
         self.draft = TextDraft()
         self.viewport.home = None
 
@@ -56,7 +73,7 @@ class PromptPane(PlayPane):
         raise NotImplementedError
 
     def invitation(self) -> str:
-        """What stands in an empty draft."""
+        """The placeholder of an empty draft."""
         raise NotImplementedError
 
     def advice(self) -> Text:
@@ -74,7 +91,7 @@ class PromptPane(PlayPane):
         event.stop().prevent_default()
         if event.key in ("pageup", "pagedown"):
             self.action_page(-1 if event.key == "pageup" else 1)
-        elif self.post.outlook.mode == "over" or not self.has_draft:
+        elif self.client.status.mode == "over" or not self.has_draft:
             self.scroll_rows({"up": -1, "down": 1}.get(event.key, 0))
         elif event.key in ("ctrl+j", "shift+enter"):
             self.draft.insert("\n")
@@ -93,7 +110,7 @@ class PromptPane(PlayPane):
     def paint(self, width: int, height: int) -> list[Strip]:
         if not self.has_draft:
             return super().paint(width, height)
-        edge = seat_style(self.post.seat) if self.has_focus else seat_style(None, "edge")
+        edge = seat_style(self.client.seat) if self.has_focus else seat_style(None, "edge")
         rows = self.draft.draw(self.draft_width, max(1, height // 3), "team.chip" if self.has_focus else "")
         if not self.draft.text:
             rows = [Text.assemble(rows[0], (self.invitation(), "muted"))]

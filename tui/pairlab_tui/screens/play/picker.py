@@ -23,7 +23,7 @@ _FIELD_ROWS = 2
 
 
 @dataclass(frozen=True)
-class Item:
+class PickerItem:
     label: Text
     run: Callback | None
     note: str = ""
@@ -33,7 +33,7 @@ class Item:
 
 
 def ranked(query: str, names: Sequence[str]) -> list[int]:
-    """The positions of the names that fit, best first: as typed, then as initials, then with a slip."""
+    """The positions of the names that fit, best first: as typed, then as initials, then with a typo."""
     words = query.lower().split()
     letters = "".join(words)
     if not letters:
@@ -53,10 +53,10 @@ def ranked(query: str, names: Sequence[str]) -> list[int]:
     return [index for *_, index in sorted(scored)[:MOST_SHOWN]]
 
 
-def among(items: Sequence[Item]) -> Callable[[str], Awaitable[Sequence[Item]]]:
+def among(items: Sequence[PickerItem]) -> Callable[[str], Awaitable[Sequence[PickerItem]]]:
     """A source that ranks these items by their labels."""
 
-    async def source(query: str) -> list[Item]:
+    async def source(query: str) -> list[PickerItem]:
         return [items[index] for index in ranked(query, [item.label.plain for item in items])]
 
     return source
@@ -69,11 +69,15 @@ class Picker(Dialog):
     takes_text = True
 
     def __init__(
-        self, title: str, source: Callable[[str], Awaitable[Sequence[Item]]], query: str = "", empty: str = ""
+        self,
+        title: str,
+        source: Callable[[str], Awaitable[Sequence[PickerItem]]],
+        query: str = "",
+        empty: str = "",
     ) -> None:
         super().__init__(title)
         self.draft = TextDraft(query)
-        self.viewport.blocks = self.items = list[Item]()
+        self.viewport.blocks = self.items = list[PickerItem]()
         self._source = source
         self._invitation = empty
         self._listed_for: str | None = None
@@ -168,8 +172,8 @@ class LinePicker(Picker):
     def __init__(
         self, title: str, read: Callable[[str], tuple[str, Callback | None]], text: str = ""
     ) -> None:
-        async def source(query: str) -> list[Item]:
+        async def source(query: str) -> list[PickerItem]:
             words, run = read(query.strip())
-            return [Item(Text(words, "" if run else "muted"), run)]
+            return [PickerItem(Text(words, "" if run else "muted"), run)]
 
         super().__init__(title, source, text)

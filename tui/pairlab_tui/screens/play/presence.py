@@ -22,9 +22,9 @@ _KEEP_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
 
 
 class Presence:
-    def __init__(self, post: SeatClient) -> None:
+    def __init__(self, client: SeatClient) -> None:
         self.is_suspended = False
-        self._post = post
+        self._client = client
         self._title = ""
         self._told_of = 0
         self._warned_at: int | None = None
@@ -55,8 +55,8 @@ class Presence:
             raise failure
 
     def update(self) -> None:
-        outlook = self._post.outlook
-        if outlook.mode == "briefing":
+        status = self._client.status
+        if status.mode == "briefing":
             return
         news = [self._warn_of_time(), self._is_news_of_a_message(), self._is_news_of_the_end()]
         if self.is_away and any(news):
@@ -68,38 +68,40 @@ class Presence:
 
     @property
     def _app(self) -> App[Any]:
-        return self._post.screen.app
+        return self._client.screen.app
 
     def _warn_of_time(self) -> bool:
-        outlook = self._post.outlook
-        left, limit = outlook.seconds_left, outlook.limit
-        if left is None or limit is None or outlook.mode != "working":
+        status = self._client.status
+        left, limit = status.seconds_left, status.limit
+        if left is None or limit is None or status.mode != "working":
             return False
         passed = min((seconds for seconds in WARNINGS if left <= seconds < limit), default=None)
         if passed is None or passed == self._warned_at:
             return False
         self._warned_at = passed
         if not self.is_away:
-            self._post.tell("Then your files are submitted as they are.", "warning", title=_time_left(passed))
+            self._client.notify(
+                "Then your files are submitted as they are.", "warning", title=_time_left(passed)
+            )
         return True
 
     def _is_news_of_a_message(self) -> bool:
-        me = self._post.outlook.me
+        me = self._client.status.me
         before, self._told_of = self._told_of, max((self._told_of, *me.unread, *me.alerts))
         return self._told_of > before
 
     def _is_news_of_the_end(self) -> bool:
-        before, self._has_told_of_end = self._has_told_of_end, self._post.outlook.mode == "over"
+        before, self._has_told_of_end = self._has_told_of_end, self._client.status.mode == "over"
         return self._has_told_of_end and not before
 
     def _headline(self) -> str:
         """It holds no outside text, which could end the title and go on as commands to the terminal."""
-        outlook = self._post.outlook
-        if outlook.mode == "over":
+        status = self._client.status
+        if status.mode == "over":
             return "pairlab: the session has ended"
-        parts = ["paused"] if outlook.mode == "paused" else []
-        parts += [count(len(outlook.me.unread), "new message")] if outlook.me.unread else []
-        parts += ["team news"] if outlook.me.alerts else []
+        parts = ["paused"] if status.mode == "paused" else []
+        parts += [count(len(status.me.unread), "new message")] if status.me.unread else []
+        parts += ["team news"] if status.me.alerts else []
         parts += [_time_left(self._warned_at).lower()] if self._warned_at else []
         return f"pairlab: {', '.join(parts)}" if parts else ""
 

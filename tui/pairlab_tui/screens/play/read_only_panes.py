@@ -1,4 +1,4 @@
-"""Panes that are only read: the task, a diff, and the cover that stands in for the work."""
+"""Panes that are only read: the task, a diff, and the cover that hides the work."""
 
 from __future__ import annotations
 
@@ -10,29 +10,28 @@ from textual.binding import Binding
 
 from pairlab.record.settings import Spec
 from pairlab.text.events import line_counts
-from pairlab.text.wording import count
+from pairlab.text.wording import count, listed
 from pairlab_tui.drawing.blocks import Prose, Rule, clickable
 from pairlab_tui.drawing.code import CodeLine, DiffBlocks, clashes_of
 from pairlab_tui.drawing.specs import spec_blocks
 from pairlab_tui.screens.play.briefing import briefing_blocks, rule_blocks
-from pairlab_tui.screens.play.hints import hint
-from pairlab_tui.screens.play.panes import PlayPane
+from pairlab_tui.screens.play.panes import PlayPane, hint
 from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient, nature_of
 from pairlab_tui.themes import seat_style
 from pairlab_tui.widgets.pane import Tab
 
 
-class SpecPane(PlayPane):
-    def __init__(self, post: SeatClient) -> None:
-        super().__init__(post, "Your spec")
+class PlaySpecPane(PlayPane):
+    def __init__(self, client: SeatClient) -> None:
+        super().__init__(client, "Your spec")
         self._specs: tuple[Spec, ...] = ()
 
     def update(self) -> None:
-        outlook = self.post.outlook
-        if outlook.me.specs != self._specs:
-            self._specs = outlook.me.specs
-            spec = spec_blocks(self._specs, seat_style(outlook.seat, "bold"))
-            self.viewport.blocks = [*spec, Prose(), Rule("The rules"), *rule_blocks(outlook, self)]
+        status = self.client.status
+        if status.me.specs != self._specs:
+            self._specs = status.me.specs
+            spec = spec_blocks(self._specs, seat_style(status.seat, "bold"))
+            self.viewport.blocks = [*spec, Prose(), Rule("The rules"), *rule_blocks(status, self)]
             self.redraw()
 
     def note(self, room: int) -> Text:
@@ -44,10 +43,10 @@ class ChangesPane(PlayPane):
 
     BINDINGS = [Binding("enter", "enter", priority=True), Binding("end", "bottom")]
 
-    def __init__(self, post: SeatClient, open_file: Callable[[str, int], Awaitable[object]] | None) -> None:
-        super().__init__(post, "Your diff")
+    def __init__(self, client: SeatClient, open_file: Callable[[str, int], Awaitable[object]] | None) -> None:
+        super().__init__(client, "Your diff")
         self.placeholder = "No changes yet"
-        self.owner = post.seat
+        self.owner = client.seat
         self._open_file = open_file
         self._subject: object = None
         self._wants_clash = False
@@ -55,15 +54,15 @@ class ChangesPane(PlayPane):
     def turn_to(self, seat: str) -> None:
         if seat != self.owner:
             self.owner, self.viewport.blocks, self.viewport.held = seat, (), None
-        self.tabs = [Tab(f"{seat}'s diff ({nature_of(self.post.outlook.state.seats[seat].member)})")]
+        self.tabs = [Tab(f"{seat}'s diff ({nature_of(self.client.status.state.seats[seat].member)})")]
 
     def go_to_clash(self) -> None:
         self._wants_clash, self._subject = True, None
         self.update()
 
     def update(self) -> None:
-        state, partners = self.post.outlook.state, self.post.outlook.partners
-        if self._open_file is None and self.owner == self.post.seat and partners:
+        state, partners = self.client.status.state, self.client.status.partners
+        if self._open_file is None and self.owner == self.client.seat and partners:
             self.turn_to(partners[0].name)
         if self.display and (seat := state.seats.get(self.owner)):
             subject = (self.owner, state.base, seat.tree, state.forecast)
@@ -79,7 +78,7 @@ class ChangesPane(PlayPane):
 
     def footnote(self) -> Text:
         hints = [super().footnote()]
-        if self.post.outlook.mode == "working":
+        if self.client.status.mode == "working":
             hints += [
                 Text("click a line to edit it" * bool(self._open_file), "muted"),
                 hint("code", "code", self),
@@ -99,19 +98,19 @@ class ChangesPane(PlayPane):
 
     async def _edit_from(self, index: int) -> None:
         blocks = self.viewport.blocks
-        if self._open_file and isinstance(blocks, DiffBlocks) and self.post.outlook.mode == "working":
+        if self._open_file and isinstance(blocks, DiffBlocks) and self.client.status.mode == "working":
             for at in range(index, len(blocks)):
                 if isinstance(line := blocks[at], CodeLine) and line.sign != "-":
                     await self._open_file(blocks.landmark(at)[0], line.number)
                     return
 
     async def _load(self, base: str, tree: str) -> None:
-        files = self.post.files
-        clashes = clashes_of(self.post.outlook.state.forecast, self.owner)
+        files = self.client.files
+        clashes = clashes_of(self.client.status.state.forecast, self.owner)
         try:
             blocks = await DiffBlocks.load(files, base, tree, await files.diff(base, tree), clashes)
         except FAILURES as error:
-            self.post.tell(str(error), "error", title="Could not show the diff")
+            self.client.notify(str(error), "error", title="Could not show the diff")
             return
         self.viewport.blocks = blocks
         if self._wants_clash and clashes:
@@ -126,28 +125,28 @@ class Cover(PlayPane):
 
     BINDINGS = [Binding("enter", "enter"), Binding("end", "page(1000)")]
 
-    def __init__(self, post: SeatClient, begin: Callable[[], Awaitable[None]]) -> None:
-        super().__init__(post, "")
+    def __init__(self, client: SeatClient, begin: Callable[[], Awaitable[None]]) -> None:
+        super().__init__(client, "")
         self._begin = begin
 
     def update(self) -> None:
-        outlook = self.post.outlook
-        if outlook.mode == "paused":
+        status = self.client.status
+        if status.mode == "paused":
             self.tabs, self.viewport.blocks = [Tab("Paused")], ()
-            away = " and ".join(outlook.state.away)
+            away = listed(status.state.away)
             ending = f"It goes on when {away} is back." if away else hint("pause", "resumes.", self).plain
             self.placeholder = (
                 f"Paused. The clock and every seat stand still, so the work is hidden.\n\n{ending}"
             )
-        elif outlook.mode == "briefing":
+        elif status.mode == "briefing":
             self.tabs, self.placeholder = [Tab("Before you start")], "Opening the session…"
-            self.viewport.blocks = briefing_blocks(outlook, self) if outlook.me.specs else ()
+            self.viewport.blocks = briefing_blocks(status, self) if status.me.specs else ()
         self.redraw()
 
     def footnote(self) -> Text:
-        outlook = self.post.outlook
-        if outlook.mode == "paused":
-            return Text() if outlook.state.away else hint("pause", "resume", self)
+        status = self.client.status
+        if status.mode == "paused":
+            return Text() if status.state.away else hint("pause", "resume", self)
         more = Text("↓ more", "warn") if super().footnote() else Text()
         start = clickable(Text(" enter  Start ", "good.chip"), "focused.enter")
         return Text("   ").join(filter(None, [more, start if self._can_begin() else Text()]))
@@ -157,4 +156,4 @@ class Cover(PlayPane):
             await self._begin()
 
     def _can_begin(self) -> bool:
-        return self.post.outlook.frame.link == "open" and self.post.outlook.me.status == "reading"
+        return self.client.status.frame.link == "open" and self.client.status.me.status == "reading"

@@ -16,6 +16,7 @@ from pairlab_tui.screens.play.bars import Bars
 from pairlab_tui.screens.play.controls import Controls
 from pairlab_tui.screens.play.seat_client import Mode, SeatClient, SeatStatus
 from pairlab_tui.textual_internals import caught_up
+from pairlab_tui.themes import stylesheet
 
 
 class PlayScreen(Screen[None], inherit_bindings=False):
@@ -24,15 +25,8 @@ class PlayScreen(Screen[None], inherit_bindings=False):
     A `remote` person is on another machine, so nothing may lead to this one's programs or files.
     """
 
+    DEFAULT_CSS = stylesheet(__file__)
     AUTO_FOCUS = ""
-    DEFAULT_CSS = """
-    PlayScreen {
-        overflow: hidden;
-        & > ToastRack { margin-bottom: 3; }
-        /* A tool's answer must not cover the news that follows it. */
-        &.-team > ToastRack > ToastHolder { align-horizontal: center; }
-    }
-    """
     BINDINGS = [
         *bindings(*PLAY_ACTIONS.values()),
         Binding("escape", "back", priority=True),
@@ -45,11 +39,11 @@ class PlayScreen(Screen[None], inherit_bindings=False):
         self._hosted = hosted
         self._is_leaving = False
         self.follower = Follower(connection, self._on_frame)
-        self.post = SeatClient(connection, self, self.follower)
+        self.client = SeatClient(connection, self, self.follower)
         self.controls = controls = Controls(
-            self.post, self._draw, config.editor, hosted=hosted, remote=remote
+            self.client, self._draw, config.editor, hosted=hosted, remote=remote
         )
-        self._bars = Bars(self.post, controls.documents, controls.stage, controls.chat)
+        self._bars = Bars(self.client, controls.documents, controls.pane_layout, controls.chat)
         self._mode: Mode = "briefing"
         self._has_begun = False
         self._has_shown_verdict = False
@@ -58,7 +52,7 @@ class PlayScreen(Screen[None], inherit_bindings=False):
 
     def compose(self) -> ComposeResult:
         bars = self._bars
-        yield from (bars.header, bars.tabs, self.controls.stage, bars.banner, bars.call, bars.keys)
+        yield from (bars.header, bars.tabs, self.controls.pane_layout, bars.banner, bars.call, bars.keys)
 
     def on_mount(self) -> None:
         self._draw()
@@ -70,7 +64,7 @@ class PlayScreen(Screen[None], inherit_bindings=False):
     async def on_unmount(self) -> None:
         """A closed terminal ends the app before the runner, so there is still time to save."""
         self.controls.presence.close()
-        if self.post.outlook.mode != "over":
+        if self.client.status.mode != "over":
             await self.controls.documents.save()
 
     def on_resize(self) -> None:
@@ -87,11 +81,11 @@ class PlayScreen(Screen[None], inherit_bindings=False):
         self._bars.header.redraw()
 
     def on_code_editor_moved(self) -> None:
-        self.controls.bench.redraw_frame()
+        self.controls.code_pane.redraw_frame()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """In the editor these keys are its own."""
-        return action not in ("back", "find") or self.controls.stage.current not in ("code", "cover")
+        return action not in ("back", "find") or self.controls.pane_layout.current not in ("code", "cover")
 
     async def action_key(self, name: str) -> None:
         await caught_up(self.focused)
@@ -111,11 +105,11 @@ class PlayScreen(Screen[None], inherit_bindings=False):
 
     def action_tab(self, index: int) -> None:
         for document in self.controls.documents.open[index : index + 1]:
-            self.controls.filing.turn_to(document)
+            self.controls.file_actions.turn_to(document)
 
     def _app_focus_changed(self, has_focus: bool) -> None:
         documents = self.controls.documents
-        if self.post.outlook.mode == "working":
+        if self.client.status.mode == "working":
             self.run_worker(documents.take_in_outside_changes() if has_focus else documents.save())
         self._draw()
 
@@ -124,57 +118,60 @@ class PlayScreen(Screen[None], inherit_bindings=False):
 
     def _draw(self) -> None:
         if not (
-            self.is_attached and self.is_running and self.app.is_running and self.controls.stage.is_attached
+            self.is_attached
+            and self.is_running
+            and self.app.is_running
+            and self.controls.pane_layout.is_attached
         ):
             return
         controls = self.controls
-        self.post.outlook = outlook = SeatStatus(self.follower.frame, self.post.seat)
-        self.set_class(outlook.has("team"), "-team")
-        controls.stage.update()
+        self.client.status = status = SeatStatus(self.follower.frame, self.client.seat)
+        self.set_class(status.has("team"), "-team")
+        controls.pane_layout.update()
         for pane in controls.panes.values():
             pane.update()
-        if self.is_active and "chat" in controls.stage.shown and not controls.presence.is_away:
+        if self.is_active and "chat" in controls.pane_layout.shown and not controls.presence.is_away:
             controls.chat.note_what_shows()
         self._bars.update()
         controls.presence.update()
-        self._follow(outlook)
+        self._follow(status)
 
-    def _has_nothing_more(self, outlook: SeatStatus) -> bool:
-        state = outlook.state
+    def _has_nothing_more(self, status: SeatStatus) -> bool:
+        state = status.state
         if self._hosted or state.verdict:
             return False
         is_withheld = state.terms is not None and "verdict" in state.terms.hide
-        return outlook.frame.is_over or (is_withheld and state.phase == "judging")
+        return status.frame.is_over or (is_withheld and state.phase == "judging")
 
     async def _leave(self) -> None:
         await self.controls.close_dialog()
         self.dismiss()
 
-    def _follow(self, outlook: SeatStatus) -> None:
-        """Whatever opens or closes something waits its turn among the keys."""
-        controls, me = self.controls, outlook.me
-        if outlook.mode != self._mode:
-            self._mode = outlook.mode
-            if outlook.mode in ("paused", "over") and not self.is_active:
+    def _follow(self, status: SeatStatus) -> None:
+        """Opening and closing go through the app's queue, so that they stay in order with the keys."""
+        controls, me = self.controls, status.me
+        if status.mode != self._mode:
+            self._mode = status.mode
+            if status.mode in ("paused", "over") and not self.is_active:
                 self.app.call_later(controls.close_dialog)
-        if outlook.state.verdict and outlook.mode == "over" and not self._has_shown_verdict:
+        if status.state.verdict and status.mode == "over" and not self._has_shown_verdict:
             self._has_shown_verdict = True
-            self.app.call_later(controls.ending.verdict)
-        if self._has_nothing_more(outlook) and not self._is_leaving:
+            self.app.call_later(controls.end_actions.verdict)
+        if self._has_nothing_more(status) and not self._is_leaving:
             self._is_leaving = True
             self.app.call_later(self._leave)
-        if outlook.mode != "working":
+        if status.mode != "working":
             return
         if not self._has_begun:
             self._has_begun, self._entries_told = True, len(me.entries)
             if me.place:
-                self.app.call_later(controls.filing.open, me.place.path, me.place.line, quietly=True)
-        # A command may also change a file that git ignores, which no snapshot tells of.
-        moment = (outlook.state.base, me.tree, controls.shell.output if me.running is None else "")
+                self.app.call_later(controls.file_actions.open, me.place.path, me.place.line, quietly=True)
+        # A command may also change a file that git ignores, which no snapshot shows.
+        moment = (status.state.base, me.tree, controls.shell.output if me.running is None else "")
         if moment != self._compared_at:
             self._compared_at = moment
             self.run_worker(controls.documents.take_in_outside_changes())
         for position in range(self._entries_told, len(me.entries)):
-            if isinstance(notice := outlook.state.story[me.entries[position]].event, ev.Notice):
-                self.post.tell(notice.text, "information" if notice.level == "info" else "warning")
+            if isinstance(notice := status.state.story[me.entries[position]].event, ev.Notice):
+                self.client.notify(notice.text, "information" if notice.level == "info" else "warning")
         self._entries_told = len(me.entries)

@@ -1,4 +1,4 @@
-"""A person's connection to a session, and how the session stands as read from their seat's own frames."""
+"""A person's connection to a session, and the session's status as their seat sees it."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from pairlab.record.settings import Member
 from pairlab.record.state import SeatState, State
 from pairlab.session.connection import Answer, Connection, Request
 from pairlab.text.clean import squeeze
-from pairlab.text.events import ENDS, Tone
+from pairlab.text.events import ENDS
+from pairlab.text.wording import Tone, listed
 from pairlab_tui.drawing.boards import boards_for, guides_in, lock_words
 from pairlab_tui.follower import FileCache, Follower, Frame
 from pairlab_tui.screens.play.fields import TeamTool
@@ -98,8 +99,8 @@ class SeatStatus:
     @property
     def callers(self) -> str:
         """What puts a seat that is on call back to work."""
-        *others, last = ["a message"] * self.has_chat + ["team news"] * bool(self.boards) + ["a change"]
-        return f"{', '.join(others)} or {last}" if others else last
+        causes = ["a message"] * self.has_chat + ["team news"] * bool(self.boards) + ["a change"]
+        return listed(causes, conjunction="or")
 
     @property
     def boards(self) -> dict[str, Board]:
@@ -177,35 +178,35 @@ class SeatClient:
         self.screen = screen
         self.seat = connection.viewer
         self.files = FileCache(connection)
-        self.outlook = SeatStatus(follower.frame, self.seat)
+        self.status = SeatStatus(follower.frame, self.seat)
         self._follower = follower
         self._listing: tuple[str, tuple[str, ...]] = ("", ())
 
-    async def ask(self, request: Request, failure: str) -> Answer | None:
+    async def request(self, request: Request, failure: str) -> Answer | None:
         """The answer, or None once the person has been told why there is none."""
         try:
             return await self.connection.send(request)
         except FAILURES as error:
-            self.tell(str(error), "error", title=failure)
+            self.notify(str(error), "error", title=failure)
             return None
 
-    async def hear_of_it(self) -> None:
-        """Take in the events that a command has just caused, ahead of the next frame."""
+    async def sync(self) -> None:
+        """Wait for the events that a command has just caused, and update `status` before the next frame."""
         before = None
         while before != self._follower.frame.state.seq:
             before = self._follower.frame.state.seq
             await asyncio.sleep(_LULL_SECONDS)
-        self.outlook = SeatStatus(self._follower.frame, self.seat)
+        self.status = SeatStatus(self._follower.frame, self.seat)
 
     async def paths(self) -> tuple[str, ...]:
         """The files of the latest snapshot."""
-        tree = self.outlook.me.tree
+        tree = self.status.me.tree
         if tree and tree != self._listing[0]:
             try:
                 self._listing = (tree, await self.connection.list_files(tree))
             except FAILURES as error:
-                self.tell(str(error), "error", title="Could not list the files")
+                self.notify(str(error), "error", title="Could not list the files")
         return self._listing[1]
 
-    def tell(self, text: str, severity: SeverityLevel = "information", title: str = "") -> None:
+    def notify(self, text: str, severity: SeverityLevel = "information", title: str = "") -> None:
         self.screen.notify(squeeze(text), title=title, severity=severity, markup=False)

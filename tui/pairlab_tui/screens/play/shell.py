@@ -11,15 +11,15 @@ from rich.text import Text
 from pairlab.record.state import Activity
 from pairlab.session.commands import CancelCommand, RunCommand
 from pairlab.text.clean import squeeze
-from pairlab.text.events import clock, describe
+from pairlab.text.events import describe
+from pairlab.text.wording import clock
 from pairlab_tui.drawing.blocks import Block, Prose, hang, joined, spread, verbatim
-from pairlab_tui.screens.play.hints import hint
-from pairlab_tui.screens.play.panes import PromptPane, key_notes
+from pairlab_tui.screens.play.panes import PromptPane, hint, key_notes
 from pairlab_tui.screens.play.seat_client import SeatClient
 
 
 @dataclass(frozen=True)
-class _Heading:
+class _CommandHeading:
     command: str
 
     def draw(self, width: int) -> list[Text]:
@@ -38,8 +38,8 @@ class _Outcome:
 class ShellPane(PromptPane):
     lead = "$ "
 
-    def __init__(self, post: SeatClient, save: Callable[[], Awaitable[bool]]) -> None:
-        super().__init__(post, "Shell")
+    def __init__(self, client: SeatClient, save: Callable[[], Awaitable[bool]]) -> None:
+        super().__init__(client, "Shell")
         self.placeholder = (
             "Each command starts afresh at the repository's root, and gets no input.\n"
             "Your files are saved first."
@@ -56,8 +56,8 @@ class ShellPane(PromptPane):
         self._unsent = ""
 
     def update(self) -> None:
-        outlook = self.post.outlook
-        state, entries = outlook.state, outlook.me.entries
+        status = self.client.status
+        state, entries = status.state, status.me.entries
         for position in range(self._scanned, len(entries)):
             entry = state.story[entries[position]]
             if isinstance(entry, Activity) and entry.event.tool == "bash":
@@ -73,20 +73,20 @@ class ShellPane(PromptPane):
             self._finished += [*self._blocks(activity), *_outcome(activity)]
         live: list[Block] = []
         if self._unfinished:
-            self.output = outlook.frame.stream(outlook.seat).output
+            self.output = status.frame.stream(status.seat).output
             live = self._blocks(self._unfinished)
         self.viewport.blocks = joined(self._finished, live)
         self.redraw()
 
     async def run(self, command: str) -> bool:
-        if not (await self._save() and await self.post.ask(RunCommand(command=command), "Not run")):
+        if not (await self._save() and await self.client.request(RunCommand(command=command), "Not run")):
             return False
         self._remember(command)
         self.follow()
         return True
 
     async def cancel(self) -> None:
-        await self.post.ask(CancelCommand(), "Could not cancel")
+        await self.client.request(CancelCommand(), "Could not cancel")
 
     async def press(self, key: str) -> bool:
         command = self.draft.text.strip()
@@ -115,7 +115,7 @@ class ShellPane(PromptPane):
         return ""
 
     def advice(self) -> Text:
-        if self.post.outlook.mode == "over":
+        if self.client.status.mode == "over":
             return Text()
         if not self.has_focus:
             return Text("  ").join([hint("test", "run tests", self), hint("shell", "to type", self)])
@@ -126,14 +126,18 @@ class ShellPane(PromptPane):
         if self._unfinished is None:
             return Text()
         return Text(
-            f"running {clock(self.post.outlook.frame.clock - (self._unfinished.event.time or 0))}", "warn"
+            f"running {clock(self.client.status.frame.clock - (self._unfinished.event.time or 0))}", "warn"
         )
 
     def _blocks(self, activity: Activity) -> list[Block]:
         # A progress bar redraws its line after a carriage return.
         lines = (line.rstrip("\r").rpartition("\r")[2] for line in self.output.split("\n"))
         output = verbatim("\n".join(lines)) if self.output else []
-        return [*([Prose()] if self._finished else []), _Heading(squeeze(_command(activity), 2000)), *output]
+        return [
+            *([Prose()] if self._finished else []),
+            _CommandHeading(squeeze(_command(activity), 2000)),
+            *output,
+        ]
 
     def _remember(self, command: str) -> None:
         self.history = [*(earlier for earlier in self.history if earlier != command), command]
@@ -146,7 +150,7 @@ class ShellPane(PromptPane):
 
     async def _complete(self) -> None:
         word = self.draft.text[: self.draft.cursor].rpartition(" ")[2].removeprefix("./")
-        found = [path for path in await self.post.paths() if path.startswith(word)]
+        found = [path for path in await self.client.paths() if path.startswith(word)]
         self.draft.insert(_shared_start(found)[len(word) :] + (" " if len(found) == 1 else ""))
 
 
@@ -160,6 +164,6 @@ def _command(activity: Activity) -> str:
 
 
 def _outcome(activity: Activity) -> list[Block]:
-    """The output itself tells of an exit code, so only a tally of tests is added."""
+    """The output already shows the exit code, so only a tally of tests is added."""
     said = describe(activity)
     return [_Outcome(said.result, f"{said.tone}.bold")] if activity.result and activity.result.tests else []

@@ -14,11 +14,10 @@ from pairlab.record.boards import Board, Row
 from pairlab.text.clean import squeeze
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, clickable, cut, first_rows, flow
 from pairlab_tui.drawing.boards import RowBlock, lock_words
-from pairlab_tui.screens.play.calls import MOST_OFFERS, Calls
 from pairlab_tui.screens.play.fields import TeamTool
-from pairlab_tui.screens.play.hints import hint
-from pairlab_tui.screens.play.panes import PlayPane, key_notes
+from pairlab_tui.screens.play.panes import PlayPane, hint, key_notes
 from pairlab_tui.screens.play.seat_client import SeatClient
+from pairlab_tui.screens.play.tool_calls import MOST_OFFERS, ToolCalls
 from pairlab_tui.textual_internals import run_own_binding
 from pairlab_tui.widgets.editor import caught_up
 
@@ -69,8 +68,8 @@ class TeamPane(PlayPane):
         *(Binding(str(number), f"answer({number})", priority=True) for number in range(1, MOST_OFFERS + 1)),
     ]
 
-    def __init__(self, post: SeatClient, calls: Calls) -> None:
-        super().__init__(post, "Team")
+    def __init__(self, client: SeatClient, calls: ToolCalls) -> None:
+        super().__init__(client, "Team")
         self._calls = calls
         self._blocks: list[Block] = []
         self._cursor = 0
@@ -80,11 +79,11 @@ class TeamPane(PlayPane):
         self._made_from: object = None
 
     def update(self) -> None:
-        outlook = self.post.outlook
-        sources = (outlook.boards, outlook.offers("tools"), self._is_current)
+        status = self.client.status
+        sources = (status.boards, status.offers("tools"), self._is_current)
         if sources == self._made_from:
             return
-        self._made_from, self._blocks = sources, list(self._lay_out(outlook.boards))
+        self._made_from, self._blocks = sources, list(self._lay_out(status.boards))
         stops = self._stops()
         self._cursor = next((at for at in stops if stops[at].identity == self._picked), self._cursor)
         open_rows = self._open_rows()
@@ -106,7 +105,7 @@ class TeamPane(PlayPane):
         more = super().footnote()
         if not self.has_focus:
             return Text("  ").join(filter(None, [more, hint("team", "to use", self)]))
-        has_tools = self.post.outlook.offers("tools") and self.size.width >= 48
+        has_tools = self.client.status.offers("tools") and self.size.width >= 48
         tools = hint("tools", "all tools", self) if has_tools else Text()
         return Text("  ").join(filter(None, [more, key_notes(("↑↓", "pick"), ("enter", "open")), tools]))
 
@@ -156,8 +155,8 @@ class TeamPane(PlayPane):
         return self.screen.focused is self
 
     def _lay_out(self, boards: dict[str, Board]) -> Iterator[Block]:
-        outlook = self.post.outlook
-        can_act = outlook.offers("tools")
+        status = self.client.status
+        can_act = status.offers("tools")
         for name, board in boards.items():
             yield Rule(squeeze(name, 40))
             if board.lock:
@@ -165,7 +164,7 @@ class TeamPane(PlayPane):
             for row in board.rows:
                 yield _RowItem(name, row if can_act else row.model_copy(update={"offers": ()}))
             offered = {offer.tool for row in board.rows for offer in row.offers}
-            tools = [tool for tool in outlook.tools if tool.protocol == name and can_act]
+            tools = [tool for tool in status.tools if tool.protocol == name and can_act]
             yield from (_ToolItem(tool) for tool in tools if not (tool.is_an_answer or tool.name in offered))
             if not (board.rows or tools):
                 yield Prose("Nothing to show", "muted")

@@ -11,8 +11,7 @@ from textual.binding import Binding
 
 from pairlab.text.clean import clean_line
 from pairlab_tui.drawing.blocks import Rule, cut, flow, keep_end
-from pairlab_tui.screens.play.hints import button, hint
-from pairlab_tui.screens.play.panes import PlayPane
+from pairlab_tui.screens.play.panes import PlayPane, button, hint
 from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient
 from pairlab_tui.textual_internals import run_own_binding
 from pairlab_tui.widgets.editor import caught_up
@@ -25,7 +24,7 @@ _MARKS = {"added": ("A", "good"), "modified": ("M", "warn"), "deleted": ("D", "b
 
 
 @dataclass(frozen=True)
-class _Row:
+class _TreeRow:
     path: str
     depth: int | None
     """None in the list of changes, which shows whole paths."""
@@ -46,13 +45,13 @@ class TreePane(PlayPane):
     # Opening moves the focus, which has to happen before the next key is routed.
     BINDINGS = [Binding("enter", "enter", priority=True), Binding("left", "fold"), Binding("right", "unfold")]
 
-    def __init__(self, post: SeatClient, open_file: Callable[[str], Awaitable[object]]) -> None:
-        super().__init__(post, "Files")
+    def __init__(self, client: SeatClient, open_file: Callable[[str], Awaitable[object]]) -> None:
+        super().__init__(client, "Files")
         self.changes: Mapping[str, str] = {}
         self._open_file = open_file
         self._paths: Sequence[str] = ()
         self._unfolded: set[str] = set()
-        self._rows: list[_Row | Rule] = []
+        self._rows: list[_TreeRow | Rule] = []
         self._cursor = 0
         self._trees = ("", "")
 
@@ -62,9 +61,9 @@ class TreePane(PlayPane):
         return row.path if row and not row.arrow else None
 
     def update(self) -> None:
-        outlook = self.post.outlook
-        trees = (outlook.state.base, outlook.me.tree)
-        if trees != self._trees and outlook.mode == "working":
+        status = self.client.status
+        trees = (status.state.base, status.me.tree)
+        if trees != self._trees and status.mode == "working":
             self._trees = trees
             self.run_worker(self._load(*trees), exclusive=True)
 
@@ -82,7 +81,7 @@ class TreePane(PlayPane):
 
     async def on_click(self, event: events.Click) -> None:
         index = self.block_at(event)
-        if index is not None and isinstance(self._rows[index], _Row) and event.chain == 1:
+        if index is not None and isinstance(self._rows[index], _TreeRow) and event.chain == 1:
             self._cursor = index
             self.app.call_later(self._activate)
 
@@ -91,7 +90,7 @@ class TreePane(PlayPane):
         await self._activate()
 
     def action_move(self, rows: int) -> None:
-        places = [index for index, row in enumerate(self._rows) if isinstance(row, _Row)]
+        places = [index for index, row in enumerate(self._rows) if isinstance(row, _TreeRow)]
         if self._cursor in places:
             self._go_to(places[max(0, min(len(places) - 1, places.index(self._cursor) + rows))])
 
@@ -110,7 +109,7 @@ class TreePane(PlayPane):
         if (row := self._row()) and row.depth is not None:
             folder = row.path if row.path in self._unfolded else row.path.rpartition("/")[0]
             self._unfolded.discard(folder)
-            self._list(_Row(folder or row.path, 0))
+            self._list(_TreeRow(folder or row.path, 0))
             self._go_to(self._cursor)
 
     async def _activate(self) -> None:
@@ -122,36 +121,36 @@ class TreePane(PlayPane):
             await self._open_file(row.path)
 
     async def _load(self, base: str, tree: str) -> None:
-        paths = await self.post.paths()
+        paths = await self.client.paths()
         try:
-            self.changes = {file.path: file.status for file in await self.post.files.diff(base, tree)}
+            self.changes = {file.path: file.status for file in await self.client.files.diff(base, tree)}
         except FAILURES as error:
-            self.post.tell(str(error), "error", title="Could not list your changes")
+            self.client.notify(str(error), "error", title="Could not list your changes")
         if len(paths) <= UNFOLDED_UP_TO:
             self._unfolded |= _folders(paths) - _folders(self._paths)
         self._paths = sorted(paths, key=_folders_first)
         self._list(self._row())
 
-    def _row(self) -> _Row | None:
+    def _row(self) -> _TreeRow | None:
         row = self._rows[self._cursor] if self._cursor < len(self._rows) else None
-        return row if isinstance(row, _Row) else None
+        return row if isinstance(row, _TreeRow) else None
 
     def _go_to(self, index: int) -> None:
         self._cursor = index
         self.viewport.reveal(index if index > 1 else 0)
         self.redraw()
 
-    def _list(self, keep: _Row | None) -> None:
-        changed = [_Row(path, None, status) for path, status in self.changes.items()]
-        above: list[_Row | Rule] = [Rule("changed", style="muted"), *changed, Rule("all", style="muted")]
+    def _list(self, keep: _TreeRow | None) -> None:
+        changed = [_TreeRow(path, None, status) for path, status in self.changes.items()]
+        above: list[_TreeRow | Rule] = [Rule("changed", style="muted"), *changed, Rule("all", style="muted")]
         self.viewport.blocks = self._rows = [*(above if changed else ()), *self._walk()]
-        places = [(index, row) for index, row in enumerate(self._rows) if isinstance(row, _Row)]
+        places = [(index, row) for index, row in enumerate(self._rows) if isinstance(row, _TreeRow)]
         same = [index for index, row in places if keep and row.path == keep.path]
         near = [index for index, _ in places if index <= self._cursor] or [index for index, _ in places[:1]]
         self._cursor = (same or near or [0])[0 if same and keep and keep.depth is None else -1]
         self.redraw()
 
-    def _walk(self) -> Iterator[_Row]:
+    def _walk(self) -> Iterator[_TreeRow]:
         listed: set[str] = set()
         for path in self._paths:
             parts = path.split("/")
@@ -159,11 +158,11 @@ class TreePane(PlayPane):
                 folder = "/".join(parts[: depth + 1])
                 if folder not in listed:
                     listed.add(folder)
-                    yield _Row(folder, depth, arrow="▾" if folder in self._unfolded else "▸")
+                    yield _TreeRow(folder, depth, arrow="▾" if folder in self._unfolded else "▸")
                 if folder not in self._unfolded:
                     break
             else:
-                yield _Row(path, len(parts) - 1, self.changes.get(path, ""))
+                yield _TreeRow(path, len(parts) - 1, self.changes.get(path, ""))
 
 
 def _folders(paths: Sequence[str]) -> set[str]:

@@ -1,4 +1,4 @@
-"""The playhead of a replay: where it is, whose eyes it looks through, and how it moves."""
+"""The playhead of a replay: where it is, whose perspective it shows, and how it moves."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pairlab.errors import InputError
 from pairlab.record import events as ev
 from pairlab.record.playback import Playback, neighbour
 from pairlab.record.view import Viewer, seen_by, view
-from pairlab.text.events import clock
+from pairlab.text.wording import clock
 from pairlab_tui.follower import Frame
 
 SPEEDS = (0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)

@@ -13,7 +13,7 @@ from pairlab.record import events as ev
 from pairlab.record.playback import Landmark
 from pairlab.record.view import Viewer
 from pairlab.session.connection import Connection
-from pairlab.text.events import clock
+from pairlab.text.wording import clock
 from pairlab_tui.follower import FRAME_SECONDS, FileCache, Frame
 from pairlab_tui.keys import bindings
 from pairlab_tui.narration import narrate
@@ -23,10 +23,10 @@ from pairlab_tui.screens.session.screen import position_at
 from pairlab_tui.screens.session.search import entry_of
 from pairlab_tui.screens.session.with_findings import HELP, DiagnosedScreen
 from pairlab_tui.widgets.bars import Hint, Standing, perspective_standing, verdict_standing
+from pairlab_tui.widgets.footer_bars import Transport
 from pairlab_tui.widgets.pane import Pane
 from pairlab_tui.widgets.stage import Stage
 from pairlab_tui.widgets.timeline import Timeline
-from pairlab_tui.widgets.transport import Transport
 
 _LANDMARKS: dict[Landmark, str] = {
     "message": "message",
@@ -60,7 +60,7 @@ _HELP: Sequence[str | tuple[str, str]] = (
 
 
 class ReplayScreen(DiagnosedScreen):
-    """`connect` gives a viewer's line to the session that `player` plays, for its files."""
+    """`connect` gives a viewer's connection to the session that `player` plays, for its files."""
 
     BINDINGS = bindings(
         *("play", "next_event", "previous_event", "forward", "rewind", "far_forward", "far_rewind"),
@@ -229,7 +229,7 @@ class ReplayScreen(DiagnosedScreen):
 
     def open_boards(self) -> None:
         from pairlab_tui.screens.overlay import SteppingOverlay
-        from pairlab_tui.widgets.boards import BoardSheet
+        from pairlab_tui.widgets.sheets import BoardSheet
 
         def step(direction: int) -> None:
             if seq := self.player.board_change(direction):
@@ -259,7 +259,7 @@ class ReplayScreen(DiagnosedScreen):
             return
         self.hold()
         dialog = ForkDialog(
-            self.player.whole.state_at(self.seq), lambda errand: self.call_later(self.grant, errand)
+            self.player.whole.state_at(self.seq), lambda result: self.call_later(self.apply_result, result)
         )
         await self.app.push_screen(dialog)
 

@@ -21,6 +21,7 @@ from pairlab_tui.reports.charts import COLOURS
 from pairlab_tui.reports.printing import lines_of
 from pairlab_tui.screens.overlay import Overlay, QuestionOverlay
 from pairlab_tui.screens.results import OverlayResult
+from pairlab_tui.themes import stylesheet
 from pairlab_tui.widgets.bars import Hint, KeyBar
 from pairlab_tui.widgets.canvas import Canvas
 from pairlab_tui.widgets.dialog import Choice
@@ -42,7 +43,7 @@ _HELP = {
     "theme": "light or dark",
     "leave": "quit; asks if running",
 }
-# A report is drawn in the terminal's own colours, which need not show on this theme's ground.
+# A report is drawn in the terminal's own colours, which need not show on this theme's background.
 _THEMED = dict(zip(COLOURS, ("seat0", "seat2", "good", "bad", "seat3", "warn"), strict=True))
 _THEMED |= {f"bold {colour}": f"{name}.bold" for colour, name in _THEMED.items()}
 _THEMED |= {"dim": "muted", "bold": "strong"}
@@ -73,8 +74,6 @@ def _themed(row: Text) -> Text:
 
 
 class _Heading(Canvas):
-    DEFAULT_CSS = "_Heading { height: 1; }"
-
     status = ""
 
     def paint(self, width: int, height: int) -> list[Strip]:
@@ -83,8 +82,8 @@ class _Heading(Canvas):
 
 
 class SectionScreen(Screen[None], inherit_bindings=False):
+    DEFAULT_CSS = stylesheet(__file__)
     BINDINGS = bindings(*_KEYS, priority=True)
-    DEFAULT_CSS = "SectionScreen #page { height: 1fr; }"
 
     def __init__(self, title: str, build: Callable[[], Page], *, stops_a_run: bool = False) -> None:
         """`build` runs in a thread. With `stops_a_run`, leaving a live page asks first."""
@@ -128,8 +127,8 @@ class SectionScreen(Screen[None], inherit_bindings=False):
         self.app.push_screen(Overlay(HelpSheet({"": [KeyTable.of(_HELP.items(), keymap_of(self))]})))
 
     async def action_leave(self) -> None:
-        def obey(wish: OverlayResult) -> None:
-            if wish == "abandon":
+        def on_answer(result: OverlayResult) -> None:
+            if result == "abandon":
                 self.dismiss()
 
         if not (self._stops_a_run and self._page.is_live):
@@ -140,7 +139,7 @@ class SectionScreen(Screen[None], inherit_bindings=False):
             Choice("n", "Stop now, and quit", consequence, result="abandon"),
             Choice("c", "Cancel", "Keep watching."),
         ]
-        await self.app.push_screen(QuestionOverlay("It is still running", choices), obey)
+        await self.app.push_screen(QuestionOverlay("It is still running", choices), on_answer)
 
     async def _follow(self) -> None:
         loop = asyncio.get_running_loop()

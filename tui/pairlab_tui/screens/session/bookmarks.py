@@ -57,7 +57,7 @@ class Bookmarks:
 
 
 @dataclass(frozen=True)
-class _Row:
+class _BookmarkRow:
     note: Bookmark
     place: str
     summary: str
@@ -68,8 +68,8 @@ class _Row:
         return rows + hang(Text("  "), Text(squeeze(self.note.text, 2000)), width) * bool(self.note.text)
 
 
-class _List(Sheet):
-    DEFAULT_CSS = "_List { max-width: 100; }"
+class _BookmarkSheet(Sheet):
+    DEFAULT_CSS = "_BookmarkSheet { max-width: 100; }"
 
     hints = (Hint("details", "go there"), Hint("delete_note", "delete"), Hint("back", "close"))
     cursor = 0
@@ -89,7 +89,7 @@ class BookmarkList(Overlay):
     BINDINGS = bindings("details", "delete_note")
 
     def __init__(self, bookmarks: Bookmarks, seq: int, tell: Callable[[int], tuple[str, str]]) -> None:
-        self._list = _List()
+        self._list = _BookmarkSheet()
         self._list.tabs = [Tab("Bookmarks and notes")]
         self._list.cursor = max(0, sum(note.event <= seq for note in bookmarks.notes) - 1)
         self._bookmarks, self._tell = bookmarks, tell
@@ -121,7 +121,7 @@ class BookmarkList(Overlay):
             self.close(Jump(self._bookmarks.notes[index].event))
 
     def _fill(self) -> None:
-        rows = [_Row(note, *self._tell(note.event)) for note in self._bookmarks.notes]
+        rows = [_BookmarkRow(note, *self._tell(note.event)) for note in self._bookmarks.notes]
         mark, note = self._list.key("bookmark"), self._list.key("annotate")
         advice = Prose(f"None yet: {mark} bookmarks an event, and {note} writes a note.", "muted")
         self._list.fill([*rows, Prose()] if rows else [advice, Prose()])

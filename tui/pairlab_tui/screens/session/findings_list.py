@@ -143,7 +143,7 @@ def _not_checked(diagnosis: Diagnosis) -> list[Block]:
 
 
 class VerdictOverlay(Overlay):
-    """A verdict, with a way on to why."""
+    """A verdict, with a key that opens the findings."""
 
     BINDINGS = bindings("findings")
 
@@ -169,10 +169,10 @@ class FindingList(Overlay):
     def on_mount(self) -> None:
         self._list.bring_into_view()
 
-    def close(self, wish: OverlayResult = None) -> None:
-        if not isinstance(wish, Jump) and (self._trail.picked, self._trail.event) != self._entered_at:
+    def close(self, result: OverlayResult = None) -> None:
+        if not isinstance(result, Jump) and (self._trail.picked, self._trail.event) != self._entered_at:
             self._trail.index = None
-        super().close(wish)
+        super().close(result)
 
     def on_click(self, event: events.Click) -> None:
         visible, y = self._list.viewport.visible(), event.screen_y - self._list.region.y

@@ -16,12 +16,12 @@ from textual.widgets import Input, Static
 from pairlab.errors import InputError
 from pairlab.record.state import SeatState, State
 from pairlab.text.clean import squeeze
-from pairlab.text.events import clock
+from pairlab.text.wording import clock, listed
 from pairlab_tui.drawing.blocks import clickable
 from pairlab_tui.keys import bindings
 from pairlab_tui.screens.overlay import QuestionOverlay
 from pairlab_tui.screens.results import ForkHere
-from pairlab_tui.themes import seat_style
+from pairlab_tui.themes import seat_style, stylesheet
 from pairlab_tui.widgets.canvas import Canvas
 from pairlab_tui.widgets.dialog import Choice
 from pairlab_tui.widgets.prompt import LineInput
@@ -53,7 +53,6 @@ def takeover_question(state: State, *, hosted: bool) -> QuestionOverlay:
 class _Options(Canvas, can_focus=True):
     """A row of options, of which one is chosen."""
 
-    DEFAULT_CSS = "_Options { height: 1; }"
     BINDINGS = [Binding("left", "shift(-1)"), Binding("right,space", "shift(1)")]
 
     def __init__(self, label: str, options: Sequence[str], seat: str | None = None) -> None:
@@ -82,20 +81,7 @@ class _Options(Canvas, can_focus=True):
 
 
 class ForkDialog(ModalScreen[None]):
-    DEFAULT_CSS = """
-    ForkDialog { align: center middle; background: $background 70%; }
-    ForkDialog > VerticalScroll {
-        width: 100%; max-width: 80; height: auto; max-height: 100%; padding: 1 1 0 1;
-        border: round $foreground 50%; background: $background;
-        border-title-color: $foreground; border-title-style: bold; border-subtitle-color: $foreground 70%;
-    }
-    ForkDialog Horizontal { height: 1; }
-    ForkDialog .field { margin-bottom: 1; }
-    ForkDialog .label { width: 9; text-style: bold; }
-    ForkDialog Input, ForkDialog Input:focus { width: 1fr; padding: 0 1 !important; background: $panel; }
-    ForkDialog #remark { margin: 1 0; color: $foreground 70%; }
-    ForkDialog #remark.problem { color: $error; }
-    """
+    DEFAULT_CSS = stylesheet(__file__)
     BINDINGS = [
         *bindings("back"),
         Binding("enter", "fork"),
@@ -157,7 +143,7 @@ class ForkDialog(ModalScreen[None]):
 
     def action_fork(self) -> None:
         try:
-            errand = self._errand()
+            result = self._fork_request()
         except InputError as error:
             self._remark.update(Text(str(error)))
             self._remark.add_class("problem")
@@ -165,9 +151,9 @@ class ForkDialog(ModalScreen[None]):
             return
         if self.is_active:
             self.dismiss()
-            self._on_fork(errand)
+            self._on_fork(result)
 
-    def _errand(self) -> ForkHere:
+    def _fork_request(self) -> ForkHere:
         seats = {name: self._spec(name) for name in self._holders}
         people = [
             name
@@ -175,9 +161,7 @@ class ForkDialog(ModalScreen[None]):
             if spec.lower() == HUMAN or (spec.lower() == SAME and has_a_person(self._state.seats[name]))
         ]
         if len(people) > 1:
-            raise InputError(
-                f"One terminal seats one person, but {' and '.join(people)} would each need one."
-            )
+            raise InputError(f"One terminal seats one person, but {listed(people)} would each need one.")
         message = self._message.value.strip() or None
         sender = list(seats)[self._sender.chosen] if message else None
         return ForkHere(self._state.seq, tuple(seats.values()), message, sender)

@@ -78,7 +78,7 @@ def review_of(folder: Path, *, with_metrics: bool = True) -> Review:
         diagnosis, metrics = diagnose(folder), measure(folder) if with_metrics else None
     except (PairlabError, OSError) as error:
         return Review(problems=(str(error),))
-    except Exception as error:  # A run may live in this process, and must outlast a fault in its analysis.
+    except Exception as error:  # A run may live in this process, and must survive an error in its analysis.
         return Review(problems=(f"the analysis failed: {error!r}",))
     try:
         return Review(diagnosis, tuple(saved_readings(folder)), metrics)
@@ -87,7 +87,7 @@ def review_of(folder: Path, *, with_metrics: bool = True) -> Review:
 
 
 async def review_apart(folder: Path) -> Review:
-    """The same, in a process of its own. A thread would take the interpreter from the screen for seconds."""
+    """The same, in a process of its own. A thread would hold the GIL and freeze the screen for seconds."""
     words = [sys.executable, "-P", "-c", _APART, str(folder)]
     try:
         process = Popen(words, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL)

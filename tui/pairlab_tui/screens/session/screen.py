@@ -27,10 +27,10 @@ from pairlab_tui.screens.results import ForkHere, Jump, OverlayResult
 from pairlab_tui.screens.session.bookmarks import Bookmarks
 from pairlab_tui.screens.session.search import Finder, Match
 from pairlab_tui.widgets.bars import Header, Hint, KeyBar
+from pairlab_tui.widgets.footer_bars import MatchBar
 from pairlab_tui.widgets.pane import Pane
 from pairlab_tui.widgets.stage import Stage
 from pairlab_tui.widgets.story import EntryPane
-from pairlab_tui.widgets.transport import MatchBar
 
 if TYPE_CHECKING:
     from pairlab_tui.screens.overlay import Overlay
@@ -166,7 +166,7 @@ class SessionScreen(Screen[ForkHere | None], inherit_bindings=False):
             self.say("No protocol here has a board.")
 
     def open_boards(self) -> None:
-        from pairlab_tui.widgets.boards import BoardSheet
+        from pairlab_tui.widgets.sheets import BoardSheet
 
         self.open(BoardSheet())
 
@@ -247,12 +247,14 @@ class SessionScreen(Screen[ForkHere | None], inherit_bindings=False):
         self.notify(squeeze(words, 600), markup=False, timeout=3)
 
     async def ask(self, label: str, example: str, accept: Callable[[str], None], value: str = "") -> None:
-        from pairlab_tui.widgets.prompt import Ask, PromptScreen
+        from pairlab_tui.widgets.prompt import PromptRequest, PromptScreen
 
         self.hold()
         self.app.clear_notifications()
         # Waiting for it keeps what is typed ahead from being taken for keys of this screen.
-        await self.app.push_screen(PromptScreen(Ask(label, example, accept, value, keeps_spaces=True)))
+        await self.app.push_screen(
+            PromptScreen(PromptRequest(label, example, accept, value, keeps_spaces=True))
+        )
 
     def open(self, sheet: Sheet) -> None:
         from pairlab_tui.screens.overlay import Overlay
@@ -274,34 +276,34 @@ class SessionScreen(Screen[ForkHere | None], inherit_bindings=False):
             self.hold()
             self.overlay = overlay
             # A callback would run on whatever is handling a message now, which may be gone by then.
-            self.run_worker(self._await_wish(overlay))
+            self.run_worker(self._await_result(overlay))
 
-    def grant(self, wish: OverlayResult) -> None:
-        match wish:
+    def apply_result(self, result: OverlayResult) -> None:
+        match result:
             case "abandon" | ForkHere() if self.is_active:
-                self.dismiss(wish if isinstance(wish, ForkHere) else None)
+                self.dismiss(result if isinstance(result, ForkHere) else None)
             case "leave":
                 self.action_leave()
             case "merge":
                 self.action_merge()
             case Jump():
-                self.jump(wish.seq)
-                self.reveal(wish.seq)
+                self.jump(result.seq)
+                self.reveal(result.seq)
             case None:
                 self.draw()
 
     def action_leave(self) -> None:
-        self.grant("abandon")
+        self.apply_result("abandon")
 
     def reveal(self, seq: int) -> None:
         """Pick the entry that this event began, or else the one before it."""
         if self.stage and (position := position_at(self.frame.state, seq)) >= 0:
             self.stage.reveal(position)
 
-    async def _await_wish(self, overlay: Overlay) -> None:
-        wish = await self.app.push_screen_wait(overlay)
+    async def _await_result(self, overlay: Overlay) -> None:
+        result = await self.app.push_screen_wait(overlay)
         self.overlay = None
-        self.call_later(self.grant, wish)
+        self.call_later(self.apply_result, result)
 
     def open_entry(self, position: int) -> None:
         from pairlab_tui.widgets.sheets import DetailSheet

@@ -108,7 +108,7 @@ def _texts(event: ev.Event, frame: Frame) -> Iterator[tuple[str, str]]:
 
 
 def entry_of(event: ev.Event) -> int:
-    """The event that began the entry which this one is news of, or else its own."""
+    """The first event of the entry that this event updates, or else this event."""
     if isinstance(event, ev.Result | ev.Snapshot):
         return event.action or event.seq
     return event.message if isinstance(event, ev.Read | ev.Undelivered) else event.seq

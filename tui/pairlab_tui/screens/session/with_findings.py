@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pairlab.record import events as ev
-from pairlab.text.events import clock, describe
-from pairlab.text.wording import count
+from pairlab.text.events import describe
+from pairlab.text.wording import clock, count
 from pairlab_tui.follower import FileCache, Frame
 from pairlab_tui.keys import bindings
 from pairlab_tui.narration import narrate
@@ -20,7 +20,7 @@ from pairlab_tui.screens.session.review import Trail, review_apart, review_of
 from pairlab_tui.screens.session.screen import SessionScreen
 from pairlab_tui.screens.session.search import entry_of
 from pairlab_tui.widgets.bars import Hint
-from pairlab_tui.widgets.finding_bar import FindingBar
+from pairlab_tui.widgets.footer_bars import FindingBar
 from pairlab_tui.widgets.timeline import Flag
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ LONG = 500
 """From this many events on, a review is worth a process of its own."""
 REST_SECONDS = 1.5
 REST_RATIO = 5
-"""After each review the screen rests this many times as long, so that a run is hardly slowed."""
+"""The wait after a review, as a multiple of the time that it took, so that a run is hardly slowed."""
 
 HELP: Sequence[str | tuple[str, str]] = (
     ("findings metrics", "findings, metrics"),
@@ -151,19 +151,19 @@ class DiagnosedScreen(SessionScreen):
         else:
             self.open(sheet)
 
-    def grant(self, wish: OverlayResult) -> None:
+    def apply_result(self, result: OverlayResult) -> None:
         verdict, self._verdict = self._verdict, None
         if verdict and verdict.wants_findings:
             self.action_findings()
         elif (
-            isinstance(wish, Jump)
+            isinstance(result, Jump)
             and self.shows_findings
             and self.trail.picked
-            and wish.seq == self.trail.event
+            and result.seq == self.trail.event
         ):
             self._go_to_evidence()
         else:
-            super().grant(wish)
+            super().apply_result(result)
 
     def _is_worth_rows(self) -> bool:
         """Whether the first finding shows unasked: after a failure, and before a verdict if there is room."""

@@ -14,7 +14,7 @@ from textual.widgets import Static, TextArea
 from pairlab.study.file import LONGEST_TEXT
 from pairlab.text.clean import clean
 from pairlab_tui.keys import key_label, keys_of
-from pairlab_tui.screens.study.pages import Back, Page, Reply
+from pairlab_tui.screens.study.pages import Back, Reply, StudyPage
 
 _LOOK_EVERY = 0.5
 _CHOSEN = "bold $background on $primary"
@@ -30,33 +30,11 @@ class _Box(TextArea):
 
 
 class PageView(Vertical):
-    DEFAULT_CSS = """
-    PageView {
-        width: 100%; max-width: 84; height: 100%; padding: 0 2;
-        #top { height: 2; border-bottom: solid $foreground 20%; }
-        #heading { width: 1fr; text-style: bold; text-wrap: nowrap; text-overflow: ellipsis; }
-        #step { width: auto; color: $text-muted; }
-        #sheet { height: 1fr; padding-top: 1; scrollbar-size-vertical: 1; scrollbar-color: $foreground 30%;
-                 scrollbar-background: $background; }
-        #text, #options { height: auto; padding-right: 1; }
-        #options { margin: 1 0; }
-        .number { width: 5; }
-        .option { height: auto; }
-        .words { width: 1fr; }
-        .strong { text-style: bold; }
-        .muted { color: $text-muted; }
-        .good { color: $success; }
-        .bad { color: $error; }
-        .warn { color: $warning; }
-        TextArea, TextArea:focus { height: 8; margin-top: 1; border: round $primary; background: $surface; }
-    }
-    """
-
     def __init__(self, show_keys: Callable[[list[tuple[str, str]]], None], keymap: Mapping[str, str]) -> None:
         super().__init__()
         self.keys: asyncio.Queue[events.Key] = asyncio.Queue()
         self._show_keys, self._keymap = show_keys, keymap
-        self._page = Page("")
+        self._page = StudyPage("")
         self._chosen: int | None = None
         self._heading, self._step = Static(id="heading"), Static(id="step")
         self._text, self._options = Vertical(id="text"), Vertical(id="options")
@@ -83,7 +61,7 @@ class PageView(Vertical):
         while not self.keys.empty():
             self.keys.get_nowait()
 
-    async def show(self, page: Page) -> None:
+    async def show(self, page: StudyPage) -> None:
         self._page, self._chosen = page, page.chosen
         self._heading.update(Content(clean(page.heading)))
         self._step.update(Content(page.step))
@@ -106,7 +84,7 @@ class PageView(Vertical):
             await laid_out.wait()
         self._draw_keys()
 
-    async def ask(self, page: Page, has_passed: Callable[[], bool] = lambda: False) -> Reply | None:
+    async def ask(self, page: StudyPage, has_passed: Callable[[], bool] = lambda: False) -> Reply | None:
         """None once `has_passed` holds, which is asked twice a second."""
         await self.show(page)
         try:

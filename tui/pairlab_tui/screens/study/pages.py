@@ -43,16 +43,16 @@ _UNJUDGED = {
 
 
 @dataclass(frozen=True)
-class Line:
+class PageLine:
     text: str = ""
     tone: Tone = "plain"
     indent: int = 0
 
 
 @dataclass(frozen=True)
-class Page:
+class StudyPage:
     heading: str
-    lines: Sequence[Line] = ()
+    lines: Sequence[PageLine] = ()
     options: Sequence[str] = ()
     chosen: int | None = None
     """With None, nothing is suggested, and a stray Enter does nothing."""
@@ -73,9 +73,9 @@ Reply = int | str | Back
 """An option's index, or what was typed."""
 
 
-def paragraphs(*texts: str) -> list[Line]:
+def paragraphs(*texts: str) -> list[PageLine]:
     """With a blank line between them. Empty ones are left out."""
-    return [line for text in texts if text.strip() for line in (Line(), Line(text.strip()))][1:]
+    return [line for text in texts if text.strip() for line in (PageLine(), PageLine(text.strip()))][1:]
 
 
 def finished(code: str) -> str:
@@ -87,28 +87,28 @@ def fault(cause: str) -> str:
     return f"{told} Please tell whoever invited you. {LEFT}"
 
 
-def consent(form: ConsentForm) -> Page:
-    return Page("Before you begin", paragraphs(form.text), (form.record, "I do not want to take part."))
+def consent(form: ConsentForm) -> StudyPage:
+    return StudyPage("Before you begin", paragraphs(form.text), (form.record, "I do not want to take part."))
 
 
-def publishing(form: ConsentForm) -> Page:
+def publishing(form: ConsentForm) -> StudyPage:
     lines = paragraphs("This is a separate choice. You can take part either way.")
-    lines += [Line(), Line(form.publish, "strong")]
-    return Page("Publishing", lines, ("Yes, I agree.", "No, I do not agree."), can_go_back=True)
+    lines += [PageLine(), PageLine(form.publish, "strong")]
+    return StudyPage("Publishing", lines, ("Yes, I agree.", "No, I do not agree."), can_go_back=True)
 
 
-def question(stage: Asking, index: int) -> Page:
+def question(stage: Asking, index: int) -> StudyPage:
     asked, form = stage.questions[index], stage.questionnaire
     answer = stage.answers.get(asked.id)
-    lines = [Line(form.intro.strip(), "muted"), Line()] if form.intro.strip() else []
-    lines.append(Line(asked.text, "strong"))
+    lines = [PageLine(form.intro.strip(), "muted"), PageLine()] if form.intro.strip() else []
+    lines.append(PageLine(asked.text, "strong"))
     options = [str(choice) for choice in asked.choices]
     if asked.kind == "text":
         need = "You may leave this empty." if asked.optional else "Please write something."
-        lines.append(Line(f"{need} Up to {LONGEST_TEXT} characters are kept.", "muted"))
+        lines.append(PageLine(f"{need} Up to {LONGEST_TEXT} characters are kept.", "muted"))
     elif asked.optional:
         options.append("skip" if asked.kind == "scale" else "I would rather not say")
-    return Page(
+    return StudyPage(
         form.title or "A few questions",
         lines,
         options,
@@ -120,9 +120,9 @@ def question(stage: Asking, index: int) -> Page:
     )
 
 
-def handing_in(stage: Asking) -> Page:
+def handing_in(stage: Asking) -> StudyPage:
     lines = paragraphs("Those were all the questions. Once you hand them in, your answers cannot be changed.")
-    return Page(stage.questionnaire.title or "A few questions", lines, ("Hand in",), 0, can_go_back=True)
+    return StudyPage(stage.questionnaire.title or "A few questions", lines, ("Hand in",), 0, can_go_back=True)
 
 
 def deeds(standing: Standing) -> list[Callback]:
@@ -130,7 +130,7 @@ def deeds(standing: Standing) -> list[Callback]:
     return list(_OPTIONS[standing])
 
 
-def task(stage: Working) -> Page:
+def task(stage: Working) -> StudyPage:
     setting = stage.setting
     if stage.standing == "new":
         texts = [setting.instructions, _company(setting), _time(setting)]
@@ -153,27 +153,27 @@ def task(stage: Working) -> Page:
             ],
         }[stage.standing]
     chosen = None if stage.standing == "waiting" or not _OPTIONS[stage.standing] else 0
-    return Page(_heading(stage), paragraphs(*texts), tuple(_OPTIONS[stage.standing].values()), chosen)
+    return StudyPage(_heading(stage), paragraphs(*texts), tuple(_OPTIONS[stage.standing].values()), chosen)
 
 
-def failed_to_open(stage: Working, cause: str) -> Page:
+def failed_to_open(stage: Working, cause: str) -> StudyPage:
     lines = paragraphs("The task could not be opened.", _NOT_YOURS, "Whoever invited you can see the cause.")
-    lines += [Line(), Line(cause, "muted")] if cause else []
-    return Page(_heading(stage), lines, tuple(_OPTIONS["error"].values()), 0)
+    lines += [PageLine(), PageLine(cause, "muted")] if cause else []
+    return StudyPage(_heading(stage), lines, tuple(_OPTIONS["error"].values()), 0)
 
 
-def skipping(stage: Working) -> Page:
+def skipping(stage: Working) -> StudyPage:
     also = "It ends for your teammate too." * (stage.setting.is_shared and not stage.setting.hide_partner)
     lines = paragraphs("If you go on without this task, you cannot come back to it.", also)
-    return Page(_heading(stage), lines, ("Keep it", _SKIP), 0, can_go_back=True)
+    return StudyPage(_heading(stage), lines, ("Keep it", _SKIP), 0, can_go_back=True)
 
 
-def busy(stage: Working, text: str) -> Page:
-    return Page(_heading(stage), [Line(text, "muted")])
+def busy(stage: Working, text: str) -> StudyPage:
+    return StudyPage(_heading(stage), [PageLine(text, "muted")])
 
 
-def time_is_up(stage: Working) -> Page:
-    return Page(
+def time_is_up(stage: Working) -> StudyPage:
+    return StudyPage(
         _heading(stage), paragraphs("Time is up, so your files were submitted as they were."), ("Go on",)
     )
 
@@ -195,28 +195,32 @@ def _time(setting: StudyCondition) -> str:
     return f"You have {setting.max_minutes:g} {unit}. The clock starts once you have read your spec."
 
 
-def debrief_page(stage: Debriefing, results: Sequence[TaskResult], code: str) -> Page:
-    lines = [*paragraphs(stage.text), *(line for result in results for line in _lines(result)), Line()]
+def debrief_page(stage: Debriefing, results: Sequence[TaskResult], code: str) -> StudyPage:
+    lines = [*paragraphs(stage.text), *(line for result in results for line in _lines(result)), PageLine()]
     lines.append(
-        Line(f"Please keep your participant code, {code}. It is needed to find your data, or to delete it.")
+        PageLine(
+            f"Please keep your participant code, {code}. It is needed to find your data, or to delete it."
+        )
     )
-    return Page("Thank you", lines, ("Finish",), 0)
+    return StudyPage("Thank you", lines, ("Finish",), 0)
 
 
-def _lines(result: TaskResult) -> Iterator[Line]:
+def _lines(result: TaskResult) -> Iterator[PageLine]:
     one, verdict = result.assignment, result.verdict
     title = f"Task {one.position}: {squeeze(one.task)}" if one.position else "Practice"
-    yield from (Line(), Line(title, "strong"))
+    yield from (PageLine(), PageLine(title, "strong"))
     if verdict:
         has_passed = verdict.outcome == "pass"
         words = f"{'✓ Passed' if has_passed else '✗ Did not pass'}. {explain(verdict)}"
-        yield Line(words, "good" if has_passed else "plain", 2)
+        yield PageLine(words, "good" if has_passed else "plain", 2)
     else:
-        yield Line(_UNJUDGED.get(result.ending or "", "It has no result."), "plain", 2)
+        yield PageLine(_UNJUDGED.get(result.ending or "", "It has no result."), "plain", 2)
     if result.solo:
-        yield Line("You worked on your own.", "muted", 2)
+        yield PageLine("You worked on your own.", "muted", 2)
     elif result.partner:
-        yield Line(f"You had feature {one.feature}. Your teammate was {_nature(result.partner)}.", "plain", 2)
+        yield PageLine(
+            f"You had feature {one.feature}. Your teammate was {_nature(result.partner)}.", "plain", 2
+        )
 
 
 def _nature(partner: Member) -> str:

@@ -16,23 +16,14 @@ from pairlab.study.participation import Dismissed, Participation
 from pairlab.text.clean import squeeze
 from pairlab_tui.keys import spell
 from pairlab_tui.screens.study import pages
-from pairlab_tui.screens.study.guide import StudyFlow
+from pairlab_tui.screens.study.flow import StudyFlow
 from pairlab_tui.screens.study.page_view import PageView
+from pairlab_tui.themes import stylesheet
 
 
 class StudyScreen(Screen[None], inherit_bindings=False):
+    DEFAULT_CSS = stylesheet(__file__)
     AUTO_FOCUS = ""
-    DEFAULT_CSS = """
-    StudyScreen {
-        #bar, #foot { height: 1; padding: 0 1; background: $panel; }
-        #title { width: 1fr; text-wrap: nowrap; text-overflow: ellipsis; }
-        #keys { width: 1fr; }
-        #leave { width: auto; }
-        #code { width: auto; margin-left: 2; color: $text-muted; }
-        #sheet { height: 1fr; align-horizontal: center; padding-top: 1; }
-        &.-tall #sheet { padding-top: 6; }
-    }
-    """
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
     BINDINGS = [Binding("ctrl+c", "leave", priority=True)]
 
@@ -41,8 +32,8 @@ class StudyScreen(Screen[None], inherit_bindings=False):
         self._person, self._farewell = person, ""
         self._title = squeeze(person.course().file.title)
         self._keys = Static(id="keys")
-        self._leaf = PageView(self._show_keys, config.keys)
-        self.guide = StudyFlow(person, self._leaf, config)
+        self._page_view = PageView(self._show_keys, config.keys)
+        self.guide = StudyFlow(person, self._page_view, config)
 
     @property
     def farewell(self) -> str:
@@ -52,7 +43,7 @@ class StudyScreen(Screen[None], inherit_bindings=False):
     def compose(self) -> ComposeResult:
         code = Static(f"Participant code: {self._person.code}", id="code", markup=False)
         yield Horizontal(Static(Content(self._title), id="title"), code, id="bar")
-        yield Vertical(self._leaf, id="sheet")
+        yield Vertical(self._page_view, id="sheet")
         yield Horizontal(self._keys, Static(_hint(spell("ctrl+q"), "leave for now"), id="leave"), id="foot")
 
     def on_mount(self) -> None:
@@ -61,7 +52,7 @@ class StudyScreen(Screen[None], inherit_bindings=False):
 
     def on_key(self, event: events.Key) -> None:
         if self.focused is None or event.key in ("enter", "escape"):
-            self._leaf.keys.put_nowait(event)
+            self._page_view.keys.put_nowait(event)
 
     def action_leave(self) -> None:
         """Everything is saved as it is given, so there is nothing to ask."""

@@ -14,8 +14,8 @@ from pairlab.record.view import Viewer, view
 from pairlab.session.commands import Command, Pause, Stop, Unpause
 from pairlab.session.connection import Connection
 from pairlab.text.clean import squeeze
-from pairlab.text.events import clock, describe, when
-from pairlab.text.wording import count
+from pairlab.text.events import describe, when
+from pairlab.text.wording import clock, count
 from pairlab_tui.follower import FileCache, Follower, Frame
 from pairlab_tui.keys import bindings
 from pairlab_tui.screens.overlay import QuestionOverlay
@@ -154,7 +154,7 @@ class WatchScreen(DiagnosedScreen):
             self.say("This session cannot be forked: its log does not hold all that a seat needs.")
         elif latest.is_over:
             await self.app.push_screen(
-                ForkDialog(latest.state, lambda errand: self.call_later(self.grant, errand))
+                ForkDialog(latest.state, lambda result: self.call_later(self.apply_result, result))
             )
         elif latest.state.phase == "judging":
             self.say("The seats have ended. Wait for the verdict, and fork from any event in a replay.")
@@ -171,7 +171,7 @@ class WatchScreen(DiagnosedScreen):
 
     def action_leave(self) -> None:
         if self.follower.frame.is_over:
-            self.grant("abandon")
+            self.apply_result("abandon")
         else:
             self.push(leave_question(hosted=self._hosted, can_stop=self.can_steer()))
 
@@ -269,15 +269,15 @@ class WatchScreen(DiagnosedScreen):
             Hint("fork", "fork" if latest.is_over else "take over"),
         ]
 
-    def grant(self, wish: OverlayResult) -> None:
-        if wish == "stop":
+    def apply_result(self, result: OverlayResult) -> None:
+        if result == "stop":
             self._frozen = None
             self._send(Stop())
-        elif isinstance(wish, ForkHere):
+        elif isinstance(result, ForkHere):
             # The run went on while the question was open.
-            super().grant(replace(wish, at=self.follower.frame.state.seq))
+            super().apply_result(replace(result, at=self.follower.frame.state.seq))
         else:
-            super().grant(wish)
+            super().apply_result(result)
 
     def _send(self, command: Command) -> None:
         async def send() -> None:

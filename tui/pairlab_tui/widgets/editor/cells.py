@@ -15,7 +15,7 @@ TAB_WIDTH = 4
 
 @functools.lru_cache(maxsize=4096)
 def glyph(character: str) -> str:
-    """An editor hides nothing, so what `clean` would drop has a stand-in too."""
+    """An editor hides nothing, so a character that `clean` would drop gets a placeholder."""
     return clean(character) or "◌"
 
 

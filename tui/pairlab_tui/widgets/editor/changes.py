@@ -56,14 +56,14 @@ def combined(start: bytes, one: bytes, other: bytes) -> bytes | None:
 
 
 class Marks:
-    """A mark for each row. An edit marks its own rows at once, and `settle` compares the whole file."""
+    """A mark for each row. An edit marks its own rows at once, and `recompute` compares the whole file."""
 
     def __init__(self, base: list[Line], lines: list[Line]) -> None:
         self._base = _without_empty_end(base)
         self._lines = lines
         self.rows: list[str] = []
         self.is_exact = False
-        self.settle()
+        self.recompute()
 
     def spliced(self, row: int, removed: int, added: int) -> None:
         kept = [ADDED if mark == ADDED else CHANGED for mark in self.rows[row : row + min(removed, added)]]
@@ -86,7 +86,7 @@ class Marks:
             start, stop = (start - 1, stop) if start else (0, stop + 1)
         return self._base, lines
 
-    def settle(self) -> None:
+    def recompute(self) -> None:
         if self.is_exact:
             return
         self.rows = [""] * len(self._lines)

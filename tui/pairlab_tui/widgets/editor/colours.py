@@ -1,7 +1,7 @@
 """Highlights a file that is being edited, at a cost per keystroke that does not grow with the file.
 
 A pygments lexer is only sure to be right when it starts at the top. So a row that is needed now is
-lexed from a nearby row that is outside any string or comment, and `settle` lexes from the top, a
+lexed from a nearby row that is outside any string or comment, and `refine` lexes from the top, a
 slice at a time, when the typing pauses.
 """
 
@@ -49,7 +49,7 @@ class Colours:
     def is_exact(self, stop: int) -> bool:
         return self._lexer is None or self._exact_rows >= min(stop, len(self._lines))
 
-    def settle(self, stop: int, seconds: float) -> None:
+    def refine(self, stop: int, seconds: float) -> None:
         """Work for about this long towards exact colours in the rows before `stop`."""
         deadline = time.monotonic() + seconds
         self._from_top = self._from_top or self._lex(0, len(self._lines))
@@ -84,7 +84,7 @@ class Colours:
         return None if self._rows[wanted - 1] else wanted
 
     def _stop_after(self, wanted: int) -> int:
-        """A lexer may need to see a string's end to know it for one."""
+        """A lexer may need to see a string's end to recognise it."""
         for row in range(wanted + LOOK_AHEAD, len(self._lines)):
             styles = self._rows[row]
             if styles is None or styles[-1] not in (STRING, COMMENT):

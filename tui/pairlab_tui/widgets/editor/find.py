@@ -9,6 +9,7 @@ from textual.content import Content
 from textual.widgets import Input, Label
 
 from pairlab.text.clean import clean
+from pairlab.text.wording import count
 from pairlab_tui.keys import (
     FIELD_ACTIONS,
     FIND_AGAIN_ACTIONS,
@@ -19,6 +20,7 @@ from pairlab_tui.keys import (
     keymap_of,
 )
 from pairlab_tui.textual_internals import caught_up, run_own_binding
+from pairlab_tui.themes import stylesheet
 from pairlab_tui.widgets.editor.search import Search
 from pairlab_tui.widgets.editor.widget import CodeEditor
 from pairlab_tui.widgets.prompt import LineInput
@@ -55,21 +57,7 @@ class _Hint(Label):
 
 
 class FindBar(VerticalGroup):
-    DEFAULT_CSS = """
-    FindBar {
-        display: none;
-        background: $panel;
-        Horizontal { height: 1; padding: 0 1; }
-        Label { color: $text-muted; }
-        .name { width: 8; }
-        .count { width: 14; padding-left: 1; color: $foreground; }
-        .count.-none { color: $error; }
-        .hints { width: 38; padding: 0; }
-        _Hint { padding-right: 2; }
-        _Hint:last-child { padding-right: 0; }
-        _Field, _Field:focus { width: 1fr; min-width: 12; background: $background; background-tint: 0%; }
-    }
-    """
+    DEFAULT_CSS = stylesheet(__file__)
     # Focus has to move before the next key is routed, which only a priority binding ensures.
     BINDINGS = bindings(*SWITCH_ACTIONS)
 
@@ -127,7 +115,7 @@ class FindBar(VerticalGroup):
         if current is not None:
             words = f"{current + 1} of {total}"
         else:
-            words = f"{total or 'no'} match{'' if total == 1 else 'es'}"
+            words = count(total, "match", "matches") if total else "no matches"
         self._count.update(words if self._search.needle else "", layout=False)
         self._count.set_class(not total, "-none")
 

@@ -20,7 +20,7 @@ CLASHING = "!"
 _MARK_STYLES = {CLASHING: "bad.chip", ADDED: "good.bold", CHANGED: "warn.bold", DELETED: "bad.bold", "": ""}
 
 
-class Light(NamedTuple):
+class Highlight(NamedTuple):
     """A style laid over some columns. The column after the text stands for the line's ending."""
 
     start: int
@@ -41,7 +41,7 @@ def draw_gutter(theme: str, number: int, mark: str, width: int, is_current: bool
 
 @functools.lru_cache(maxsize=512)
 def draw_code(
-    theme: str, text: str, styles: Styles, lights: tuple[Light, ...], cells: range, is_current: bool
+    theme: str, text: str, styles: Styles, lights: tuple[Highlight, ...], cells: range, is_current: bool
 ) -> Strip:
     ground = "current" if is_current else ""
     starts = cell_starts(text)
@@ -72,7 +72,7 @@ def draw_blank(theme: str, width: int) -> Strip:
     return Strip.blank(width, _style(theme))
 
 
-def _overlap(light: Light, columns: range) -> range:
+def _overlap(light: Highlight, columns: range) -> range:
     return range(max(light.start, columns.start), min(light.stop, columns.stop))
 
 

@@ -10,10 +10,11 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.timer import Timer
 
+from pairlab_tui.themes import stylesheet
 from pairlab_tui.widgets.editor.buffer import Buffer, Position
 from pairlab_tui.widgets.editor.cells import cell_starts, column_at
 from pairlab_tui.widgets.editor.motions import bracket_pair
-from pairlab_tui.widgets.editor.rows import CLASHING, Light, draw_blank, draw_code, draw_gutter
+from pairlab_tui.widgets.editor.rows import CLASHING, Highlight, draw_blank, draw_code, draw_gutter
 from pairlab_tui.widgets.editor.search import Search
 
 ROW_MARGIN = 3
@@ -23,19 +24,8 @@ SLICE_SECONDS = 0.006
 
 
 class BufferView(ScrollView, can_focus=True, inherit_bindings=False):
+    DEFAULT_CSS = stylesheet(__file__)
     ALLOW_SELECT = False
-    DEFAULT_CSS = """
-    BufferView {
-        width: 1fr;
-        height: 1fr;
-        background: $background;
-        overflow: scroll scroll;
-        scrollbar-size-horizontal: 0;
-        scrollbar-size-vertical: 1;
-        scrollbar-background: $background;
-        scrollbar-color: $foreground 20%;
-    }
-    """
 
     def __init__(self, buffer: Buffer, *, id: str | None = None) -> None:
         super().__init__(id=id)
@@ -137,7 +127,7 @@ class BufferView(ScrollView, can_focus=True, inherit_bindings=False):
     def _measure(self) -> None:
         for row in (*self.rows_in_view, self.buffer.cursor.row):
             self._widest = max(self._widest, cell_starts(self.buffer.text(row))[-1])
-        # A new size lays the screen out again, so the width grows in strides.
+        # A new size lays the screen out again, so the width grows in large steps.
         width = self._gutter_width() + (self._widest + CELL_MARGIN) // 32 * 32 + 32
         self.virtual_size = Size(width, len(self.buffer.lines) + ROW_MARGIN)
 
@@ -169,18 +159,20 @@ class BufferView(ScrollView, can_focus=True, inherit_bindings=False):
         if not self._is_settled():
             self._catch_up_in(PAUSE_SECONDS)
 
-    def _lights(self, row: int, brackets: tuple[Position, ...]) -> tuple[Light, ...]:
+    def _lights(self, row: int, brackets: tuple[Position, ...]) -> tuple[Highlight, ...]:
         text, (start, end) = self.buffer.text(row), self.buffer.selection
         matches = self.search.spans(text) if self.search else []
-        lights = [Light(*span, "match") for span in matches]
-        lights += [Light(place.column, place.column + 1, "bracket") for place in brackets if place.row == row]
+        lights = [Highlight(*span, "match") for span in matches]
+        lights += [
+            Highlight(place.column, place.column + 1, "bracket") for place in brackets if place.row == row
+        ]
         if start.row <= row <= end.row:
             span = (start.column if row == start.row else 0, end.column if row == end.row else len(text) + 1)
-            lights.append(Light(*span, "current_match" if span in matches else "selection"))
+            lights.append(Highlight(*span, "current_match" if span in matches else "selection"))
         if row == self.buffer.cursor.row and self.has_focus:
             column = self.buffer.cursor.column
             past_accents = column_at(text, cell_starts(text)[min(column + 1, len(text))])
-            lights.append(Light(column, max(column + 1, past_accents), "cursor"))
+            lights.append(Highlight(column, max(column + 1, past_accents), "cursor"))
         return tuple(lights)
 
     def _is_settled(self) -> bool:
@@ -192,8 +184,8 @@ class BufferView(ScrollView, can_focus=True, inherit_bindings=False):
         self._catch_up_timer = self.set_timer(seconds, self._catch_up)
 
     def _catch_up(self) -> None:
-        self.buffer.marks.settle()
-        self.buffer.colours.settle(self.rows_in_view.stop, SLICE_SECONDS)
+        self.buffer.marks.recompute()
+        self.buffer.colours.refine(self.rows_in_view.stop, SLICE_SECONDS)
         if self._is_settled():
             self.redraw()
         else:

@@ -16,7 +16,7 @@ from textual.message import Message
 from pairlab.errors import InputError
 from pairlab_tui.keys import CURSOR_ACTIONS, EDIT_ACTIONS, bindings
 from pairlab_tui.textual_internals import run_own_binding
-from pairlab_tui.widgets.editor import linewise, motions, typed
+from pairlab_tui.widgets.editor import edits, motions
 from pairlab_tui.widgets.editor.buffer import Buffer, Locked, Position
 from pairlab_tui.widgets.editor.changes import row_after
 from pairlab_tui.widgets.editor.encoding import without_stray_bytes
@@ -38,19 +38,19 @@ _COMMANDS: dict[str, Callable[[Buffer], None]] = {
     "select_all": motions.select_all,
     "select_line": motions.select_line,
     "bracket": motions.go_to_bracket,
-    "new_line": typed.new_line,
-    "delete_left": typed.delete_left,
-    "delete_right": typed.delete_right,
-    "delete_word_left": typed.delete_word_left,
-    "delete_word_right": typed.delete_word_right,
-    "delete_to_line_start": typed.delete_to_line_start,
-    "indent": linewise.indent,
-    "outdent": linewise.outdent,
-    "toggle_comment": linewise.toggle_comment,
-    "duplicate_lines": linewise.duplicate_lines,
-    "delete_lines": linewise.delete_lines,
-    "move_lines_up": functools.partial(linewise.move_lines, way=-1),
-    "move_lines_down": functools.partial(linewise.move_lines, way=1),
+    "new_line": edits.new_line,
+    "delete_left": edits.delete_left,
+    "delete_right": edits.delete_right,
+    "delete_word_left": edits.delete_word_left,
+    "delete_word_right": edits.delete_word_right,
+    "delete_to_line_start": edits.delete_to_line_start,
+    "indent": edits.indent,
+    "outdent": edits.outdent,
+    "toggle_comment": edits.toggle_comment,
+    "duplicate_lines": edits.duplicate_lines,
+    "delete_lines": edits.delete_lines,
+    "move_lines_up": functools.partial(edits.move_lines, way=-1),
+    "move_lines_down": functools.partial(edits.move_lines, way=1),
 }
 
 
@@ -112,7 +112,7 @@ class CodeEditor(BufferView):
 
     @property
     def status(self) -> str:
-        """Such as "line 43, spaces:4, CRLF, Latin-1". LF and plain UTF-8 go without saying."""
+        """Such as "line 43, spaces:4, CRLF, Latin-1". LF and plain UTF-8 are left out."""
         buffer = self.buffer
         parts = [
             f"line {self.cursor_line}",
@@ -187,7 +187,7 @@ class CodeEditor(BufferView):
         if event.character and self.check_consume_key(event.key, event.character):
             event.stop().prevent_default()
             with self.acting():
-                typed.type_character(self.buffer, event.character)
+                edits.type_character(self.buffer, event.character)
         else:
             await run_own_binding(self, event)
 
@@ -196,7 +196,7 @@ class CodeEditor(BufferView):
         if event.text:
             with self.acting():
                 # Terminals send a pasted line break as CR.
-                typed.insert(self.buffer, re.sub(r"\r\n?", "\n", event.text))
+                edits.insert(self.buffer, re.sub(r"\r\n?", "\n", event.text))
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         if event.button == 1:
@@ -246,7 +246,7 @@ class CodeEditor(BufferView):
         CodeEditor._copied = _Copied(text, is_line)
         self.app.copy_to_clipboard(without_stray_bytes(text))
         if cut:
-            (linewise.delete_lines if is_line else typed.delete_left)(buffer)
+            (edits.delete_lines if is_line else edits.delete_left)(buffer)
 
     def _paste(self) -> None:
         copied = self._copied
@@ -257,6 +257,6 @@ class CodeEditor(BufferView):
                 "Nothing has been copied here. For text from elsewhere, use the terminal's paste key."
             )
         elif copied.is_line and not self.buffer.has_selection:
-            linewise.paste_lines(self.buffer, copied.text)
+            edits.paste_lines(self.buffer, copied.text)
         else:
-            typed.insert(self.buffer, copied.text)
+            edits.insert(self.buffer, copied.text)

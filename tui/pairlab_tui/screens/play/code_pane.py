@@ -16,7 +16,7 @@ from pairlab.text.clean import clean_line
 from pairlab_tui.drawing.blocks import clickable, keep_end
 from pairlab_tui.drawing.code import clashes_of
 from pairlab_tui.screens.play.documents import Document, Documents
-from pairlab_tui.screens.play.hints import button, hint
+from pairlab_tui.screens.play.panes import button, hint
 from pairlab_tui.screens.play.seat_client import SeatClient
 from pairlab_tui.themes import console_for, seat_style
 from pairlab_tui.widgets.canvas import Canvas
@@ -26,10 +26,8 @@ from pairlab_tui.widgets.pane import edge_row
 LONGEST_TAB = 28
 
 
-class Line(Canvas):
+class DrawnRow(Canvas):
     """One row, drawn by a function of its width."""
-
-    DEFAULT_CSS = "Line { height: 1; }"
 
     def __init__(self, draw: Callable[[int], Text], background: str = "") -> None:
         super().__init__()
@@ -51,15 +49,13 @@ class _Blank(Canvas, can_focus=True):
         return [self.strip(Text.assemble(indent, row), width) for row in (*above, *rows)]
 
 
-class Workbench(Vertical):
-    DEFAULT_CSS = "Workbench > Vertical { height: 1fr; border-left: round; border-right: round; }"
-
-    def __init__(self, post: SeatClient, documents: Documents) -> None:
+class CodePane(Vertical):
+    def __init__(self, client: SeatClient, documents: Documents) -> None:
         super().__init__()
         self.recent: list[Document] = []
         """The open files, with the one in view first."""
-        self._post, self._documents = post, documents
-        self._top, self._bottom = Line(self._draw_top), Line(self._draw_bottom)
+        self._client, self._documents = client, documents
+        self._top, self._bottom = DrawnRow(self._draw_top), DrawnRow(self._draw_bottom)
         self._blank = _Blank()
         self._body = Vertical(self._blank)
         self._edge: tuple[str, str] | None = None
@@ -93,10 +89,10 @@ class Workbench(Vertical):
         leaving = [
             pane for pane in self._body.query_children(EditorPane) if pane.display and pane not in panes
         ]
-        clashes = clashes_of(self._post.outlook.state.forecast, self._post.seat)
+        clashes = clashes_of(self._client.status.state.forecast, self._client.seat)
         for document in self._documents.open:
             document.pane.display = document is self.current
-            document.editor.buffer.lock = self._post.outlook.lock
+            document.editor.buffer.lock = self._client.status.lock
             document.editor.mark_clashes(clashes.get(document.path, ()))
         focused = self.screen.focused
         if had_focus and not (self.current and focused and self.current.pane in focused.ancestors):
@@ -120,10 +116,10 @@ class Workbench(Vertical):
         return self.screen.focused is not None and self in self.screen.focused.ancestors
 
     def _edge_style(self) -> str:
-        return seat_style(self._post.seat) if self._has_focus() else seat_style(None, "edge")
+        return seat_style(self._client.seat) if self._has_focus() else seat_style(None, "edge")
 
     def _title_style(self) -> str:
-        return seat_style(self._post.seat, "chip") if self._has_focus() else "strong"
+        return seat_style(self._client.seat, "chip") if self._has_focus() else "strong"
 
     def _draw_top(self, width: int) -> Text:
         documents = self._documents.open

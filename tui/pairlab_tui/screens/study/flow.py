@@ -15,7 +15,7 @@ from pairlab.study.stages import Asking, Consenting, Debriefing, Working
 from pairlab_tui.screens.play import PlayScreen
 from pairlab_tui.screens.study import pages
 from pairlab_tui.screens.study.page_view import PageView
-from pairlab_tui.screens.study.pages import Back, Page, Reply, debrief_page
+from pairlab_tui.screens.study.pages import Back, Reply, StudyPage, debrief_page
 
 
 class _Leaving(Exception):
@@ -23,13 +23,13 @@ class _Leaving(Exception):
 
 
 class StudyFlow:
-    def __init__(self, person: Participation, leaf: PageView, config: Config) -> None:
+    def __init__(self, person: Participation, page_view: PageView, config: Config) -> None:
         self.has_consented = person.course().record is not None
-        self._person, self._leaf, self._config = person, leaf, config
+        self._person, self._page_view, self._config = person, page_view, config
         self._connection: Connection | None = None
 
     async def lead(self) -> str:
-        """Returns the words to part with."""
+        """Returns the farewell message."""
         try:
             while True:
                 match stage := self._person.stage():
@@ -41,7 +41,7 @@ class StudyFlow:
                         await self._task(stage)
                     case Debriefing():
                         results = self._person.debrief()
-                        await self._leaf.ask(debrief_page(stage, results, self._person.code))
+                        await self._page_view.ask(debrief_page(stage, results, self._person.code))
                         return pages.finished(self._person.code)
         except _Leaving as leaving:
             return str(leaving)
@@ -53,9 +53,9 @@ class StudyFlow:
         self._connection = None
 
     async def _consent(self, stage: Consenting) -> None:
-        if await self._leaf.ask(pages.consent(stage.form)) != 0:
+        if await self._page_view.ask(pages.consent(stage.form)) != 0:
             raise _Leaving(pages.DECLINED)
-        reply = await self._leaf.ask(pages.publishing(stage.form))
+        reply = await self._page_view.ask(pages.publishing(stage.form))
         if not isinstance(reply, Back):
             self._person.consent(stage, publish=reply == 0)
             self.has_consented = True
@@ -71,7 +71,7 @@ class StudyFlow:
         )
         while True:
             if index == len(questions):
-                if not isinstance(await self._leaf.ask(pages.handing_in(stage)), Back):
+                if not isinstance(await self._page_view.ask(pages.handing_in(stage)), Back):
                     self._person.finish_questionnaire(stage)
                     return
                 index -= 1
@@ -93,7 +93,7 @@ class StudyFlow:
         question: Question = stage.questions[index]
         page = pages.question(stage, index)
         if page.typed is None:
-            reply = await self._leaf.ask(page)
+            reply = await self._page_view.ask(page)
             if isinstance(reply, int):
                 self._person.answer(question.id, (*question.choices, None)[reply], stage)
             return reply
@@ -101,13 +101,13 @@ class StudyFlow:
 
         def save_typing() -> bool:
             nonlocal saved
-            if self._leaf.typed != saved:
-                saved = self._leaf.typed
+            if self._page_view.typed != saved:
+                saved = self._page_view.typed
                 self._person.answer(question.id, saved, stage)
             return False
 
         try:
-            return await self._leaf.ask(page, save_typing)
+            return await self._page_view.ask(page, save_typing)
         finally:
             with contextlib.suppress(Dismissed):
                 save_typing()
@@ -116,11 +116,11 @@ class StudyFlow:
         def has_passed() -> bool:
             return self._person.stage() != stage
 
-        reply = await self._leaf.ask(pages.task(stage), has_passed)
+        reply = await self._page_view.ask(pages.task(stage), has_passed)
         if stage.standing == "waiting" and reply is None:
             now = self._person.stage()
             if isinstance(now, Working) and now.standing in ("new", "begun"):
-                self._leaf.app.bell()
+                self._page_view.app.bell()
                 await self._play(now)
         elif isinstance(reply, int) and not has_passed():
             await self._carry_out(pages.deeds(stage.standing)[reply], stage)
@@ -130,27 +130,27 @@ class StudyFlow:
             await self._play(stage)
         elif run == "leave":
             raise _Leaving(pages.LEFT)
-        elif run == "pass" or (run == "skip" and await self._leaf.ask(pages.skipping(stage)) == 1):
+        elif run == "pass" or (run == "skip" and await self._page_view.ask(pages.skipping(stage)) == 1):
             now = self._person.stage()
             if isinstance(now, Working) and now.assignment == stage.assignment:
-                await self._leaf.show(pages.busy(stage, "One moment."))
+                await self._page_view.show(pages.busy(stage, "One moment."))
                 await self._person.skip_task(after_fault=after_fault)
-                self._leaf.forget_keys()
+                self._page_view.forget_keys()
 
     async def _play(self, stage: Working) -> None:
-        person, leaf = self._person, self._leaf
-        await leaf.show(pages.busy(stage, "Setting up your workspace. The clock has not started."))
+        person, page_view = self._person, self._page_view
+        await page_view.show(pages.busy(stage, "Setting up your workspace. The clock has not started."))
         try:
             self._connection = await person.open_task()
         except Dismissed:
             raise
         except (PairlabError, OSError) as error:
-            leaf.forget_keys()
+            page_view.forget_keys()
             now = person.stage()
             if isinstance(now, Working) and now.assignment == stage.assignment and now.standing != "lost":
                 # The cause may name a path on this machine, or the partner.
                 cause = "" if person.remote or stage.setting.hide_partner else str(error)
-                reply = await leaf.ask(pages.failed_to_open(stage, cause))
+                reply = await page_view.ask(pages.failed_to_open(stage, cause))
                 if isinstance(reply, int):
                     await self._carry_out(pages.deeds("error")[reply], stage, after_fault=True)
             return
@@ -159,18 +159,18 @@ class StudyFlow:
         seat, editor = self._connection.viewer or "", person.course().file.editor or self._config.editor
         config = self._config.model_copy(update={"editor": editor})
         screen = PlayScreen(self._connection, config, hosted=False, remote=person.remote)
-        await leaf.app.push_screen_wait(screen)
+        await page_view.app.push_screen_wait(screen)
         await self.close()
         me = screen.follower.frame.state.seats.get(seat)
         if person.course().ending(stage.assignment) == "partner_withdrew":
             await self._interrupt(pages.task(replace(stage, standing="lost")))
         elif me and me.end == "time_limit":
             await self._interrupt(pages.time_is_up(stage))
-        leaf.forget_keys()
+        page_view.forget_keys()
 
-    async def _interrupt(self, page: Page) -> None:
+    async def _interrupt(self, page: StudyPage) -> None:
         """They may be in mid-line, and what they type must not answer a question."""
-        await self._leaf.show(replace(page, options=(), chosen=None))
+        await self._page_view.show(replace(page, options=(), chosen=None))
         await asyncio.sleep(pages.SECONDS_TO_LOOK_UP)
-        self._leaf.forget_keys()
-        await self._leaf.ask(replace(page, chosen=None))
+        self._page_view.forget_keys()
+        await self._page_view.ask(replace(page, chosen=None))

@@ -15,8 +15,8 @@ from pairlab.text.events import when
 from pairlab_tui.drawing.blocks import Block, Prose, clickable, spread
 from pairlab_tui.keys import PALETTE_ACTIONS, PLAY_ACTIONS, PLAY_GROUPS, Action, keymap_of
 from pairlab_tui.screens.play.briefing import rule_blocks
-from pairlab_tui.screens.play.hints import key_of
-from pairlab_tui.screens.play.picker import Item, Picker, among
+from pairlab_tui.screens.play.panes import key_of
+from pairlab_tui.screens.play.picker import Picker, PickerItem, among
 from pairlab_tui.screens.play.seat_client import SeatClient, SeatStatus
 from pairlab_tui.widgets.dialog import Choice, Dialog
 from pairlab_tui.widgets.help_sheet import HelpSheet, KeyTable
@@ -62,56 +62,56 @@ class _Letters(Dialog):
         return []
 
 
-def _among(actions: Iterable[Action], test: Callable[[str], bool], outlook: SeatStatus) -> tuple[Action, ...]:
+def _among(actions: Iterable[Action], test: Callable[[str], bool], status: SeatStatus) -> tuple[Action, ...]:
     kept = (action for action in actions if test(action.name))
-    return tuple(action._replace(title=outlook.title_of(action.name, action.title)) for action in kept)
+    return tuple(action._replace(title=status.title_of(action.name, action.title)) for action in kept)
 
 
-def letters(post: SeatClient, perform: Perform) -> Dialog:
+def letters(client: SeatClient, perform: Perform) -> Dialog:
     groups = tuple(
         (title, offered)
         for title, group in PLAY_GROUPS.items()
-        if (offered := _among(group, post.outlook.offers, post.outlook))
+        if (offered := _among(group, client.status.offers, client.status))
     )
     actions = [action for _, group in groups for action in group]
     choices = [Choice(action.letter, action.title, run=partial(perform, action.name)) for action in actions]
-    return _Letters(f"{key_of('go', post.screen)}, then", [_Columns(groups), Prose()], choices)
+    return _Letters(f"{key_of('go', client.screen)}, then", [_Columns(groups), Prose()], choices)
 
 
-def palette(post: SeatClient, perform: Perform, tools: Sequence[Item]) -> Picker:
-    outlook = post.outlook
-    entries = [(action.name, outlook.title_of(action.name, action.title)) for action in PLAY_ACTIONS.values()]
+def palette(client: SeatClient, perform: Perform, tools: Sequence[PickerItem]) -> Picker:
+    status = client.status
+    entries = [(action.name, status.title_of(action.name, action.title)) for action in PLAY_ACTIONS.values()]
     entries += [(action.name, f"edit: {action.title}") for action in PALETTE_ACTIONS]
     items = [
-        Item(Text(title), partial(perform, name), key_of(name, post.screen))
+        PickerItem(Text(title), partial(perform, name), key_of(name, client.screen))
         for name, title in entries
-        if name != "palette" and outlook.offers(name)
+        if name != "palette" and status.offers(name)
     ]
     return Picker("Commands", among([*tools, *items]))
 
 
-def help_sheet(post: SeatClient) -> HelpSheet:
-    screen, outlook, keymap = post.screen, post.outlook, keymap_of(post.screen)
+def help_sheet(client: SeatClient) -> HelpSheet:
+    screen, status, keymap = client.screen, client.status, keymap_of(client.screen)
     go = key_of("go", screen)
     advice = f"^ is Ctrl. If your terminal keeps a key to itself, {go} offers a letter for everything."
     sections: dict[str, Sequence[Block]] = {"": [Prose(advice, "muted")]}
     for title, group in PLAY_GROUPS.items():
-        rows = [(action.id, action.title) for action in _among(group, outlook.has, outlook)]
+        rows = [(action.id, action.title) for action in _among(group, status.has, status)]
         sections[title] = [KeyTable.of(rows, keymap)]
     sections["Editor"] = [
         KeyTable.of((action.id for action in PALETTE_ACTIONS), keymap),
         Prose(_MARKS, "muted"),
     ]
-    sections["Chat and shell" if outlook.has_chat else "Shell"] = [KeyTable(_TYPING)]
-    if outlook.has("tools"):
+    sections["Chat and shell" if status.has_chat else "Shell"] = [KeyTable(_TYPING)]
+    if status.has("tools"):
         sections["Team pane and forms"] = [KeyTable((*_TEAM, (key_of("save", screen), "send the form")))]
-    sections["The rules"] = rule_blocks(outlook, screen)
+    sections["The rules"] = rule_blocks(status, screen)
     return HelpSheet(sections)
 
 
-def clippings(post: SeatClient, output: str) -> Picker:
+def clippings(client: SeatClient, output: str) -> Picker:
     """Text that cannot be selected in its pane, for the clipboard."""
-    state = post.outlook.state
+    state = client.status.state
     events = (state.story[position].event for position in reversed(state.chat))
     texts = [
         (f"{event.seat if isinstance(event, ev.Sent) else squeeze(event.protocol)} {when(event)}", event.text)
@@ -119,15 +119,15 @@ def clippings(post: SeatClient, output: str) -> Picker:
         if isinstance(event, ev.Sent | ev.ProtocolEvent)
     ]
     texts += [("shell output", output)] if output else []
-    texts += [("your spec", spec.text) for spec in post.outlook.me.specs]
+    texts += [("your spec", spec.text) for spec in client.status.me.specs]
 
     async def copy(text: str) -> None:
-        post.screen.app.copy_to_clipboard(text.encode(errors="replace").decode())
-        post.tell(f"Copied. {key_of('editor_paste', post.screen)} pastes it.")
+        client.screen.app.copy_to_clipboard(text.encode(errors="replace").decode())
+        client.notify(f"Copied. {key_of('editor_paste', client.screen)} pastes it.")
 
-    async def source(query: str) -> list[Item]:
+    async def source(query: str) -> list[PickerItem]:
         return [
-            Item(Text(squeeze(text)), partial(copy, text), origin)
+            PickerItem(Text(squeeze(text)), partial(copy, text), origin)
             for origin, text in texts
             if query.lower() in f"{origin} {text}".lower()
         ]

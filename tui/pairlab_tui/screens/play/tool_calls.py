@@ -1,4 +1,4 @@
-"""Uses the protocols' tools for a person: at once from an offer that says everything, or else by a form."""
+"""Calls a protocol's tool for a person: at once if an offer has every argument, or else through a form."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ from pairlab.session.commands import UseTool
 from pairlab.text.clean import clean_line, squeeze
 from pairlab_tui.drawing.blocks import Block, Prose
 from pairlab_tui.drawing.boards import Passage, RowBlock
+from pairlab_tui.screens.play.code_pane import CodePane
 from pairlab_tui.screens.play.documents import Documents
 from pairlab_tui.screens.play.draft import TextDraft
 from pairlab_tui.screens.play.fields import TeamTool
 from pairlab_tui.screens.play.file_actions import Show
 from pairlab_tui.screens.play.form import Form
-from pairlab_tui.screens.play.picker import Item
+from pairlab_tui.screens.play.picker import PickerItem
 from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient
-from pairlab_tui.screens.play.workbench import Workbench
 from pairlab_tui.widgets.dialog import Callback, Choice, Dialog
 from pairlab_tui.widgets.editor.encoding import Line, without_stray_bytes
 
@@ -35,7 +35,7 @@ MOST_OFFERS = 9
 
 @dataclass(eq=False)
 class _Unsent:
-    """A form's typing, from when it opens until its call goes through."""
+    """What has been typed in a form, kept until its call succeeds."""
 
     call: str
     start: Mapping[str, str]
@@ -46,28 +46,31 @@ class _Unsent:
         return any(draft.text != self.start[name] for name, draft in self.drafts.items())
 
 
-class Calls:
+class ToolCalls:
     def __init__(
         self,
-        post: SeatClient,
+        client: SeatClient,
         documents: Documents,
-        bench: Workbench,
+        code_pane: CodePane,
         *,
         show: Show,
         is_chat_shown: Callable[[], bool],
     ) -> None:
-        self._post, self._documents, self._bench = post, documents, bench
+        self._client, self._documents, self._code_pane = client, documents, code_pane
         self._show, self._is_chat_shown = show, is_chat_shown
         self._unsent: list[_Unsent] = []
 
-    def menu(self) -> list[Item]:
-        outlook = self._post.outlook
-        tools = sorted(outlook.tools, key=lambda tool: tool.is_an_answer) if outlook.offers("tools") else []
-        return [Item(Text(tool.title), partial(self.ask, tool), squeeze(tool.protocol, 40)) for tool in tools]
+    def menu(self) -> list[PickerItem]:
+        status = self._client.status
+        tools = sorted(status.tools, key=lambda tool: tool.is_an_answer) if status.offers("tools") else []
+        return [
+            PickerItem(Text(tool.title), partial(self.ask, tool), squeeze(tool.protocol, 40))
+            for tool in tools
+        ]
 
     async def open(self, protocol: str, row: Row) -> None:
         """A row in full, where there is room to read it."""
-        offers = row.offers[:MOST_OFFERS] if self._post.outlook.offers("tools") else ()
+        offers = row.offers[:MOST_OFFERS] if self._client.status.offers("tools") else ()
         choices = [
             Choice(str(number), squeeze(offer.label, 30), run=partial(self.take_up, offer, row))
             for number, offer in enumerate(offers, 1)
@@ -75,15 +78,15 @@ class Calls:
         await self._show(Dialog(squeeze(protocol, 40), [RowBlock(row), Prose()], choices))
 
     async def take_up(self, offer: Offer, row: Row) -> None:
-        post = self._post
-        tool = next((tool for tool in post.outlook.tools if tool.name == offer.tool), None)
+        client = self._client
+        tool = next((tool for tool in client.status.tools if tool.name == offer.tool), None)
         if tool and any(field.name not in offer.args for field in tool.fields):
             await self.ask(tool, offer.args, [Prose(), RowBlock(row)])
             return
         try:
             afterwards = await self._call(offer.tool, offer.args)
         except InputError as refusal:
-            post.tell(str(refusal), "error", title="Not done")
+            client.notify(str(refusal), "error", title="Not done")
         else:
             await afterwards()
 
@@ -98,7 +101,7 @@ class Calls:
             self._unsent = [other for other in self._unsent if other is not unsent]
             return afterwards
 
-        indent = self._bench.current.editor.buffer.indent if self._bench.current else "\t"
+        indent = self._code_pane.current.editor.buffer.indent if self._code_pane.current else "\t"
         await self._show(Form(tool, about, unsent.drafts, indent, send))
 
     def _unsent_for(self, tool: TeamTool, given: Mapping[str, JsonValue]) -> _Unsent:
@@ -117,7 +120,7 @@ class Calls:
 
     def _from_the_editor(self) -> dict[str, str]:
         """Selected lines that the person has changed give `old` from the base, which everyone shares."""
-        if (document := self._bench.current) is None:
+        if (document := self._code_pane.current) is None:
             return {}
         buffer = document.editor.buffer
         sides = buffer.marks.beside_base(buffer.selected_rows) if buffer.has_selection else ([], [])
@@ -127,24 +130,22 @@ class Calls:
         return {"path": document.path, "old": old, "new": new if old or not new else f"{new}\n"}
 
     async def _call(self, tool: str, arguments: Mapping[str, JsonValue]) -> Callback:
-        post = self._post
+        client = self._client
         # Under a lock nothing can be saved, and a call may be the only way to lift it.
-        if not (await self._documents.save() or post.outlook.lock):
+        if not (await self._documents.save() or client.status.lock):
             paths = clean_line(", ".join(document.path for document in self._documents.unsaved))
-            raise InputError(
-                f"Nothing was sent, since {paths} is not saved. Settle that in the editor first."
-            )
-        since = len(post.outlook.state.story)
+            raise InputError(f"Nothing was sent, since {paths} is not saved. Fix that in the editor first.")
+        since = len(client.status.state.story)
         try:
-            await post.connection.send(UseTool(tool=tool, args=dict(arguments)))
+            await client.connection.send(UseTool(tool=tool, args=dict(arguments)))
         except FAILURES as error:
             raise InputError(str(error) or type(error).__name__) from None
-        await post.hear_of_it()
+        await client.sync()
         return partial(self._tell_answer, tool, since)
 
     async def _tell_answer(self, tool: str, since: int) -> None:
         """What a model would be told, unless the chat is already saying it."""
-        story = self._post.outlook.state.story
+        story = self._client.status.state.story
         entries = [story[position] for position in range(since, len(story))]
         results = [
             entry.result for entry in entries if isinstance(entry, Activity) and entry.event.tool == tool
@@ -157,8 +158,8 @@ class Calls:
             await self._show(Dialog(squeeze(tool.replace("_", " ").capitalize()), [Passage(answer), Prose()]))
         else:
             # Answers must not pile up over the board that they are about.
-            self._post.screen.app.clear_notifications()
-            self._post.tell(answer)
+            self._client.screen.app.clear_notifications()
+            self._client.notify(answer)
 
 
 def _text_of(lines: Sequence[Line], *, keeps_endings: bool) -> str:
