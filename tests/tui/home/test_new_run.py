@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from pairlab.config import Config, NamedSeat, Price
+from pairlab.config import Config, config_file, load_config
 from pairlab.launch import sandbox_choice
 from pairlab.sandbox.kinds import Obstacle
 from pairlab_tui import cli
@@ -99,11 +99,18 @@ def test_the_command_line_comes_to_the_same_plan(changes, monkeypatch):
     assert [dict(found) for found in plans] == [dict(plan)]
 
 
+def saved_config(toml):
+    """The engine reads named seats and pools from the file."""
+    config_file().parent.mkdir(parents=True, exist_ok=True)
+    config_file().write_text(toml)
+    return load_config()
+
+
 @pytest.mark.slow
 async def test_a_pool_is_offered_and_priced_at_its_dearest_candidate(monkeypatch):
     monkeypatch.setattr("pairlab.seats.model.check_model", lambda _: None)
     monkeypatch.setattr("pairlab.seats.model.has_price", lambda _: True)
-    config = Config(pools={"crew": {"candidates": ["bot:silent", "vendor/big"]}})
+    config = saved_config('[pools.crew]\ncandidates = ["bot:silent", "openai/big"]')
     async with at_home(config=config) as visitor:
         await visitor.open("seat1")
         await visitor.click("pool:crew")
@@ -182,12 +189,12 @@ async def test_models_are_offered_for_keys_and_priced_off_the_screens_thread(mon
     monkeypatch.setattr(
         "pairlab.seats.model.check_model", lambda _: threads.append(threading.current_thread())
     )
-    monkeypatch.setattr("pairlab.seats.model.has_price", lambda options: options.model != "local/free")
+    monkeypatch.setattr("pairlab.seats.model.has_price", lambda options: options.model != "ollama_chat/free")
     monkeypatch.setenv("OPENAI_API_KEY", "SECRET-KEY")
-    config = Config(seats={"mine": NamedSeat(model="local/paid", price=Price(input=1, output=1))})
+    config = saved_config('[seats.mine]\nmodel = "ollama_chat/paid"\nprice = { input = 1, output = 1 }')
     async with at_home(config=config) as visitor:
         await visitor.open("seat1")
-        await visitor.sees("uses OPENAI_API_KEY", "local/paid")
+        await visitor.sees("uses OPENAI_API_KEY", "ollama_chat/paid")
         assert not any(word in visitor.text() for word in ("anthropic/", "SECRET"))
         assert not threads
         await visitor.click("mine")
@@ -195,7 +202,7 @@ async def test_models_are_offered_for_keys_and_priced_off_the_screens_thread(mon
         await visitor.open("seat0")
         await visitor.click("openai/")
         await visitor.sees("up to $6.00")
-        await visitor.type_in("seat0", "local/free")
+        await visitor.type_in("seat0", "ollama_chat/free")
         await visitor.sees("seat A: no known price: only the step limit holds")
     assert threads
     assert threading.current_thread() not in threads

@@ -222,7 +222,7 @@ async def foresee_cost(plan: SessionPlan) -> Pieces:
     budgets = [seat.allowance.max_cost for seat in paid if seat.allowance.max_cost is not None]
     unpriced = [seat.name for seat in paid if seat.allowance.max_cost is None]
     if unpriced:
-        whose = f"{'seat' if len(unpriced) == 1 else 'seats'} {', '.join(unpriced)}"
+        whose = f"{plural(len(unpriced), 'seat')} {', '.join(unpriced)}"
         rest = f". Up to {money(sum(budgets))} for the rest." if budgets else ""
         return [(f"! {whose}: no known price: only the step limit holds", "warn"), (rest, "muted")]
     each = f"  {money(budgets[0])} × {count(len(paid), 'model seat')}, plus each one's last reply"
