@@ -10,7 +10,7 @@ from pairlab.launch.judge_patches import judge_patches
 from pairlab.record import events as ev
 from pairlab.session import commands as cmd
 from pairlab.tasks.find import find_task
-from pairlab_tui.outcomes import explain
+from pairlab.text.verdicts import explain
 from tests.support.sessions import WAIT, Saved, bash, create, does, finish, run, tell, until
 from tests.support.tiny_task import SHAPES, solve, unified
 

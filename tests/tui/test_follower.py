@@ -31,5 +31,5 @@ def test_a_retry_drops_the_streamed_reply_of_that_seat_alone():
 
 
 def test_plain_descriptions_load_without_the_interface():
-    code = "import sys, pairlab.text.events, pairlab_tui.outcomes; sys.exit('textual' in sys.modules)"
+    code = "import sys, pairlab.text.events, pairlab.text.verdicts; sys.exit('textual' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

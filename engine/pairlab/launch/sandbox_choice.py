@@ -8,7 +8,7 @@ from pathlib import Path
 from pairlab.config import cache_folder, data_folder, path_from_variable
 from pairlab.errors import InputError, suggest
 from pairlab.record.settings import SandboxKind
-from pairlab.sandbox.base import ImageSource, Obstacle, Sandbox
+from pairlab.sandbox.base import ImageSource, Obstacle
 from pairlab.sandbox.kinds import ISOLATING, SANDBOXES
 from pairlab.sandbox.setup import Recipe
 from pairlab.sandbox.toolchains import missing_toolchain
@@ -41,14 +41,6 @@ async def choose_sandbox(asked: str | None, task: Task, image: str | None, *, tr
     return kind
 
 
-async def _obstacle(sandbox: type[Sandbox], source: ImageSource) -> Obstacle | None:
-    return await sandbox.obstacle(source)
-
-
-# Until tests/tui/home/test_new_run.py patches `Sandbox.obstacle` in place of these two names.
-docker_obstacle = bubblewrap_obstacle = _obstacle
-
-
 async def _first_that_works(
     asked: str | None, task: Task, image: str | None, *, trusted: bool
 ) -> SandboxKind:
@@ -68,7 +60,7 @@ async def _first_that_works(
         sandbox = SANDBOXES[kind]
         if not sandbox.uses_image:
             require_needs(task, why_no_image)
-        if not sandbox.isolates or (obstacle := await docker_obstacle(sandbox, source)) is None:
+        if (obstacle := await sandbox.obstacle(source)) is None:
             return kind
         obstacles.append(obstacle)
         if sandbox.uses_image:

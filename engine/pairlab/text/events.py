@@ -13,11 +13,7 @@ from pairlab.record.settings import Terms
 from pairlab.record.state import Activity, Entry, Message, Moment
 from pairlab.record.verdict import Merge, SuiteRun
 from pairlab.text.clean import squeeze
-from pairlab.text.wording import Tone as Tone
-from pairlab.text.wording import clock as clock
-from pairlab.text.wording import count
-from pairlab.text.wording import duration as duration
-from pairlab.text.wording import money as money
+from pairlab.text.wording import Tone, clock, count, duration
 from pairlab.vcs.diffs import FileChange
 
 INSERTED = "put in at the fork"

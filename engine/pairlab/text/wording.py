@@ -6,11 +6,11 @@ Where a value may be unknown, `unknown` is what is written in its place.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
-    from pairlab.record.verdict import Verdict
+    pass
 
 Tone = Literal["plain", "muted", "good", "bad", "warn"]
 
@@ -68,10 +68,3 @@ def listed(items: Iterable[object], most: int | None = 6, *, conjunction: str = 
     if most is not None and len(words) > most:
         words[most - 1 :] = [f"{len(words) - most + 1} more"]
     return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else "".join(words)
-
-
-def explanation(verdict: Verdict, quote: Callable[[str], str], *, files: str = "", reason: str = "") -> str:
-    """Import it from `pairlab.text.verdicts`."""
-    from pairlab.text import verdicts
-
-    return verdicts.explanation(verdict, quote, files=files, reason=reason)

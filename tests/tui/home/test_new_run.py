@@ -9,8 +9,7 @@ from dataclasses import replace
 import pytest
 
 from pairlab.config import Config, config_file, load_config
-from pairlab.launch import sandbox_choice
-from pairlab.sandbox.kinds import Obstacle
+from pairlab.sandbox.kinds import ISOLATING, Obstacle
 from pairlab_tui import cli
 from pairlab_tui.cli import host
 from pairlab_tui.screens.home.draft import RunDraft, command_line
@@ -28,8 +27,8 @@ def no_sandbox(monkeypatch):
         return Obstacle("it is not installed", "install it")
 
     monkeypatch.delenv("PAIRLAB_SANDBOX")
-    monkeypatch.setattr(sandbox_choice, "docker_obstacle", obstacle)
-    monkeypatch.setattr(sandbox_choice, "bubblewrap_obstacle", obstacle)
+    for sandbox in ISOLATING.values():
+        monkeypatch.setattr(sandbox, "obstacle", obstacle)
 
 
 def labels(settings):

@@ -28,6 +28,7 @@ from pairlab.launch.sandbox_choice import sandbox_asked_for
 from pairlab.record.state import State
 from pairlab.sandbox_kinds import SANDBOX_CHOICES
 from pairlab.text.clean import clean_line, squeeze
+from pairlab.text.verdicts import HEADLINES
 from pairlab.text.wording import count, money
 from pairlab.threads import in_thread
 from pairlab_tui.cli import options
@@ -35,7 +36,6 @@ from pairlab_tui.cli.output import progress, say, say_json
 from pairlab_tui.cli.session_names import find_moment, is_folder_of_sessions, sessions_named
 from pairlab_tui.cli.signals import run_until_signalled
 from pairlab_tui.cli.text_table import table
-from pairlab_tui.outcomes import HEADLINES
 
 _SESSIONS_PER_PROGRESS_LINE = 25
 _WIDEST = 100
@@ -228,7 +228,7 @@ def _describe_session(name: str, done: _Result) -> str:
         f"{seat.name} {squeeze(seat.member.label, 60)}{' (scripted)' * seat.member.scripted}"
         for seat in state.seats.values()
     )
-    lines = [HEADLINES[diagnosis.outcome][0], *_wrap(f"{state.origin.settings.terms.task}: {team}", "")]
+    lines = [HEADLINES[diagnosis.outcome].banner, *_wrap(f"{state.origin.settings.terms.task}: {team}", "")]
     decisive = [finding for finding in diagnosis.faults if finding.decisive]
     groups = {
         "So far" if diagnosis.outcome == "unfinished" else "Why it failed": decisive,

@@ -13,10 +13,10 @@ from pairlab.config import Config
 from pairlab.errors import HarnessError, InputError, PairlabError
 from pairlab.launch.serve import WRONG_TOKEN, join_seat, without_paths
 from pairlab.launch.tokens import redeem
+from pairlab.text.verdicts import HEADLINES
 from pairlab_tui.cli.output import has_terminal, say
 from pairlab_tui.cli.screen import screen_config, show_screen
 from pairlab_tui.cli.signals import run_until_signalled
-from pairlab_tui.outcomes import HEADLINES
 
 
 def join(
@@ -81,7 +81,7 @@ async def _join_session(token: str, config: Config, *, remote: bool) -> str:
         await connection.close()
     frame = screen.follower.frame
     if frame.state.verdict:
-        return HEADLINES[frame.state.verdict.outcome][0]
+        return HEADLINES[frame.state.verdict.outcome].banner
     if frame.is_over:
         return "The seat was joined from another terminal, or its engine stopped. Your work is saved."
     return "You have left, and your work is saved. Join again with the same token."

@@ -11,11 +11,11 @@ from pairlab.record.state import State
 from pairlab.record.verdict import FeatureResult, Verdict
 from pairlab.text.clean import clean_line, last_lines, squeeze
 from pairlab.text.events import suite_result
+from pairlab.text.verdicts import HEADLINES, explain
 from pairlab.text.wording import clock, count, money
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, hang, keep_end, wrap
 from pairlab_tui.drawing.details import suite_blocks
 from pairlab_tui.drawing.merges import left_out_blocks, set_aside_blocks
-from pairlab_tui.outcomes import HEADLINES, explain
 from pairlab_tui.themes import seat_style
 
 Cell = tuple[str, str]
@@ -51,9 +51,9 @@ class _VerdictRow:
 def verdict_blocks(
     state: State, verdict: Verdict, imported: Imported | None = None, *, is_timed: bool = True
 ) -> list[Block]:
-    headline, tone = HEADLINES[verdict.outcome]
+    headline = HEADLINES[verdict.outcome]
     return [
-        Prose(f" {headline} ", f"{tone}.chip"),
+        Prose(f" {headline.banner} ", f"{headline.tone}.chip"),
         Prose(),
         Prose(explain(verdict)),
         *([Prose(published(imported), "warn")] if imported else []),

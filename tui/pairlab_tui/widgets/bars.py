@@ -15,11 +15,11 @@ from pairlab.record.state import SeatState, State
 from pairlab.record.verdict import Verdict
 from pairlab.text.clean import squeeze
 from pairlab.text.events import ENDS, conflict_place, lineage, protocols_of
+from pairlab.text.verdicts import HEADLINES, explain
 from pairlab.text.wording import Tone, clock, count, money
 from pairlab_tui.drawing.blocks import clickable, cut, first_rows, flow, keep_end, spread, wrap
 from pairlab_tui.drawing.merges import current_merge
 from pairlab_tui.follower import Frame
-from pairlab_tui.outcomes import HEADLINES, explain
 from pairlab_tui.themes import seat_style
 from pairlab_tui.widgets.canvas import Canvas
 from pairlab_tui.widgets.pane_layout import WIDE, side_width
@@ -37,9 +37,9 @@ class Standing:
 def verdict_standing(verdict: Verdict, imported: Imported | None) -> Standing:
     from pairlab_tui.drawing.verdicts import published
 
-    headline, tone = HEADLINES[verdict.outcome]
+    headline = HEADLINES[verdict.outcome]
     banner = f"{explain(verdict)} {published(imported)}" if imported else explain(verdict)
-    return Standing(headline.partition(":")[0], tone, banner)
+    return Standing(headline.banner.partition(":")[0], headline.tone, banner)
 
 
 def perspective_standing(seat: str) -> Standing:

@@ -6,12 +6,12 @@ from pairlab.catalog.listing import Listing
 from pairlab.record.state import Message, SeatState, State
 from pairlab.text.clean import clean_line, squeeze
 from pairlab.text.events import ENDS, suite_result
+from pairlab.text.verdicts import explain
 from pairlab.text.wording import clock, count, money
 from pairlab_tui.drawing.blocks import Block, Blocks, Lazy, Prose, Rule, joined
 from pairlab_tui.drawing.entries import ChatBlock
 from pairlab_tui.drawing.findings import FindingBlock
 from pairlab_tui.listing_text import STANDINGS, cost_words, date_words
-from pairlab_tui.outcomes import explain
 from pairlab_tui.screens.session.review import Review
 from pairlab_tui.themes import seat_style
 from pairlab_tui.widgets.menu import MenuRow

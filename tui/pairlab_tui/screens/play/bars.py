@@ -10,9 +10,9 @@ from pairlab.record import events as ev
 from pairlab.record.state import SeatState
 from pairlab.text.clean import clean_line, squeeze
 from pairlab.text.events import ENDS, conflict_place
+from pairlab.text.verdicts import HEADLINES
 from pairlab.text.wording import clock
 from pairlab_tui.drawing.blocks import cut, flow, keep_end, spread
-from pairlab_tui.outcomes import HEADLINES
 from pairlab_tui.screens.play.chat import PlayChatPane
 from pairlab_tui.screens.play.code_pane import DrawnRow
 from pairlab_tui.screens.play.documents import Documents
@@ -200,8 +200,8 @@ class Bars:
         status = self._client.status
         late = " Your last keystrokes were not saved." if self._documents.unsaved else ""
         if verdict := status.state.verdict:
-            headline, tone = HEADLINES[verdict.outcome]
-            return f"{headline}.{late}", tone, hint("menu", "quit", self.keys)
+            headline = HEADLINES[verdict.outcome]
+            return f"{headline.banner}.{late}", headline.tone, hint("menu", "quit", self.keys)
         if status.frame.is_abandoned:
             problem = f"The session was interrupted.{late} {squeeze(status.frame.problem)}"
             return problem, "bad", hint("menu", "quit", self.keys)

@@ -13,11 +13,11 @@ from pairlab.record import events as ev
 from pairlab.record.playback import Landmark
 from pairlab.record.view import Viewer
 from pairlab.session.connection import Connection
+from pairlab.text.verdicts import HEADLINES
 from pairlab.text.wording import clock
 from pairlab_tui.follower import FRAME_SECONDS, FileCache, Frame
 from pairlab_tui.keys import bindings
 from pairlab_tui.narration import narrate
-from pairlab_tui.outcomes import HEADLINES
 from pairlab_tui.screens.replay.player import Player
 from pairlab_tui.screens.session.screen import position_at
 from pairlab_tui.screens.session.search import entry_of
@@ -282,9 +282,9 @@ class ReplayScreen(DiagnosedScreen):
         if verdict is None:
             banner = "The log ends here, before a verdict." if frame.is_over else ""
             return Standing("REPLAY · UNFINISHED", "warn", banner)
-        headline, tone = HEADLINES[verdict.outcome]
+        headline = HEADLINES[verdict.outcome]
         banner = verdict_standing(frame.state.verdict, frame.imported).banner if frame.state.verdict else ""
-        return Standing(f"REPLAY {headline.partition(':')[0]}", tone, banner)
+        return Standing(f"REPLAY {headline.banner.partition(':')[0]}", headline.tone, banner)
 
     def _hints(self) -> list[Hint]:
         hints = [*self.search_hints(), Hint("play", "pause" if self.player.is_playing else "play ")]

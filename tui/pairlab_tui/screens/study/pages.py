@@ -11,7 +11,7 @@ from pairlab.study.file import LONGEST_TEXT, ConsentForm, StudyCondition
 from pairlab.study.participation import TaskResult
 from pairlab.study.stages import Asking, Debriefing, Standing, Working
 from pairlab.text.clean import squeeze
-from pairlab_tui.outcomes import explain
+from pairlab.text.verdicts import explain
 
 Tone = Literal["plain", "strong", "muted", "good", "bad", "warn"]
 
