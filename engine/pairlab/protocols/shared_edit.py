@@ -12,7 +12,7 @@ from pairlab.record import events as ev
 from pairlab.sandbox.workspace_files import FileRefused
 from pairlab.session.chat import LONGEST_MESSAGE
 from pairlab.session.move_base import move_base
-from pairlab.session.tools.shown_text import EditRefused, replace_once
+from pairlab.session.tools.text_edits import EditRefused, replace_once
 from pairlab.threads import in_thread
 from pairlab.vcs.git import GitError
 from pairlab.vcs.merge import merge_trees

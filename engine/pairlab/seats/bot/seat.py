@@ -23,7 +23,7 @@ from pairlab.seats.spec import (
     Warn,
 )
 from pairlab.session.seat_context import Seat, SeatContext
-from pairlab.session.tools.shown_text import EditRefused, replace_once
+from pairlab.session.tools.text_edits import EditRefused, replace_once
 from pairlab.tasks.model import Task
 from pairlab.tasks.trees import solution_tree
 from pairlab.threads import in_thread

@@ -13,7 +13,7 @@ from pairlab.record.events import Place
 from pairlab.sandbox.base import OUTPUT_LIMIT, shorten
 from pairlab.sandbox.workspace_files import FileRefused, WorkspaceFiles
 from pairlab.session.tool import Done, Tool
-from pairlab.session.tools.shown_text import (
+from pairlab.session.tools.text_edits import (
     EditRefused,
     clipped,
     is_binary,

@@ -15,8 +15,8 @@ from pairlab_tui.screens.play.documents import Document, Documents
 from pairlab_tui.screens.play.end_actions import EndActions
 from pairlab_tui.screens.play.external_tools import ExternalTools
 from pairlab_tui.screens.play.file_actions import FileActions
+from pairlab_tui.screens.play.go_to import GoTo
 from pairlab_tui.screens.play.layout import PlayLayout
-from pairlab_tui.screens.play.navigation import Navigation
 from pairlab_tui.screens.play.picker import Picker, among
 from pairlab_tui.screens.play.presence import Presence
 from pairlab_tui.screens.play.read_only_panes import ChangesPane, Cover, PlaySpecPane
@@ -65,7 +65,7 @@ class Controls:
             leave=client.screen.dismiss,
             hosted=hosted,
         )
-        self._navigation = Navigation(client, file_actions, code_pane)
+        self._navigation = GoTo(client, file_actions, code_pane)
         self._tools = ExternalTools(
             client,
             self.presence,

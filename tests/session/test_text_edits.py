@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairlab.record.log import open_store
-from pairlab.session.tools.shown_text import EditRefused, clipped, replace_once, rewritten, shown_lines
+from pairlab.session.tools.text_edits import EditRefused, clipped, replace_once, rewritten, shown_lines
 from tests.support.sessions import run
 from tests.support.tiny_task import solve, write_files
 

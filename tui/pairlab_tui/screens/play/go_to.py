@@ -23,7 +23,7 @@ _NAME_AND_LINE = re.compile(r"(.*?)(?::(\d{0,9}))?")
 _PLACE = re.compile(r"""(?<![\w./-])([\w./-]+\.\w+)(?:", line |: lines? |: after line |:|\()(\d{1,9})""")
 
 
-class Navigation:
+class GoTo:
     def __init__(self, client: SeatClient, file_actions: FileActions, code_pane: CodePane) -> None:
         self._client, self._file_actions, self._code_pane = client, file_actions, code_pane
         self._last_search = ""
