@@ -87,7 +87,7 @@ def _has_told_a_cost(cluster):
     running = cluster.client.processing([doomed])[doomed]
     topics = [events for topic, events in cluster.client.get_events().items() if topic.startswith("pairlab-")]
     news = [json.loads(text) for events in topics for _, text in events]
-    return any(one["key"] in running and one["pulse"] and one["pulse"]["cost"] for one in news)
+    return any(one["key"] in running and one["progress"] and one["progress"]["cost"] for one in news)
 
 
 @pytest.mark.slow

@@ -6,8 +6,7 @@ import subprocess
 
 import pytest
 
-from pairlab.vcs import store as stores
-from pairlab.vcs import unlisted_files
+from pairlab.vcs import objects, unlisted_files
 from pairlab.vcs.snapshots import IGNORED, PRODUCT, Snapshotter
 from pairlab.vcs.store import Entry
 from tests.support.tiny_task import tree_of, write_files
@@ -143,7 +142,7 @@ def test_a_step_that_changed_nothing_runs_git_once_and_reads_no_folder(workspace
     def counted(function):
         return lambda *words, **options: calls.append(words[0]) or function(*words, **options)
 
-    monkeypatch.setattr(stores, "run_git", counted(stores.run_git))
+    monkeypatch.setattr(objects, "run_git", counted(objects.run_git))
     monkeypatch.setattr(os, "scandir", counted(os.scandir))
     assert list(workspace.snapshots.take().left_out) == ["lib/x.py"]
     assert calls == ["ls-files"]

@@ -134,7 +134,9 @@ class Repository:
     def _needed_by_kept_code(self, tests: Iterable[str], tree: str) -> list[str]:
         """The new files that kept code reads, or needs in order to build. Keeping them weakens no test."""
         new = [path for path in tests if path not in self.paths and not self._roles.declares(path)]
-        targets = {path: path for path in new if path.endswith(".rs") or not CODE.search(path)}
+        # A name with no suffix, such as `output`, is a word that any source might have.
+        named = (path for path in new if posixpath.splitext(path)[1])
+        targets = {path: path for path in named if path.endswith(".rs") or not CODE.search(path)}
         packages = {path: posixpath.dirname(path) for path in new if re.search(r"(?<!_test)\.go$", path)}
         users = users_of(self._store, tree, {*targets, *packages.values()}, targets)
         needed = {
@@ -142,8 +144,8 @@ class Repository:
             path.removesuffix("/mod.rs")
             for path, target in (targets | packages).items()
             if any(self._is_source(user) or _BUILT_EXAMPLE.search(user) for user in users[target])
-            or self._is_data_in_a_crate(path)
         }
+        needed |= set(filter(self._is_data_in_a_crate, new))
         if new:
             needed |= self._paths_in_manifests(tree) - self._folders
         return [path for path in new if not needed.isdisjoint([path, *_parent_folders(path)])]
