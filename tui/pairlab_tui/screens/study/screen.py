@@ -43,7 +43,7 @@ class StudyScreen(Screen[None], inherit_bindings=False):
     def compose(self) -> ComposeResult:
         code = Static(f"Participant code: {self._person.code}", id="code", markup=False)
         yield Horizontal(Static(Content(self._title), id="title"), code, id="bar")
-        yield Vertical(self._page_view, id="sheet")
+        yield Vertical(self._page_view, id="frame")
         yield Horizontal(self._keys, Static(_hint(spell("ctrl+q"), "leave for now"), id="leave"), id="foot")
 
     def on_mount(self) -> None:
