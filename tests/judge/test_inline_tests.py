@@ -20,6 +20,7 @@ from tests.support.tiny_task import tree_of
 SOURCE = "pub fn one() -> i32 {\n    1\n}\n\npub fn zero() -> i32 {\n    0\n}\n\npub struct Last;\n"
 DOUBLE = "pub fn double(number: i32) -> i32 {\n    2 * number\n}\n\n"
 LIB = "#![deny(warnings)]\npub mod num;\npub use num::*;\n#[cfg(test)]\nmod checks;\n"
+SAME = "pub fn same(a: i32, b: i32) { assert_eq!(a, b); }\n"
 
 
 def module(*tests):
@@ -34,7 +35,7 @@ CRATE = replace(
     | {
         "src/lib.rs": LIB,
         "src/num.rs": SOURCE + module(OLD),
-        "src/checks.rs": "pub fn same(a: i32, b: i32) { assert_eq!(a, b); }\n",
+        "src/checks.rs": SAME,
     },
     hidden={"src/num.rs": SOURCE + module(OLD, ("doubles", "crate::checks::same(super::double(2), 4)"))},
     reference={"src/num.rs": DOUBLE + SOURCE + module(OLD)},
@@ -213,3 +214,18 @@ def test_unused_code_is_allowed_without_overruling_what_a_manifest_forbids(store
     tree = allowing_unused_code(store, tree_of(store, tmp_path, files))
     assert store.read(tree, "Cargo.toml").decode() == lints % ("deny", "deny")
     assert b"allow(unused)" in store.read(tree, "src/lib.rs")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lint", ["deny(dead_code)", "forbid(missing_abi,\n    unused)", "warn(unused)"])
+async def test_a_file_that_denies_unused_code_builds_without_the_seats_tests(tmp_path, lint):
+    crate = replace(
+        CRATE,
+        base=CRATE.base | {"src/lib.rs": f"#![{lint}]\n{LIB}", "src/checks.rs": SAME + "pub fn spare() {}\n"},
+    )
+    work = {
+        "src/num.rs": RIGHT,
+        "src/lib.rs": f"#![{lint}]\n{LIB}" + module(("mine", "crate::checks::spare()")),
+    }
+    verdict, run = await crate.judge(tmp_path, work)
+    assert (verdict.outcome, run.missing) == ("pass", ())

@@ -27,12 +27,14 @@ _TEST_OPTION = re.compile(rb"(?<=[(,])\s*test\s*(?=[,)])")
 _LEADS_AN_ITEM = ("attribute_item", "line_comment", "block_comment")
 _CRATE_ROOT = re.compile(r"(^|/)src/(lib|main)\.rs$")
 _DENIES_WARNINGS = re.compile(rb"""deny\(|= *["']deny["']""")
-_FORBIDS_UNUSED = re.compile(
-    rb"""(\b(?:unused\w*|dead_code|unreachable_(?:code|patterns)|path_statements|redundant_semicolons|map_unit_fn)
-      \b[^\n]*?["'])forbid(?=["'])""",
-    re.VERBOSE,
+_UNUSED_LINT = (
+    rb"\b(?:unused\w*|dead_code|unreachable_(?:code|patterns)"
+    rb"|path_statements|redundant_semicolons|map_unit_fn)\b"
 )
+_FORBIDS_UNUSED = re.compile(rb"""(%s[^\n]*?["'])forbid(?=["'])""" % _UNUSED_LINT)
+_FILE_DENIES_UNUSED = re.compile(rb"(?m)^\s*#!\[((?:deny|forbid|warn)\([^\]]*%s[^\]]*\))\]" % _UNUSED_LINT)
 _ALLOW_UNUSED = b"#![cfg_attr(test, allow(unused))] "
+_NOT_IN_TESTS = b"cfg_attr(not(test), %s)"
 _SAME_FILE = 0.5
 """As in git, a file that was moved keeps at least this share of its lines."""
 
@@ -146,7 +148,16 @@ def allowing_unused_code(store: Store, tree: str) -> str:
     after = {path: _FORBIDS_UNUSED.sub(rb"\1deny", store.read(tree, path) or b"") for path in manifests}
     after |= {path: _ALLOW_UNUSED + (store.read(tree, path) or b"") for path in roots}
     if not any(map(_DENIES_WARNINGS.search, after.values())):
-        return tree
+        after = {}
+    # A file's own attribute would overrule the crate's, so it is kept for the users' build alone.
+    hits = lines_with_words(store, tree, {"deny", "forbid", "warn"}).values() if roots else ()
+    for path in {hit.path for found in hits for hit in found if hit.path.endswith(".rs")}:
+        text = store.read(tree, path) or b""
+        relaxed = _FILE_DENIES_UNUSED.sub(
+            lambda found: found[0].replace(found[1], _NOT_IN_TESTS % found[1]), text
+        )
+        if relaxed != text:
+            after[path] = (_ALLOW_UNUSED if path in roots else b"") + relaxed
     return store.with_entries(
         tree, {path: Entry(entries[path].mode, store.add_blob(text)) for path, text in after.items()}
     )
