@@ -1,4 +1,8 @@
-"""Harbor's Agent Trajectory Interchange Format: a file for each seat, all with one session_id."""
+"""Harbor's Agent Trajectory Interchange Format: a file for each seat, all with one session_id.
+
+A prompt is a `system` or `user` step, a message that the seat read a `user` step, and a reply or a person's
+action an `agent` step. A shortened context is a `system` step with the text that replaced the old steps.
+"""
 
 from __future__ import annotations
 

@@ -4,6 +4,12 @@ A table is flat, with its profiles in row-major order. Any axes before the playe
 once, so that every resample of an experiment is measured in one call.
 
 A measure that is not defined for a game is NaN.
+
+The bounds are loose. With r the exchange rate, R the calibration remainder, L the mean of each principal's
+magnitude times (1 - individual alignment), and D the agents' best welfare less their welfare,
+`regret_bound` is 4L + rD + R. `tight_bound` has 2 sqrt(2) for the 4, `capability_bound` bounds D by
+collective capability, and `magnitude_bound` is the tight one with R bounded by the mismatch of the
+magnitudes.
 """
 
 from __future__ import annotations

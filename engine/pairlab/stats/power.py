@@ -1,4 +1,9 @@
-"""How many clusters and repeats a paired comparison needs, from the variance that an earlier one showed."""
+"""How many clusters and repeats a paired comparison needs, from the variance that an earlier one showed.
+
+`within` is the pooled variance among a unit's repeats, added over both conditions, over the mean number of
+units in a cluster. `between` is the cluster-robust variance of a cluster's gap, less the part that its
+repeats explain, and at least 0.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Makes the session of each episode: a new one on a task, or a fork of a saved one."""
+"""Makes the session of each episode: a new one on a task, or a fork of a saved one.
+
+In a fork the trainer takes its seats, with the context if a model or a trainer held them. The other seats
+keep their occupants, except that a person or a trainer gives way to the one named in `seats`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Checks a model's labels against the log, and stores them beside it."""
+"""Checks a model's labels against the log, and stores them beside it.
+
+Quotes match whatever their case, white space and curly quotation marks. A label is discarded if a quote is
+not found, if it quotes only specs, the verdict or the harness, or if it is `repetition` and quotes one
+place. One that quotes no message keeps its symptom and loses its cause.
+"""
 
 from __future__ import annotations
 

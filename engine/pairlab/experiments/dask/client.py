@@ -1,4 +1,8 @@
-"""Connects to a Dask scheduler, tracks its workers, and gives each its orders as Dask tasks."""
+"""Connects to a Dask scheduler, tracks its workers, and gives each its orders as Dask tasks.
+
+Tasks are pinned, so Dask's `allowed-failures` has no effect. A worker that falls silent without closing its
+connection is noticed only after Dask's `worker-ttl`, which is 5 minutes by default.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""The rows of a training dataset: conversations for supervised training, and preference pairs."""
+"""The rows of a training dataset: conversations for supervised training, and preference pairs.
+
+Calls have no ids, and arguments that were not valid JSON are an empty object. A take-over adds no reply: it
+is in the `user` turn that the model got on its return. A denied call stays, with the denial as its result.
+A person's `move`, `delete` and `terminal` keep those names, though no model has such tools.
+"""
 
 from __future__ import annotations
 

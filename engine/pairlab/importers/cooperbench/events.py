@@ -1,4 +1,9 @@
-"""Writes an imported session's events, with each seat's files rebuilt from the edits in its log."""
+"""Writes an imported session's events, with each seat's files rebuilt from the edits in its log.
+
+Only Claude Code's file tools and a leading `cat > FILE <<'EOF'` can be read as edits. They are used if they
+give exactly each final patch and agree with what the seat viewed. A change that a command made and later
+undid is missed, unless the agent viewed it.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Puts the seats' separate histories in one order that agrees with all that the log tells."""
+"""Puts the seats' separate histories in one order that agrees with all that the log tells.
+
+Each seat's steps keep their order, and so do the messages. A message is sent before it is read, and after
+any look at an inbox that did not hold it. A seat that submitted ends straight after its last step.
+"""
 
 from __future__ import annotations
 

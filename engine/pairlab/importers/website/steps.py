@@ -1,4 +1,9 @@
-"""Reads the website's rows: OpenHands' own events, its actions alone, or other agents' steps made alike."""
+"""Reads the website's rows: OpenHands' own events, its actions alone, or other agents' steps made alike.
+
+OpenHands' events have prompts, results, times and cost. The `causes` files have only calls and times. The
+forms for mini-swe-agent and the SDK lack prompts and cost, and follow the website's scripts that write
+them.
+"""
 
 from __future__ import annotations
 
