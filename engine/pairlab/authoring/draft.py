@@ -1,4 +1,9 @@
-"""Writes a task's folder from commits and branches of a git repository."""
+"""Writes a task's folder from commits and branches of a git repository.
+
+Each change is moved onto the base by a three-way merge, and split into its tests and the rest. combined.patch
+is the first of these to pass every feature: the references merged, the files that they touch as a later
+commit has them, or all of that commit. With --no-check it is untried.
+"""
 
 from __future__ import annotations
 

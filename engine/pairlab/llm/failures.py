@@ -1,4 +1,10 @@
-"""Reads a failed request: what went wrong, in a line, and what may help."""
+"""Reads a failed request: what went wrong, in a line, and what may help.
+
+A passing fault is retried, after the wait that the provider asks for. An input that is too long, or too large
+for the account, loses old steps. So does, once, a long one that is rejected with no telling code. A call that
+the server could not parse is the model's malformed step. A refusal is asked again and uses no step, and its
+cost goes to the step that follows. Rejected reasoning is left out of the next request. The rest is fatal.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Where two changes to one base undo each other though their lines may merge."""
+"""Where two changes to one base undo each other though their lines may merge.
+
+A clash is a name that was removed and cannot be reached another way, a call that no longer fits its
+signature, a new required field, variant or method that a use lacks, or one name added twice. There is no type
+checking, so doubt means no clash: a type that may be wider, an overload, or a decorated Python function.
+"""
 
 from __future__ import annotations
 

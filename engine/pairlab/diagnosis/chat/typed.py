@@ -1,4 +1,9 @@
-"""Messages that were sent as fields, such as `type: DEFER` above `files: store.py`."""
+"""Messages that were sent as fields, such as `type: DEFER` above `files: store.py`.
+
+The `files` of a DEFER, and the `your_files` of an ACCEPT, are a promise to leave them alone. The `files` of a
+SPEC, DRAFT or AGREE, and any `your_files`, are an invitation to edit. Those of a DONE mean nothing, and those
+of any other type are an announcement. Where the prose contradicts the type, the prose counts.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,11 @@
-"""Reads a CooperBench task's Dockerfile and runner.sh into a setup and a test command."""
+"""Reads a CooperBench task's Dockerfile and runner.sh into a setup and a test command.
+
+No task has code of its own. Their installs, and the Dockerfile's `cargo build` or `go build`, make the setup.
+Bash runs the rest of runner.sh as it is written, in a workspace that already holds the work and the hidden
+tests. So its installs, virtual environments, and commands that patch or reset the tree succeed and do
+nothing. /patches/$1 is the feature's tests.patch. /patches/$2 is an empty file, so that tests which depend on
+a solution being given also run on the base; a runner that searches it is refused.
+"""
 
 from __future__ import annotations
 
