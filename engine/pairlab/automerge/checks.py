@@ -1,4 +1,7 @@
-"""Refuses merged code that does not parse, or in which one side's change undoes the other's."""
+"""Refuses merged code that does not parse, or in which one side's change undoes the other's.
+
+Names and arguments are checked only within the one file.
+"""
 
 from __future__ import annotations
 

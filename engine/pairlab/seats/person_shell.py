@@ -1,4 +1,9 @@
-"""A person's lasting shell: its output goes to their screen, and each command to the record."""
+"""A person's lasting shell: its output goes to their screen, and each command to the record.
+
+A command is one action, from prompt to prompt. So pdb's commands, or a nested shell's, are part of the one
+that started it, and a background job's output is recorded only as part of a command that runs meanwhile.
+Commands that are pasted or typed ahead may have their changes put on an earlier one.
+"""
 
 from __future__ import annotations
 

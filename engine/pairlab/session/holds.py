@@ -1,4 +1,7 @@
-"""Holds an action until an observer or the supervisor decides, and shows what an edit would do."""
+"""Holds an action until an observer or the supervisor decides, and shows what an edit would do.
+
+An action is still held after a resume, except an outside agent's, whose process has gone.
+"""
 
 from __future__ import annotations
 

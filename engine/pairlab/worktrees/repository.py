@@ -1,4 +1,7 @@
-"""Reads a user's repository: its trunk, its worktrees and their history. Nothing here writes to it."""
+"""Reads a user's repository: its trunk, its worktrees and their history. Nothing here writes to it.
+
+With `core.splitIndex`, git still touches the time of the shared index, as it does on any read.
+"""
 
 from __future__ import annotations
 

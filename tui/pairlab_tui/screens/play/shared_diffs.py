@@ -1,4 +1,7 @@
-"""Diffs between the editor and the chat: sending your own, and applying a teammate's."""
+"""Diffs between the editor and the chat: sending your own, and applying a teammate's.
+
+A diff in the chat cannot carry a binary file, a missing final newline or text that is not UTF-8.
+"""
 
 from __future__ import annotations
 

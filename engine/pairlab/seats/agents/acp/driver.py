@@ -1,4 +1,7 @@
-"""The conversation with an agent that speaks ACP, and the answers to what it asks of its client."""
+"""The conversation with an agent that speaks ACP, and the answers to what it asks of its client.
+
+Anything but ACP on stdout, an error in answer to a prompt, or a demand to log in fails the seat.
+"""
 
 from __future__ import annotations
 
