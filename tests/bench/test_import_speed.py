@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
-EARLIER = "6de864a"
+from tests.support import first_release
+
 SAMPLE = "nano_coauthor_1,nano_control_1,nano_dc_1,nano_handshake_1,nano_msg_1"
 
 pytestmark = [
@@ -31,9 +31,7 @@ def cpu_seconds():
 
 def imported_by(code, logs, out):
     """The CPU time with all children, and what became of each log."""
-    variables = os.environ | {
-        "PYTHONPATH": os.pathsep.join(str(code / part) for part in ("engine", "tui", "tasks"))
-    }
+    variables = first_release.variables_for(code)
     variables |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(out.with_name("compiled"))}
     if dataset := os.environ.get("PAIRLAB_TEST_DATASET"):
         variables["PAIRLAB_DATASET"] = dataset
@@ -58,13 +56,9 @@ def test_importing_takes_at_most_half_the_cpu_time_that_it_did(tmp_path):
         for run in runs.split(","):
             shutil.copytree(logs / run, tmp_path / "logs" / run)
         logs = tmp_path / "logs"
-    archive = subprocess.run(["git", "archive", EARLIER], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        pytest.skip(f"this clone lacks commit {EARLIER}")
-    (tmp_path / "earlier").mkdir()
-    subprocess.run(["tar", "-x"], cwd=tmp_path / "earlier", input=archive.stdout, check=True)
-    before, expected = imported_by(tmp_path / "earlier", logs, tmp_path / "out")
-    now, found = imported_by(ROOT, logs, tmp_path / "out")
+    earlier = first_release.check_out(tmp_path / "earlier")
+    before, expected = imported_by(earlier, logs, tmp_path / "out")
+    now, found = imported_by(first_release.ROOT, logs, tmp_path / "out")
     print(f"ratio: {now / before:.2f}")
     assert found == expected
     assert now <= before / 2
