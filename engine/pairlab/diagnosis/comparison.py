@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -119,16 +120,21 @@ def _work(history: History) -> str:
     return f"{noun} {listed(features, len(features))} of {history.state.origin.settings.terms.task}"
 
 
+def fork_point(one: Sequence[ev.Event], other: Sequence[ev.Event]) -> int | None:
+    """The seq of the event after which two logs were forked apart, or None if they have no such past.
+
+    A fork's log names all its ancestors, so this is known even when they are gone.
+    """
+    origins = [[event for event in log if isinstance(event, ev.Started | ev.Forked)] for log in (one, other)]
+    common = {origin.id for origin in origins[0]} & {origin.id for origin in origins[1]}
+    forks = (fork for own in origins for fork in own if isinstance(fork, ev.Forked) and fork.id not in common)
+    return min((fork.parent_event for fork in forks), default=None) if common else None
+
+
 def _last_shared(left: History, right: History) -> ev.Event | None:
-    """A fork's log names all its ancestors, so this is known even when they are gone."""
-    lines = [
-        [one for one in side.events if isinstance(one, ev.Started | ev.Forked)] for side in (left, right)
-    ]
-    common = {origin.id for origin in lines[0]} & {origin.id for origin in lines[1]}
-    forks = [one for line in lines for one in line if isinstance(one, ev.Forked) and one.id not in common]
-    if not (common and forks):
+    if (forked_at := fork_point(left.events, right.events)) is None:
         return None
     # A fork may also leave out an earlier message.
     ours, theirs = ({(sent.seq, sent.text) for sent in side.messages} for side in (left, right))
-    last = min([*(fork.parent_event for fork in forks), *(seq - 1 for seq, _ in ours ^ theirs)])
+    last = min([forked_at, *(seq - 1 for seq, _ in ours ^ theirs)])
     return next((event for event in reversed(left.events) if event.seq <= last), None)

@@ -16,6 +16,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pairlab.diagnosis.comparison import fork_point
 from pairlab.errors import InputError
 from pairlab.exporters.rewards import is_truncated, own_reward, team_reward
 from pairlab.exporters.session import ExportSession
@@ -329,8 +330,11 @@ def _add_family(dataset: TrainingDataset, family: list[ExportSession]) -> None:
     view, known = functools.cache(View), set()
     for branches in itertools.combinations(family, 2):
         worse, better = sorted(branches, key=lambda session: team_reward(session.state) or 0)
+        shared = fork_point(better.origins, worse.origins)
+        assert shared is not None
         for seat in better.state.seats:
-            found = _obstacle(dataset, better, worse, seat) or _parting(view(better, seat), view(worse, seat))
+            obstacle = _obstacle(dataset, better, worse, seat, shared)
+            found = obstacle or _parting(view(better, seat), view(worse, seat), shared)
             if isinstance(found, str):
                 dataset.dropped[found] += 1
                 continue
@@ -353,12 +357,13 @@ def _add_family(dataset: TrainingDataset, family: list[ExportSession]) -> None:
             dataset.rows.append(dataset.heading(better, seat) | sides | turns)
 
 
-def _obstacle(dataset: TrainingDataset, better: ExportSession, worse: ExportSession, seat: str) -> str | None:
+def _obstacle(
+    dataset: TrainingDataset, better: ExportSession, worse: ExportSession, seat: str, shared: int
+) -> str | None:
     if obstacle := dataset.obstacle(better, seat) or dataset.obstacle(worse, seat):
         return obstacle
     if team_reward(better.state) == team_reward(worse.state):
         return "both teams had the same reward"
-    shared = _last_shared_event(better, worse)
     if any(
         event.seq > shared and steerer(event) == "observer"
         for one in (better, worse)
@@ -371,9 +376,8 @@ def _obstacle(dataset: TrainingDataset, better: ExportSession, worse: ExportSess
     return None
 
 
-def _parting(better: View, worse: View) -> tuple[StepMessages, StepMessages] | str:
+def _parting(better: View, worse: View, shared: int) -> tuple[StepMessages, StepMessages] | str:
     """The first turns that differ, or else why there are none to compare."""
-    shared = _last_shared_event(better.session, worse.session)
     reason = "one branch has no turn after the fork"
     for chosen, rejected in zip(_chats_after(better, shared), _chats_after(worse, shared), strict=False):
         if (chosen.messages[:-1], chosen.tools) != (rejected.messages[:-1], rejected.tools):
@@ -388,9 +392,3 @@ def _chats_after(view: View, seq: int) -> Iterator[StepMessages]:
     # A later fork may have handed the seat on, and the row names its last holder.
     steps = itertools.takewhile(view.is_own, (step for step in view.steps if step.seq > seq))
     return map(view.chat_to, steps)
-
-
-def _last_shared_event(one: ExportSession, other: ExportSession) -> int:
-    common = {origin.id for origin in one.origins} & {origin.id for origin in other.origins}
-    forks = (origin.seq for origin in (*one.origins, *other.origins) if origin.id not in common)
-    return min(forks) - 1
