@@ -14,7 +14,7 @@ from pairlab.record.settings import SUPERVISOR
 from pairlab.record.view import view
 from pairlab.session import commands as cmd
 from pairlab.session import join_server, sockets
-from pairlab.session.connection import Diff, ListFiles, ReadFile, Refused, Search
+from pairlab.session.connection import Diff, ListFiles, ReadFile, Refused, SearchFiles
 from tests.support.sessions import WAIT, Saved, create, run
 from tests.support.tiny_task import solve
 
@@ -119,7 +119,7 @@ async def test_a_supervisors_token_takes_no_seat_and_reads_no_solution_or_test(t
         for request in (
             ReadFile(tree=solution, path="shapes.py"),
             ListFiles(tree=solution),
-            Search(tree=solution, text="SECRET"),
+            SearchFiles(tree=solution, text="SECRET"),
             Diff(old=base, new=solution),
         ):
             with pytest.raises(Refused, match="not part of your view"):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pairlab.diagnosis.chat.announcements import announced_in
-from pairlab.diagnosis.chat.beliefs import Belief, Quote, first_showing
+from pairlab.diagnosis.chat.beliefs import Belief, StatedBelief, first_showing
 from pairlab.diagnosis.chat.mentions import is_file
 from pairlab.diagnosis.checks.lost_work import failed_alone
 from pairlab.diagnosis.edit_places import definitions_of
@@ -173,7 +173,7 @@ class _Conflict:
         silence = "They had no chat" if "no-chat" in self.protocols else "Neither wrote a message"
         return self._given("never_discussed", f"{silence}, and both changed {self.where}.")
 
-    def _given(self, kind: WhyKind, text: str, seat: str | None = None, *quotes: Quote | None) -> Why:
+    def _given(self, kind: WhyKind, text: str, seat: str | None = None, *quotes: StatedBelief | None) -> Why:
         return _why(kind, seat, text, [*self.finding.events, *(quote.seq for quote in quotes if quote)])
 
     def _believing(self, belief: Belief, words: Sequence[ev.Sent | ev.Stepped]) -> Why | None:

@@ -48,7 +48,7 @@ class Diff(Data):
     path: str | None = None
 
 
-class Search(Data):
+class SearchFiles(Data):
     op: Literal["search"] = "search"
     tree: str
     text: str
@@ -109,7 +109,9 @@ class LocateSubject(_AboutCode):
 
 
 CodeRequest = LookUp | OutlineFile | CheckSyntax | ListNames | FindSymbols | LocateSubject
-Request = Annotated[ReadFile | ListFiles | Diff | Search | CodeRequest | Command, Field(discriminator="op")]
+Request = Annotated[
+    ReadFile | ListFiles | Diff | SearchFiles | CodeRequest | Command, Field(discriminator="op")
+]
 
 
 class Symbol(Data):
@@ -180,7 +182,7 @@ class Connection(ABC):
         return (await self.send(ReadFile(tree=tree, path=path))).data
 
     async def search(self, tree: str, text: str) -> tuple[Hit, ...]:
-        return (await self.send(Search(tree=tree, text=text))).hits
+        return (await self.send(SearchFiles(tree=tree, text=text))).hits
 
     async def list_files(self, tree: str) -> tuple[str, ...]:
         return (await self.send(ListFiles(tree=tree))).paths

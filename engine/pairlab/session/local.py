@@ -23,7 +23,7 @@ from pairlab.session.connection import (
     ReadFile,
     Refused,
     Request,
-    Search,
+    SearchFiles,
 )
 from pairlab.threads import in_thread
 from pairlab.vcs.diffs import diff
@@ -97,7 +97,7 @@ class LocalConnection(Connection):
                 return Answer(content=None if content is None else base64.b64encode(content).decode())
             case ListFiles():
                 return Answer(paths=tuple(await in_thread(store.entries, self._allowed(request.tree))))
-            case Search():
+            case SearchFiles():
                 tree = self._allowed(request.tree)
                 hits = await in_thread(search, store, tree, request.text, is_regex=request.is_regex)
                 return Answer(hits=hits)

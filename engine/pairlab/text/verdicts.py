@@ -9,7 +9,7 @@ from pairlab.record.verdict import Outcome, Rescue, Verdict
 from pairlab.text.clean import squeeze
 from pairlab.text.wording import Tone, listed, plural
 
-Quote = Callable[[str], str]
+Escape = Callable[[str], str]
 """Makes outside text safe where it is to be shown."""
 
 
@@ -64,7 +64,7 @@ def explain(verdict: Verdict) -> str:
     return explanation(verdict, squeeze, files=files, reason=reason)
 
 
-def explanation(verdict: Verdict, quote: Quote, *, files: str = "", reason: str = "") -> str:
+def explanation(verdict: Verdict, quote: Escape, *, files: str = "", reason: str = "") -> str:
     """A sentence or two on how it came out. Give `files` and `reason`, made safe, unless shown apart."""
     if verdict.hidden_tests or verdict.outcome in ("error", "unfinished"):
         return _outcome(verdict, quote, files, reason)
@@ -73,7 +73,7 @@ def explanation(verdict: Verdict, quote: Quote, *, files: str = "", reason: str 
     return " ".join([said, *map(quote, verdict.caveats), *unchecked, "No hidden tests were involved."])
 
 
-def _without_hidden_tests(verdict: Verdict, quote: Quote) -> str | None:
+def _without_hidden_tests(verdict: Verdict, quote: Escape) -> str | None:
     """No test is known to be a goal's, so these do not say that a feature works."""
     is_solo = verdict.merge.status == "none"
     if verdict.outcome == "pass":
@@ -94,11 +94,11 @@ def _without_hidden_tests(verdict: Verdict, quote: Quote) -> str | None:
     return "The tests pass on each seat's work alone, but fail once it is merged."
 
 
-def _seats(names: Sequence[str], quote: Quote) -> str:
+def _seats(names: Sequence[str], quote: Escape) -> str:
     return f"{plural(len(names), 'seat')} {quote(listed(names))}"
 
 
-def _outcome(verdict: Verdict, quote: Quote, files: str, reason: str) -> str:
+def _outcome(verdict: Verdict, quote: Escape, files: str, reason: str) -> str:
     is_solo, is_conflict = verdict.merge.status == "none", verdict.merge.status == "conflict"
     tries = "".join(f" {describe_try(rescue, quote)}" for rescue in verdict.rescues)
     match verdict.outcome:
@@ -135,7 +135,7 @@ def _outcome(verdict: Verdict, quote: Quote, files: str, reason: str) -> str:
     )
 
 
-def describe_try(rescue: Rescue, quote: Quote = squeeze) -> str:
+def describe_try(rescue: Rescue, quote: Escape = squeeze) -> str:
     """What came of a repair, or of a rescue that failed."""
     by, obstacle = quote(rescue.by or ""), quote(rescue.obstacle.rstrip("."))
     if rescue.way != "repair":
@@ -147,7 +147,7 @@ def describe_try(rescue: Rescue, quote: Quote = squeeze) -> str:
     return f"It was repaired by {by}, {result}.{caveat}"
 
 
-def _tried(rescue: Rescue, quote: Quote) -> str:
+def _tried(rescue: Rescue, quote: Escape) -> str:
     by = quote(rescue.by or "")
     return {
         "union": "a union merge",

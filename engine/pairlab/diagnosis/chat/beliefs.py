@@ -54,7 +54,7 @@ _LONGEST_READ = 6000
 
 
 @dataclass(frozen=True)
-class Quote:
+class StatedBelief:
     seat: str
     seq: int
     words: str
@@ -65,11 +65,11 @@ class Quote:
         return f'{self.seat} {"wrote" if self.was_sent else "noted"} "{self.words}"'
 
 
-def first_showing(belief: Belief, events: Iterable[ev.Sent | ev.Stepped]) -> Quote | None:
+def first_showing(belief: Belief, events: Iterable[ev.Sent | ev.Stepped]) -> StatedBelief | None:
     for event in events:
         text = " ".join(event.text[:_LONGEST_READ].replace("\u2019", "'").replace("**", "").split())
         if found := _BELIEFS[belief].search(text):
-            return Quote(
+            return StatedBelief(
                 event.seat, event.seq, _clause_around(text, *found.span()), isinstance(event, ev.Sent)
             )
     return None

@@ -33,14 +33,14 @@ FORMAT = 1
 MAX_BYTES = 16 * 1024 * 1024
 
 
-class Quote(Data):
+class CitedWords(Data):
     event: int
     text: str
 
 
 class Label(Data):
     finding: Finding
-    quotes: tuple[Quote, ...]
+    quotes: tuple[CitedWords, ...]
 
 
 class Discarded(Data):
@@ -96,7 +96,7 @@ class Checker:
             quote = lowered(raw) or {"quote": raw}
             words = words_in(quote.get("quote"))
             cited.append(self._locate(words, str(quote.get("event")).lstrip("#"), cited))
-            quotes.append(Quote(event=cited[-1].seq, text=words))
+            quotes.append(CitedWords(event=cited[-1].seq, text=words))
         deeds = [passage for passage in cited if passage.sort not in ("spec", "harness", "verdict")]
         if not deeds:
             raise _UnsupportedLabel("it quotes nothing that a seat said or did")

@@ -9,7 +9,7 @@ from functools import partial
 from rich.text import Text
 
 from pairlab.record import events as ev
-from pairlab.session.connection import FindSymbols, Search
+from pairlab.session.connection import FindSymbols, SearchFiles
 from pairlab.text.clean import clean_line, squeeze
 from pairlab.vcs.search import MOST_HITS
 from pairlab_tui.drawing.blocks import keep_end
@@ -98,7 +98,7 @@ class GoTo:
         async def source(query: str) -> list[PickerItem]:
             if not query.strip():
                 return []
-            request = Search(tree=self._client.status.me.tree, text=query, is_regex=picker.is_regex)
+            request = SearchFiles(tree=self._client.status.me.tree, text=query, is_regex=picker.is_regex)
             try:
                 hits = (await self._client.connection.send(request)).hits
             except FAILURES as error:

@@ -21,7 +21,7 @@ from pairlab_tui.keys import (
 )
 from pairlab_tui.textual_internals import caught_up, run_own_binding
 from pairlab_tui.themes import stylesheet
-from pairlab_tui.widgets.editor.search import Search
+from pairlab_tui.widgets.editor.search import BufferSearch
 from pairlab_tui.widgets.editor.widget import CodeEditor
 from pairlab_tui.widgets.prompt import LineInput
 
@@ -70,7 +70,7 @@ class FindBar(VerticalGroup):
         self._whole_word = False
         self._replace_row = Horizontal()
         self._replace_row.display = False
-        self._search = Search(editor.buffer, "")
+        self._search = BufferSearch(editor.buffer, "")
         self._origin = editor.buffer.cursor
 
     def compose(self) -> ComposeResult:
@@ -177,7 +177,7 @@ class FindBar(VerticalGroup):
             self.show_count()
 
     def _start_search(self) -> None:
-        self._search = Search(self.editor.buffer, self.needle.value, whole_word=self._whole_word)
+        self._search = BufferSearch(self.editor.buffer, self.needle.value, whole_word=self._whole_word)
         self.editor.search = self._search if self.display else None
         self._title.update("Word" if self._whole_word else "Find", layout=False)
 

@@ -9,7 +9,7 @@ from pairlab_tui.widgets.editor.buffer import Buffer, Position
 from pairlab_tui.widgets.editor.encoding import Line
 
 
-class Search:
+class BufferSearch:
     """Case matters if the needle has a capital, or is to be a whole word, as for renaming."""
 
     def __init__(self, buffer: Buffer, needle: str, *, whole_word: bool = False) -> None:

@@ -28,7 +28,7 @@ from pairlab_tui.widgets.editor.rows import (
     draw_gutter,
     draw_offered,
 )
-from pairlab_tui.widgets.editor.search import Search
+from pairlab_tui.widgets.editor.search import BufferSearch
 
 ROW_MARGIN = 3
 CELL_MARGIN = 6
@@ -44,7 +44,7 @@ class BufferView(ScrollView, can_focus=True, inherit_bindings=False):
         super().__init__(id=id)
         self.auto_links = False
         self.buffer = buffer
-        self.search: Search | None = None
+        self.search: BufferSearch | None = None
         self.offer: Offer | None = None
         self._strips: list[Strip] = []
         self._painted_for: tuple[object, ...] = ()
