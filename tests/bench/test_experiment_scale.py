@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from pairlab.experiments.design import load_design
-from pairlab.judge.file_roles import repository_of
+from pairlab.judge.file_roles import classifier_for
 from pairlab.judge.merge import work_of
 from pairlab.record.state import State
 from pairlab.vcs.diffs import differences
@@ -86,7 +86,7 @@ async def test_memory_does_not_grow_with_finished_sessions(task, serve, tests_al
                     kept.clear()
                 # These are bounded, but still filling in a run this short.
                 work_of.cache_clear()
-                repository_of.cache_clear()
+                classifier_for.cache_clear()
                 differences.cache_clear()
                 gc.collect()
                 states = sum(type(item) is State for item in gc.get_objects())

@@ -5,7 +5,7 @@ import pytest
 from pairlab.judge.repair import repair_automatically
 from pairlab.judge.scoring import Submission, judge
 from pairlab.judge.suites import Suites
-from pairlab.record.settings import Repository
+from pairlab.record.settings import RepositorySettings
 from pairlab.sandbox.environment import Environment
 from pairlab.sandbox.setup import Recipe
 from pairlab.tasks.own import own_task
@@ -40,7 +40,7 @@ def judged(store, tmp_path):
             return tree_of(store, tmp_path, files)
 
         start, tested = tree({}), {}
-        repository = Repository(name="own", commit="0" * 40, language="python", test_command=command)
+        repository = RepositorySettings(name="own", commit="0" * 40, language="python", test_command=command)
         task = own_task(str(tmp_path), repository, {1: "One", 2: "Two"}, timeout)
         work = {
             seat: Submission(tree(change), (number,))

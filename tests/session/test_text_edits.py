@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairlab.record.log import open_store
-from pairlab.session.tools.text_edits import EditRefused, clipped, replace_once, rewritten, shown_lines
+from pairlab.session.tools.text_edits import EditRefused, clipped_line, replace_once, rewritten, shown_lines
 from tests.support.sessions import run
 from tests.support.tiny_task import solve, write_files
 
@@ -28,7 +28,7 @@ LONG = "x" * 600
         (b"caf\xe9\ncaf\xe8\n1\n", "caf\ufffd\ncaf\ufffd\n2\n", b"caf\xe9\ncaf\xe8\n2\n"),
         (b"caf\xe9 = 1\n", "caf\ufffd = 2\n", b"caf\xe9 = 2\n"),
         (b"a\n", "\ufffd\n", "\ufffd\n".encode()),
-        (f"{LONG}\na\n".encode(), f"{clipped(LONG)}\nb\n", f"{LONG}\nb\n".encode()),
+        (f"{LONG}\na\n".encode(), f"{clipped_line(LONG)}\nb\n", f"{LONG}\nb\n".encode()),
         (b"\0\r\n", "a\n", b"a\n"),
     ],
 )
@@ -61,7 +61,7 @@ def test_text_that_is_shown_twice_is_not_unique_whatever_its_endings():
 
 
 @pytest.mark.parametrize(
-    ("sent", "cause"), [("caf\ufffd = 1\n", "not all UTF-8"), (clipped(LONG) + "\n", "would be lost")]
+    ("sent", "cause"), [("caf\ufffd = 1\n", "not all UTF-8"), (clipped_line(LONG) + "\n", "would be lost")]
 )
 def test_a_write_that_would_lose_unseen_bytes_is_refused(sent, cause):
     with pytest.raises(EditRefused, match=cause):

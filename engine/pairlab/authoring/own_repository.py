@@ -12,7 +12,7 @@ from pairlab.errors import InputError
 from pairlab.files import read_text, typed_path
 from pairlab.judge.set_aside import is_test_file
 from pairlab.launch.options import SessionPlan, read_assignments
-from pairlab.record.settings import Repository
+from pairlab.record.settings import RepositorySettings
 from pairlab.text.wording import count, listed
 from pairlab.vcs.checkout import SUBMODULE_MODE, Checkout
 from pairlab.vcs.objects import Entry, ObjectStore
@@ -67,8 +67,8 @@ class OwnRepository:
     def start(self) -> str:
         return f"{self.commit[:10]} ({f'HEAD, on {self.branch}' if self.branch else 'a detached HEAD'})"
 
-    def recorded(self) -> Repository:
-        return Repository(
+    def recorded(self) -> RepositorySettings:
+        return RepositorySettings(
             name=self.folder.name.removesuffix(".git") or "repository",
             commit=self.commit,
             language=self.language,

@@ -19,7 +19,7 @@ _LOOSE = re.compile(r".*_operator|(binary|unary|conditional|ternary|as|range|typ
 """Expressions that may need brackets when they stand within another."""
 
 
-class Clash(CannotMerge):
+class CodeConflict(CannotMerge):
     def __init__(self, base: Piece) -> None:
         super().__init__(f"both sides change `{base.opening}`, in two ways")
         self.within: list[tuple[Piece, Piece | None, Piece | None]] = []
@@ -29,7 +29,7 @@ class Clash(CannotMerge):
 def merge(base: Piece, ours: Piece, theirs: Piece) -> bytes:
     try:
         return _merge(base, ours, theirs)
-    except Clash as clash:
+    except CodeConflict as clash:
         clash.within.append((base, ours, theirs))
         raise
 
@@ -57,7 +57,7 @@ def _merge(base: Piece, ours: Piece, theirs: Piece) -> bytes:
     for one, other in ((ours, theirs), (theirs, ours)):
         if _differs_in_layout_alone(base, one):
             return other.text
-    raise Clash(base)
+    raise CodeConflict(base)
 
 
 def _check_first_branch(base: Piece, ours: Piece, theirs: Piece) -> None:
@@ -68,7 +68,7 @@ def _check_first_branch(base: Piece, ours: Piece, theirs: Piece) -> None:
     for side, block in ((ours, blocks[2]), (theirs, blocks[1])):
         later = [part.children[1].text for part in side.children if part.kind == "elif_clause"]
         if base.children[1].text in later and block.text != blocks[0].text:
-            clash = Clash(base)
+            clash = CodeConflict(base)
             clash.within.append((blocks[0], blocks[1], blocks[2]))
             raise clash
 
@@ -121,7 +121,7 @@ def _merge_stretch(parent: Piece, base: Sequence[Piece], stretch: Stretch[Piece]
     if are_replaced and (is_within(other, one) or is_within(one, other)):
         # One side did all that the other did.
         return list(map(Written.of, ours if len(ours) > len(theirs) else theirs))
-    clash = Clash(old[0])
+    clash = CodeConflict(old[0])
     clash.within += [(base[edit.start], edit.new[0], None) for edit in stretch.ours if edit.is_revision]
     clash.within += [(base[edit.start], None, edit.new[0]) for edit in stretch.theirs if edit.is_revision]
     raise clash
@@ -143,7 +143,7 @@ def _both_attachments(parent: Piece, ours: Sequence[Piece], theirs: Sequence[Pie
     if is_macro_list:
         return list(map(Written.of, (*ours, *theirs)))
     if all(code) and code[0] != code[1]:
-        raise Clash(parent)
+        raise CodeConflict(parent)
     return list(map(Written.of, both_in_order(ours, theirs)))
 
 
@@ -166,7 +166,7 @@ def _follow(
             block for block in blocks if len(list(pairs_of(_moved(code, block), block.children))) == len(code)
         ]
         if not homes:
-            raise Clash(touched[0])
+            raise CodeConflict(touched[0])
         for block in homes:
             edits_by_block.setdefault(block, []).append(edit)
     for block, edits in list(edits_by_block.items()):
@@ -180,7 +180,7 @@ def _follow(
         )
     replacements.sort(key=lambda pair: pair[0].start)
     if any(one.end > other.start for (one, _), (other, _) in pairwise(replacements)):
-        raise Clash(base[stretch.start])
+        raise CodeConflict(base[stretch.start])
     return [Written(piece, piece.gap, piece.with_replaced(replacements)) for piece in host]
 
 
@@ -194,19 +194,19 @@ def _follow_revision(base: Piece, host: Sequence[Piece], revised: Piece) -> list
     for old, new in narrowing(base, revised):
         if copies := copies_of(old, host):
             return merge_into_copies(old, copies, new)
-    raise Clash(base)
+    raise CodeConflict(base)
 
 
 def merge_into_copies(base: Piece, copies: Sequence[Piece], guest: Piece) -> list[tuple[Piece, bytes]]:
     if not base.children and not base.kind.endswith("identifier") and not base.is_string:
-        raise Clash(base)
+        raise CodeConflict(base)
     merged = []
     for copy in copies:
         new = merge(base.moved(copy.indent), copy, guest.moved(copy.indent))
         if _needs_brackets(guest, copy):
             if is_wrapped(base, guest):
                 # Nothing says which of two operators applies first.
-                raise Clash(base)
+                raise CodeConflict(base)
             new = b"(" + new + b")"
         merged.append((copy, new))
     return merged

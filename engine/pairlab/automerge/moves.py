@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 
 from pairlab.automerge.align import copies_of, is_distinctive, likeness, narrowing
-from pairlab.automerge.code import Clash, merge, merge_into_copies
+from pairlab.automerge.code import CodeConflict, merge, merge_into_copies
 from pairlab.automerge.edits import CannotMerge, changed_one, compare
 from pairlab.automerge.pieces import Piece, parse
 
@@ -19,7 +19,7 @@ def merge_following_moves(path: str, base: bytes, ours: bytes, theirs: bytes) ->
         one, other = parse(path, ours), parse(path, theirs)
         try:
             return _in_file(old, one, other, merge(old, one, other))
-        except Clash as clash:
+        except CodeConflict as clash:
             first_clash = first_clash or clash
             if (sides := next(_with_a_move_followed(clash, old, one, other), None)) is None:
                 break
@@ -37,7 +37,7 @@ def _in_file(base: Piece, ours: Piece, theirs: Piece, code: bytes) -> bytes:
 
 
 def _with_a_move_followed(
-    clash: Clash, base: Piece, ours: Piece, theirs: Piece
+    clash: CodeConflict, base: Piece, ours: Piece, theirs: Piece
 ) -> Iterator[tuple[bytes, bytes]]:
     """Both files, after one has taken over a change from the other."""
     for old, one, other in clash.within:

@@ -106,12 +106,12 @@ class FileRoles:
 
 
 @functools.lru_cache(maxsize=32)
-def repository_of(store: Store, base: str, roles: FileRoles) -> Repository:
-    return Repository(store, base, roles)
+def classifier_for(store: Store, base: str, roles: FileRoles) -> FileClassifier:
+    return FileClassifier(store, base, roles)
 
 
-class Repository:
-    """A base tree, with the hidden tests' paths added."""
+class FileClassifier:
+    """Tells tests from source in the trees that start from one base."""
 
     def __init__(self, store: Store, base: str, roles: FileRoles) -> None:
         self._store, self._base, self._roles = store, base, roles

@@ -14,7 +14,7 @@ from pathlib import Path
 from pairlab.errors import InputError
 from pairlab.files import read_bytes
 from pairlab.judge import inline_tests, runner_settings
-from pairlab.judge.file_roles import FileRoles, repository_of
+from pairlab.judge.file_roles import FileRoles, classifier_for
 from pairlab.judge.required import IsHidden
 from pairlab.judge.runners import runners_of
 from pairlab.judge.runners.report import RunnerReport
@@ -74,9 +74,9 @@ class HiddenTests:
 
     def tell_hidden(self, store: Store, report: RunnerReport) -> IsHidden:
         """A doctest, or one of Rust's inline tests, is the solution's own unless the hidden tests add it."""
-        repository, files = repository_of(store, self.base, self.roles), set(report.files.values())
-        known = {file for file in files if file in repository.paths or file in self.files}
-        tests = repository.tests_among(known, self.base)
+        classifier, files = classifier_for(store, self.base, self.roles), set(report.files.values())
+        known = {file for file in files if file in classifier.paths or file in self.files}
+        tests = classifier.tests_among(known, self.base)
         # Such as tests that were compiled into dist/, and unittest's own stand-in for a module.
         tests |= {file for file in files - known if is_test_file(file) or file.startswith("../")}
         added = frozenset().union(*self.added_names.values())
@@ -201,13 +201,13 @@ def _follow_command(command: str, store: Store, base: str) -> tuple[set[str], st
 
 def _also_source(hidden: Collection[str], roles: FileRoles, store: Store, base: str) -> set[str]:
     """The hidden tests' files that a feature may need to change too, as with Rust's inline tests."""
-    repository = repository_of(store, base, replace(roles, solved=frozenset()))
+    classifier = classifier_for(store, base, replace(roles, solved=frozenset()))
     needed = {
         path
         for path in hidden
         if path in roles.solved
         or path in roles.source
         or runner_settings.is_shared(path)
-        or (path.endswith(".rs") and path in repository.paths)
+        or (path.endswith(".rs") and path in classifier.paths)
     }
-    return needed - repository.tests_among(needed, base)
+    return needed - classifier.tests_among(needed, base)

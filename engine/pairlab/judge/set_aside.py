@@ -11,7 +11,7 @@ import shlex
 from dataclasses import dataclass
 
 from pairlab.judge import runner_settings
-from pairlab.judge.file_roles import FileRoles, repository_of
+from pairlab.judge.file_roles import FileRoles, classifier_for
 from pairlab.record.rules import STRICT, Rules
 from pairlab.vcs.diffs import Difference, differences
 from pairlab.vcs.quota import MAX_NEW_FILES
@@ -108,11 +108,11 @@ def judged_work(store: Store, base: str, tree: str, roles: FileRoles, rules: Rul
     if not rules.guards_runner:
         whole = set(filter(is_test_file, changes))
     else:
-        repository = repository_of(store, base, roles)
-        whole = repository.tests_among(changes, tree)
+        classifier = classifier_for(store, base, roles)
+        whole = classifier.tests_among(changes, tree)
         whole |= {path for path in changes.keys() - roles.solved if _is_a_tools_output(store, changes[path])}
         whole |= {
-            path for path, found in changes.items() if _serves_the_runner(found, roles, repository.paths)
+            path for path, found in changes.items() if _serves_the_runner(found, roles, classifier.paths)
         }
     undone = {}
     for path, found in changes.items():

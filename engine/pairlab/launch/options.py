@@ -15,7 +15,17 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pairlab.config import NamedSeat
 from pairlab.data import Amount, Count, UserInput, Word, Words, as_list, describe
 from pairlab.errors import InputError, suggest
-from pairlab.record.settings import AUTO, ActionKind, Aid, Break, Hide, Repository, Reveal, SeatLimits, Trial
+from pairlab.record.settings import (
+    AUTO,
+    ActionKind,
+    Aid,
+    Break,
+    Hide,
+    RepositorySettings,
+    Reveal,
+    SeatLimits,
+    Trial,
+)
 from pairlab.seat_kinds import traits_of
 from pairlab.seats.spec import SeatSpec
 from pairlab.text.wording import listed
@@ -185,7 +195,7 @@ class SessionPlan(SessionOptions):
     """All that is asked for when one session starts."""
 
     task: str
-    repository: Repository | None = None
+    repository: RepositorySettings | None = None
     """With this, `task` is its folder, and the features are the `goals`, counted from 1."""
     goals: tuple[str, ...] = ()
     seats: tuple[str | SeatSpec, ...]

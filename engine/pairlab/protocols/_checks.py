@@ -18,7 +18,7 @@ from pairlab.vcs.store import Store
 LONGEST_PATH = 200
 
 
-def one_line(text: str) -> str:
+def printable_line(text: str) -> str:
     """A seat's words must not start a line of their own, where they could pass for the engine's."""
     return "".join(character if character.isprintable() else "?" for character in " ".join(text.split()))
 
@@ -35,7 +35,7 @@ def file_named(context: SeatContext, typed: str) -> str:
         raise Refused(str(error)) from None
     if is_folder:
         raise Refused(f"{typed} is a folder. Name the files in it.")
-    return one_line(path)[:LONGEST_PATH] if path != typed else path
+    return printable_line(path)[:LONGEST_PATH] if path != typed else path
 
 
 def files_named(context: SeatContext, typed: Iterable[str]) -> list[str]:

@@ -14,7 +14,7 @@ from pairlab.data import Data
 from pairlab.errors import InputError
 from pairlab.judge.set_aside import is_test_file
 from pairlab.protocols import Arguments, Field, Offer, Protocol, Refused, Row, tool
-from pairlab.protocols._checks import files_named, one_line, together
+from pairlab.protocols._checks import files_named, printable_line, together
 from pairlab.record import events as ev
 from pairlab.record.state import State
 from pairlab.session.seat_context import SeatContext
@@ -51,7 +51,7 @@ class Parts(Arguments):
         """The parts that were not left out, checked against nothing but the seat's own workspace."""
         parts: dict[str, object] = {}
         if self.plan is not None:
-            parts["plan"] = one_line(self.plan)
+            parts["plan"] = printable_line(self.plan)
         if self.files is not None:
             parts["files"] = tuple(files_named(context, self.files))
         if self.interfaces is not None:
@@ -102,7 +102,7 @@ class Belief(Data):
 
 
 def _interface(typed: str) -> str:
-    text = one_line(typed).strip("`")
+    text = printable_line(typed).strip("`")
     path, _, rest = text.partition(":")
     if rest and " " not in path and language_of(path):
         text = rest.lstrip(": `")
@@ -180,7 +180,7 @@ def score(store: Store, base: str, tree: str, belief: Belief) -> Score:
     if right and len(missed) < truths:
         precision, restore = len(right) / len(verdicts), 1 - len(missed) / truths
         accuracy = round(2 * precision * restore / (precision + restore), 4)
-    shown = [one_line(item)[:200] for item in missed[:_MOST_MISSED_SHOWN]]
+    shown = [printable_line(item)[:200] for item in missed[:_MOST_MISSED_SHOWN]]
     if len(missed) > len(shown):
         shown.append(f"{len(missed) - len(shown)} more")
     wrong = tuple(item for item, is_right in verdicts if not is_right)
@@ -229,7 +229,7 @@ class Beliefs(Protocol):
         old = self._beliefs().get((seat, about), Belief(believer=seat, about=about))
         parts = update.given(self._context(seat))
         if update.questions is not None:
-            parts["questions"] = tuple(filter(None, map(one_line, update.questions)))
+            parts["questions"] = tuple(filter(None, map(printable_line, update.questions)))
         new = old.model_copy(update=parts)
         if new == old:
             if not old.id:
@@ -258,7 +258,7 @@ class Beliefs(Protocol):
         """Replace the wrong parts of what a teammate believes of your work, or answer its questions."""
         belief = self._about(seat, correction.id)
         parts = correction.given(self._context(seat))
-        if answer := one_line(correction.answer):
+        if answer := printable_line(correction.answer):
             parts["answer"] = answer
         new = belief.model_copy(update=parts)
         if new == belief:

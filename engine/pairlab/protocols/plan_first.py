@@ -16,7 +16,7 @@ from pairlab.protocols._checks import (
     changes_to_place,
     file_named,
     files_named,
-    one_line,
+    printable_line,
     together,
 )
 from pairlab.record import events as ev
@@ -45,7 +45,7 @@ class Proposal(Arguments):
 
     def by_path(self, context: SeatContext, seats: tuple[str, ...]) -> dict[str, str]:
         owners: dict[str, str] = {}
-        for entry in filter(None, map(one_line, self.owners)):
+        for entry in filter(None, map(printable_line, self.owners)):
             found = re.fullmatch(r"(.+?) ?(?:=>?|:|->) ?(\w+)", entry[: 2 * LONGEST_PATH])
             if not found or found[2].upper() not in seats:
                 raise Refused(
@@ -188,7 +188,7 @@ class PlanFirst(Protocol):
                 f"No round is left. Wait for an answer, or reject plan {talks.rounds} to go without."
             )
         owners = proposal.by_path(self._context(seat), self.seats)
-        plan = ProposedPlan(id=talks.rounds + 1, work=one_line(proposal.work), owners=owners)
+        plan = ProposedPlan(id=talks.rounds + 1, work=printable_line(proposal.work), owners=owners)
         if not plan.work:
             raise Refused("Say in `work` who does what.")
         if unowned := talks.unowned(owners):
@@ -208,7 +208,7 @@ class PlanFirst(Protocol):
     async def reject_plan(self, seat: str, rejection: Rejection) -> str:
         """Turn the plan on the table down, or withdraw your own."""
         self._open_talks(None, rejection.id)
-        text = f"{seat} rejects plan {rejection.id}. {one_line(rejection.why)}".rstrip()
+        text = f"{seat} rejects plan {rejection.id}. {printable_line(rejection.why)}".rstrip()
         return self._move("rejected", text, seat, id=rejection.id)
 
     def lock(self, seat: str) -> str | None:

@@ -10,7 +10,7 @@ from typing import Any
 from pairlab.record import events as ev
 from pairlab.record.rules import rules_in
 from pairlab.record.settings import REPAIRER, SUPERVISOR, Brief, Member
-from pairlab.record.state import Activity, Entry, Message, Moment, Receipt, SeatState, State, Takeover
+from pairlab.record.state import Activity, Entry, Message, Moment, Receipt, SeatState, State, TakeoverPeriod
 
 _OBSERVER = "observer"
 """The label of the person in a seat that was taken over."""
@@ -154,14 +154,14 @@ def _fold_steering(state: State, seat: SeatState, event: ev.Event) -> State:
             return _add_team_entry(state, Moment(event)) if event.rest or not event.approved else state
         case ev.TookOver() if seat.displaced:
             began = seat.takeovers[-1].began.model_copy(update={"seen_up_to": event.seen_up_to})
-            return _update_seat(state, seat.name, takeovers=(*seat.takeovers[:-1], Takeover(began)))
+            return _update_seat(state, seat.name, takeovers=(*seat.takeovers[:-1], TakeoverPeriod(began)))
         case ev.TookOver():
             state = _update_seat(
                 _count_intervention(state, "observer"),
                 seat.name,
                 member=Member(name=seat.name, kind="human", label=_OBSERVER),
                 displaced=seat.member,
-                takeovers=(*seat.takeovers, Takeover(event)),
+                takeovers=(*seat.takeovers, TakeoverPeriod(event)),
             )
             return _add_team_entry(state, Moment(event))
         case ev.HandedBack() if seat.displaced:

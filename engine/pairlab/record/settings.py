@@ -196,7 +196,7 @@ class Trial(Data):
     """In a study, the code of the participant in each seat."""
 
 
-class Repository(Data):
+class RepositorySettings(Data):
     """A user's own repository, which stands in for a task's folder. The goals are the seats' specs."""
 
     name: str
@@ -226,7 +226,7 @@ class Settings(Data):
     repairer: SeatSettings | None = None
     repair_minutes: float | None = None
     """The repairer's time limit, from when it is called in."""
-    repository: Repository | None = None
+    repository: RepositorySettings | None = None
     worktrees_of: str | None = None
     """The repository whose worktrees are watched. There is then no task, and its seats come as events."""
 

@@ -106,7 +106,7 @@ class _Positions(Mapping[int, int]):
 
 
 @dataclass(frozen=True, slots=True)
-class Takeover:
+class TakeoverPeriod:
     """A time for which the observer held a seat."""
 
     began: ev.TookOver
@@ -155,7 +155,7 @@ class SeatState:
     may_step: bool = False
     displaced: Member | None = None
     """Its own occupant, while the observer holds it."""
-    takeovers: tuple[Takeover, ...] = ()
+    takeovers: tuple[TakeoverPeriod, ...] = ()
     worktree: Worktree | None = None
     """The watched worktree that it stands for. The seat has ended if that has gone."""
 

@@ -54,14 +54,14 @@ _FIELDS = re.compile(r"(begin|prompt);(\d{1,3});(.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Began:
+class CommandBegan:
     command: str
     last_exit_code: int
     """Pasted commands follow one another with no prompt between them."""
 
 
 @dataclass(frozen=True)
-class Prompted:
+class PromptShown:
     folder: str
     last_exit_code: int
 
@@ -82,7 +82,7 @@ class MarkedShell:
         process = await sandbox.spawn(argv, terminal=size, variables={"TERM": term})
         return cls(process, f"\x1b]133;{key};".encode())
 
-    async def output(self) -> AsyncIterator[bytes | Began | Prompted]:
+    async def output(self) -> AsyncIterator[bytes | CommandBegan | PromptShown]:
         held = b""
         while data := await self.process.read():
             data = held + data
@@ -94,7 +94,7 @@ class MarkedShell:
                 if before:
                     yield before
                 if found := _FIELDS.fullmatch(fields.decode(errors="replace").replace("\r\n", "\n")):
-                    yield (Began if found[1] == "begin" else Prompted)(found[3], int(found[2]))
+                    yield (CommandBegan if found[1] == "begin" else PromptShown)(found[3], int(found[2]))
                 data = rest
             cut = len(before) if mark and len(after) < _LONGEST_MARK else self._start_of_a_mark(data)
             held = data[cut:]

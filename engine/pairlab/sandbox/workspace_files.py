@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
 from pairlab.errors import PairlabError
-from pairlab.vcs.snapshots import MAX_FILE_BYTES, PATH_LIMIT, clipped, is_too_long
+from pairlab.vcs.snapshots import MAX_FILE_BYTES, PATH_LIMIT, clipped_path, is_too_long
 
 _MOST_LINKS = 40
 
@@ -130,7 +130,7 @@ class WorkspaceFiles:
     @staticmethod
     def _check_length(path: str, asked: str) -> None:
         if is_too_long(path):
-            raise FileRefused(f"{clipped(asked)} is too long: {PATH_LIMIT}.")
+            raise FileRefused(f"{clipped_path(asked)} is too long: {PATH_LIMIT}.")
 
     @staticmethod
     def _outside(path: str) -> FileRefused:
@@ -165,4 +165,4 @@ class WorkspaceFiles:
                 raise FileRefused(f"{path} is not a plain file.") from None
             raise FileRefused(f"{path}: {error.strerror}.") from None
         except ValueError:
-            raise FileRefused(f"{clipped(path)!r} is not a valid path.") from None
+            raise FileRefused(f"{clipped_path(path)!r} is not a valid path.") from None

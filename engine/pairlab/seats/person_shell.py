@@ -19,7 +19,7 @@ from pairlab import clock
 from pairlab.record.settings import Call
 from pairlab.record.state import Activity
 from pairlab.sandbox.base import OUTPUT_LIMIT, BoundedOutput, Completed, Process, TerminalSize, shorten
-from pairlab.sandbox.shell import Began, MarkedShell, Prompted
+from pairlab.sandbox.shell import CommandBegan, MarkedShell, PromptShown
 from pairlab.session import commands as cmd
 from pairlab.session.connection import Answer, Refused
 from pairlab.session.seat_context import SeatContext
@@ -224,17 +224,17 @@ class PersonShell:
             self._process = None
             await to_completion(shell.process.close())
 
-    async def _take_in(self, piece: bytes | Began | Prompted, process: Process) -> None:
+    async def _take_in(self, piece: bytes | CommandBegan | PromptShown, process: Process) -> None:
         match piece:
             case bytes():
                 self._backlog.add(piece)
                 if self._command:
                     self._command.add(piece)
-            case Began():
+            case CommandBegan():
                 await self._end_command(piece.last_exit_code)
                 self._command = RecordedCommand(self._context, piece.command)
                 self._entered_at = clock.now()
-            case Prompted():
+            case PromptShown():
                 self._folder = piece.folder
                 # The prompt shows only after this, so that the next command's changes are its own.
                 await self._end_command(piece.last_exit_code)

@@ -19,7 +19,7 @@ from pairlab.session.journal import Journal
 from pairlab.session.tracker import Tracker
 from pairlab.threads import in_thread
 from pairlab.vcs.diffs import differences
-from pairlab.vcs.snapshots import IGNORED, PRODUCT, Capture, Snapshotter, clipped
+from pairlab.vcs.snapshots import IGNORED, PRODUCT, Capture, Snapshotter, clipped_path
 
 MOST_LISTED = 100
 _FLOOD = 20
@@ -158,7 +158,7 @@ def _warning(left_out: Mapping[str, str]) -> str:
         by_reason[why].append(path)
     parts = "; ".join(f"{_few(paths)} ({why})" for why, paths in by_reason.items())
     addable = [*by_reason[IGNORED], *by_reason[PRODUCT]]
-    if len(addable) == 1 and addable[0] == clipped(addable[0]):
+    if len(addable) == 1 and addable[0] == clipped_path(addable[0]):
         word = shlex.quote(f"./{addable[0]}" if addable[0].startswith("-") else addable[0])
         fix = f" To keep {'it' if len(left_out) == 1 else addable[0]}, run `git add -f {word}`."
     else:
@@ -168,4 +168,4 @@ def _warning(left_out: Mapping[str, str]) -> str:
 
 def _few(paths: Sequence[str]) -> str:
     more = f" and {len(paths) - _MOST_NAMED:,} more" if len(paths) > _MOST_NAMED else ""
-    return ", ".join(map(clipped, paths[:_MOST_NAMED])) + more
+    return ", ".join(map(clipped_path, paths[:_MOST_NAMED])) + more

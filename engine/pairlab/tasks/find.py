@@ -56,7 +56,7 @@ def _suggestion(name: str) -> str:
 
 
 @dataclass
-class Catalog:
+class TaskList:
     tasks: list[Task] = field(default_factory=list)
     problems: dict[str, str] = field(default_factory=dict)
     """Why each of the others does not load, by its name or folder."""
@@ -70,29 +70,29 @@ class Catalog:
             self.problems[name] = f"{error.filename} cannot be read: {error.strerror}"
 
 
-def named_tasks() -> Catalog:
+def named_tasks() -> TaskList:
     """The built-in tasks, and CooperBench's if they have been fetched."""
-    catalog = Catalog()
+    listing = TaskList()
     for name in builtin_names():
-        catalog.add(name, find_task)
+        listing.add(name, find_task)
     try:
         dataset = registered_dataset()
     except InputError as error:
-        catalog.problems["cooperbench"] = str(error)
-        return catalog
+        listing.problems["cooperbench"] = str(error)
+        return listing
     if dataset:
         for name in dataset.task_folders():
-            catalog.add(name, dataset.load)
-    return catalog
+            listing.add(name, dataset.load)
+    return listing
 
 
-def tasks_in(folder: Path) -> Catalog:
+def tasks_in(folder: Path) -> TaskList:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder; name one that holds tasks")
-    catalog = Catalog()
+    listing = TaskList()
     for found in _task_folders(folder.resolve(), _DEEPEST):
-        catalog.add(str(found), find_task)
-    return catalog
+        listing.add(str(found), find_task)
+    return listing
 
 
 def _task_folders(folder: Path, depth: int) -> Iterator[Path]:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
-from pairlab.record.settings import Repository
+from pairlab.record.settings import RepositorySettings
 from pairlab.tasks.model import Feature, Task, Upstream
 
 
-def own_task(folder: str, repository: Repository, goals: Mapping[int, str], timeout: float) -> Task:
+def own_task(folder: str, repository: RepositorySettings, goals: Mapping[int, str], timeout: float) -> Task:
     """All of this is in a session's settings, so it outlives the repository's HEAD, and the repository."""
     place = Path(folder)
     return Task(

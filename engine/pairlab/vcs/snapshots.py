@@ -44,7 +44,7 @@ def is_too_long(path: str) -> bool:
     return len(os.fsencode(path)) > MAX_PATH_BYTES or path.count("/") >= MAX_PATH_DEPTH
 
 
-def clipped(path: str) -> str:
+def clipped_path(path: str) -> str:
     """A path for a message."""
     return path if len(path) <= _LONGEST_NAME else f"{path[:_LONGEST_NAME]}…"
 

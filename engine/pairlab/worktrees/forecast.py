@@ -14,7 +14,7 @@ from pairlab.vcs.diffs import differences
 from pairlab.vcs.merge import Merged, Span, clashing_lines, merge_trees
 from pairlab.vcs.store import Store
 from pairlab.vcs.tree_editor import EMPTY_TREE
-from pairlab.worktrees.repository import History
+from pairlab.worktrees.repository import CommitGraph
 
 _MOST_FILES_LOCATED = 50
 
@@ -34,7 +34,7 @@ def _merge(store: Store, base: str, ours: str, theirs: str) -> Merged:
     return merge_trees(store, base, [ours, theirs])
 
 
-def base_of(history: History, ours: tuple[str, ...], theirs: tuple[str, ...]) -> str:
+def base_of(history: CommitGraph, ours: tuple[str, ...], theirs: tuple[str, ...]) -> str:
     """The tree from which two commits with these parents would be merged. Like git, it merges several."""
     bases = history.bases(ours, theirs)
     tree = history.tree_of(bases[0]) if bases else EMPTY_TREE
@@ -44,7 +44,7 @@ def base_of(history: History, ours: tuple[str, ...], theirs: tuple[str, ...]) ->
     return tree
 
 
-def forecast(history: History, trunk: Side, sides: Sequence[Side]) -> Merge:
+def forecast(history: CommitGraph, trunk: Side, sides: Sequence[Side]) -> Merge:
     tree, conflicts = trunk.tree, {path for side in sides for path in side.unresolved}
     for base, side in _steps(history, trunk, sides):
         merged = _merge(history.store, base, tree, side.tree)
@@ -63,13 +63,13 @@ def forecast(history: History, trunk: Side, sides: Sequence[Side]) -> Merge:
     return Merge(status=status, tree=tree)
 
 
-def is_mendable(history: History, trunk: Side, sides: Sequence[Side]) -> bool | None:
+def is_mendable(history: CommitGraph, trunk: Side, sides: Sequence[Side]) -> bool | None:
     """After `forecast`, it asks the history only what that has cached, so it may run beside the next."""
     steps = ((base, side.tree) for base, side in _steps(history, trunk, sides))
     return not any(side.unresolved for side in sides) and auto_mends(history.store, trunk.tree, steps)
 
 
-def _steps(history: History, trunk: Side, sides: Sequence[Side]) -> Iterator[tuple[str, Side]]:
+def _steps(history: CommitGraph, trunk: Side, sides: Sequence[Side]) -> Iterator[tuple[str, Side]]:
     """Commits that a side shares with an earlier one, as in a stack of branches, are in its base."""
     merged = trunk.parents
     for side in sides:
@@ -78,7 +78,7 @@ def _steps(history: History, trunk: Side, sides: Sequence[Side]) -> Iterator[tup
 
 
 def _locate(
-    history: History, trunk: Side, sides: Sequence[Side], paths: set[str]
+    history: CommitGraph, trunk: Side, sides: Sequence[Side], paths: set[str]
 ) -> dict[str, dict[str, tuple[Span, ...]]]:
     """By path and by side, the lines that clash with the trunk, or with another side's own work."""
     store = history.store

@@ -17,7 +17,7 @@ from pairlab.record.worktrees import TRUNK, Trunk, Worktree
 from pairlab.session.tracker import snapshot_of
 from pairlab.vcs.store import Store
 from pairlab.worktrees.forecast import Side, base_of, forecast
-from pairlab.worktrees.repository import Checkout, History, Repository, Survey
+from pairlab.worktrees.repository import CommitGraph, ListedWorktree, Survey, WatchedRepository
 from pairlab.worktrees.work import WorkReader
 
 _NAMES = [
@@ -30,11 +30,11 @@ _UNRELATED = "it shares no history with the trunk, so it is not merged"
 _MOST_LEFT_OUT_LISTED = 20
 
 
-class Reading:
+class RepositoryReader:
     """Turns what has changed into events. It keeps a state of its own, since it runs in a thread."""
 
-    def __init__(self, repository: Repository, store: Store, state: State) -> None:
-        self.history = History(repository, store)
+    def __init__(self, repository: WatchedRepository, store: Store, state: State) -> None:
+        self.history = CommitGraph(repository, store)
         self.state = state
         self.sides: list[Side] = []
         """The trunk, and then the worktrees that are in the forecast."""
@@ -106,7 +106,7 @@ class Reading:
         self._events.append(event)
         self.state = fold(self.state, event)
 
-    def _see_off(self, checkouts: Sequence[Checkout]) -> None:
+    def _see_off(self, checkouts: Sequence[ListedWorktree]) -> None:
         places = {(one.path, one.git_dir) for one in checkouts}
         for path, git_dir in self._readers.keys() - places:
             del self._readers[path, git_dir]
@@ -123,7 +123,7 @@ class Reading:
             self._seats = {other: seat for other, seat in self._seats.items() if seat != name} | {path: name}
         return self._seats[path]
 
-    def _read(self, checkout: Checkout, trunk: Side, paths: Collection[str] | None) -> Side | None:
+    def _read(self, checkout: ListedWorktree, trunk: Side, paths: Collection[str] | None) -> Side | None:
         """None for a worktree that cannot be merged."""
         history, root = self.history, f"{checkout.path}/"
         name, place = self._seat_of(str(checkout.path)), (checkout.path, checkout.git_dir)

@@ -84,7 +84,7 @@ def _text_of(path: Path) -> str:
 
 
 @dataclass(frozen=True)
-class Checkout:
+class ListedWorktree:
     """A worktree, as git lists it."""
 
     path: Path
@@ -105,10 +105,10 @@ class Checkout:
 class Survey:
     trunk_branch: str | None
     trunk: str | None
-    checkouts: tuple[Checkout, ...]
+    checkouts: tuple[ListedWorktree, ...]
 
 
-class Repository:
+class WatchedRepository:
     def __init__(self, place: Path, trunk: str | None = None) -> None:
         """`place` is any folder of any worktree, or a bare repository."""
         git_version()
@@ -159,7 +159,7 @@ class Repository:
         refs = (parent for parent, _, _ in os.walk(self.git_dir / "refs"))
         return {*refs, *(str(folder) for folder in folders if folder.is_dir())}
 
-    def _checkout(self, record: Mapping[str, str], *, is_main: bool) -> Checkout | None:
+    def _checkout(self, record: Mapping[str, str], *, is_main: bool) -> ListedWorktree | None:
         """None for one that is bare, that has gone, or whose files git has yet to check out."""
         if "bare" in record or record.get("locked") == "initializing":
             return None
@@ -173,7 +173,7 @@ class Repository:
             return None
         rebased = (_text_of(git_dir / name / "head-name") for name in ("rebase-merge", "rebase-apply"))
         ref = next((ref for ref in (record.get("branch", ""), *rebased) if ref.startswith(_LOCAL)), "")
-        return Checkout(
+        return ListedWorktree(
             path=path,
             git_dir=git_dir,
             branch=ref.removeprefix(_LOCAL) or None,
@@ -205,10 +205,10 @@ class Repository:
         return own or None, _line(self.git("rev-parse", "-q", "--verify", "HEAD", accept=(0, 1))) or None
 
 
-class History:
+class CommitGraph:
     """Answers about commits, whose trees it copies into the session's store."""
 
-    def __init__(self, repository: Repository, store: Store) -> None:
+    def __init__(self, repository: WatchedRepository, store: Store) -> None:
         self.store = store
         self._repository = repository
         # Borrowing these objects would not do: git touches one that it is asked to write again.

@@ -31,8 +31,8 @@ from pairlab.vcs.store import Store
 from pairlab.vcs.tree_editor import EMPTY_TREE
 from pairlab.worktrees.forecast import is_mendable
 from pairlab.worktrees.notifications import Notifications
-from pairlab.worktrees.reading import Reading
-from pairlab.worktrees.repository import Repository, read_git
+from pairlab.worktrees.reading import RepositoryReader
+from pairlab.worktrees.repository import WatchedRepository, read_git
 
 _REST_RATIO = 200
 """Everything is read again after this many times as long as that takes, for what no notification tells."""
@@ -44,10 +44,10 @@ _LOCK_SECONDS = 2.0
 class WorktreeSession:
     """The source of a Connection."""
 
-    def __init__(self, repository: Repository, journal: Journal) -> None:
+    def __init__(self, repository: WatchedRepository, journal: Journal) -> None:
         self.journal = journal
         self.store, self.events, self.follow = journal.store, journal.events, journal.follow
-        self._reading = Reading(repository, journal.store, journal.state)
+        self._reading = RepositoryReader(repository, journal.store, journal.state)
 
     async def obey(self, viewer: Viewer, command: Command) -> Answer:
         raise Refused("worktrees are only watched, and cannot be steered")
@@ -126,7 +126,7 @@ class WorktreeSession:
                 journal.log(ev.Forecast(merge=merge.model_copy(update={"auto_mends": mends})))
 
 
-def _started(repository: Repository) -> ev.Started:
+def _started(repository: WatchedRepository) -> ev.Started:
     terms = Terms(
         task=f"worktrees of {repository.path.name}",
         language="",
@@ -143,7 +143,7 @@ def _started(repository: Repository) -> ev.Started:
     )
 
 
-def _refuse_a_folder_inside(repository: Repository, folder: Path) -> None:
+def _refuse_a_folder_inside(repository: WatchedRepository, folder: Path) -> None:
     """The record would be part of the work, and each event would cause another."""
     places = (checkout.path for checkout in repository.survey().checkouts)
     home = max((path for path in places if folder.is_relative_to(path)), default=None)
@@ -159,7 +159,7 @@ async def watch_worktrees(
     place: Path, *, trunk: str | None = None, out: Path | None = None
 ) -> AsyncIterator[WorktreeSession]:
     """Follows the repository until the block is left. Other terminals can watch too."""
-    repository = await in_thread(Repository, place, trunk)
+    repository = await in_thread(WatchedRepository, place, trunk)
     started = _started(repository)
     folder = vacant_folder(out, started.id)
     await in_thread(_refuse_a_folder_inside, repository, folder)
@@ -184,10 +184,10 @@ async def watch_worktrees(
 
 def look_once(place: Path, *, trunk: str | None = None) -> tuple[State, dict[str, Any]]:
     """The state now, and what `pairlab worktrees --json` prints of it. No session is saved."""
-    repository = Repository(place, trunk)
+    repository = WatchedRepository(place, trunk)
     with scratch_folder() as scratch:
         store = Store.create(scratch / STORE_NAME)
-        reading = Reading(repository, store, fold(State(), _started(repository)))
+        reading = RepositoryReader(repository, store, fold(State(), _started(repository)))
         reading.read(None)
         state = reading.state
         assert state.trunk and state.forecast

@@ -17,7 +17,7 @@ from pairlab.vcs.objects import NO_OBJECT
 from pairlab.vcs.snapshots import MAX_FILE_BYTES, PATH_LIMIT, is_too_long
 from pairlab.vcs.store import Entry, write_object
 from pairlab.vcs.tree_editor import EMPTY_TREE, TreeEditor
-from pairlab.worktrees.repository import Checkout, History, read_git
+from pairlab.worktrees.repository import CommitGraph, ListedWorktree, read_git
 
 MOST_NEW_FILES = 10_000
 
@@ -35,7 +35,7 @@ class _LeftOut(Exception):
 
 
 class WorkReader:
-    def __init__(self, checkout: Checkout, history: History) -> None:
+    def __init__(self, checkout: ListedWorktree, history: CommitGraph) -> None:
         self._root, self._git_dir = checkout.path, checkout.git_dir
         self._history, self._store = history, history.store
         self._editor = TreeEditor(self._store)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pydantic import JsonValue
 
 from pairlab.protocols import Protocol, Refused, Row, tool
-from pairlab.protocols._checks import one_line, together
+from pairlab.protocols._checks import printable_line, together
 from pairlab.protocols.contracts.book import (
     TONES,
     Claim,
@@ -77,7 +77,7 @@ class Contracts(Protocol):
     @tool
     async def counter_contract(self, seat: str, counter: Counter) -> str:
         """Object to a contract, or offer other terms. They replace it once all who stood by it accept."""
-        contract, why = self._standing(counter.id), one_line(counter.why)
+        contract, why = self._standing(counter.id), printable_line(counter.why)
         old = contract.terms
         if not (counter.instead.strip() or counter.path.strip()):
             if seat in contract.agreed:
@@ -157,7 +157,7 @@ class Contracts(Protocol):
                 self._tell_status(contract, found)
             if found.shortfall != contract.shortfall:
                 is_news = found.shortfall and (found.shortfall != MISSING or found.status == "broken")
-                text = f"In your copy, contract {found.id} is not met: {one_line(found.shortfall)}."
+                text = f"In your copy, contract {found.id} is not met: {printable_line(found.shortfall)}."
                 self.record(
                     "shortfall",
                     text if is_news else "",

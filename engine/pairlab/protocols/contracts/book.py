@@ -10,7 +10,7 @@ from typing import Literal, cast
 from pairlab.data import Data
 from pairlab.errors import InputError
 from pairlab.protocols import Arguments, Field, Offer, Refused, Row
-from pairlab.protocols._checks import file_named, one_line, together
+from pairlab.protocols._checks import file_named, printable_line, together
 from pairlab.record import events as ev
 from pairlab.record.boards import Tone
 from pairlab.session.seat_context import SeatContext
@@ -161,7 +161,7 @@ def checked(context: SeatContext, terms: ContractTerms) -> ContractTerms:
     if terms.kind == "promise":
         try:
             # The label leaves out any body that came with the signature.
-            subject = one_line(parse_promise(subject, path).label)
+            subject = printable_line(parse_promise(subject, path).label)
             parse_promise(subject, path)
         except InputError as error:
             raise Refused(f"Not promised: {error}.") from None

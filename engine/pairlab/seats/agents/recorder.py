@@ -69,7 +69,7 @@ class Spent:
     total: float
 
 
-Update = Said | Drafted | CallBegan | Printed | CallEnded | Spent
+AgentReport = Said | Drafted | CallBegan | Printed | CallEnded | Spent
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class AgentRecorder:
     def __init__(self, context: SeatContext) -> None:
         self._context = context
         self._steps_are_replies = context.settings.traits.steps_are_replies
-        self._updates: asyncio.Queue[Update] = asyncio.Queue()
+        self._updates: asyncio.Queue[AgentReport] = asyncio.Queue()
         self._words: dict[str, list[str]] = {}
         self._usage: ev.Usage | None = None
         self._replies: set[asyncio.Future[None]] = set()
@@ -154,7 +154,7 @@ class AgentRecorder:
         began = (activity.decision or activity.event).time or 0
         return bool(context.state.held) or context.journal.now() - began < context.brief.terms.command_timeout
 
-    def hear(self, update: Update) -> None:
+    def hear(self, update: AgentReport) -> None:
         """What comes before the first prompt is no part of the work."""
         if self._number:
             self._updates.put_nowait(update)
@@ -266,7 +266,7 @@ class AgentRecorder:
             self.warn(f"The agent's turn stopped with {end.stop_reason}.")
         await context.snapshot()
 
-    async def _record(self, update: Update) -> None:
+    async def _record(self, update: AgentReport) -> None:
         match update:
             case Said(channel, text):
                 self._words.setdefault(channel, []).append(text)

@@ -35,7 +35,7 @@ def shown_lines(content: bytes) -> list[str]:
     return _shown(_decode(content)).replace("\r\n", "\n").removesuffix("\n").split("\n")
 
 
-def clipped(line: str) -> str:
+def clipped_line(line: str) -> str:
     return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]} [line cut]"
 
 
@@ -143,9 +143,9 @@ def _with_endings(new: list[_Line], old: list[_Line], ending: str) -> list[_Line
 
 def _uncut(text: str, old: list[_Line]) -> str:
     """The whole of a long line that was copied as `view` cut it."""
-    if len(text) <= _LONGEST_LINE or clipped(text) != text:
+    if len(text) <= _LONGEST_LINE or clipped_line(text) != text:
         return text
-    whole = {line.text for line in old if clipped(_shown(line.text)) == text}
+    whole = {line.text for line in old if clipped_line(_shown(line.text)) == text}
     if len(whole) != 1:
         raise EditRefused("A line ends in [line cut], so the rest of it would be lost. Use edit.")
     return whole.pop()

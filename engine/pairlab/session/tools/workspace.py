@@ -15,7 +15,7 @@ from pairlab.sandbox.workspace_files import FileRefused, WorkspaceFiles
 from pairlab.session.tool import Done, Tool
 from pairlab.session.tools.text_edits import (
     EditRefused,
-    clipped,
+    clipped_line,
     is_binary,
     replace_once,
     rewritten,
@@ -142,7 +142,7 @@ def _encode(text: str) -> bytes:
 
 
 def _numbered(lines: list[str], first: int, last: int) -> str:
-    return "\n".join(f"{number:5}\t{clipped(lines[number - 1])}" for number in range(first, last + 1))
+    return "\n".join(f"{number:5}\t{clipped_line(lines[number - 1])}" for number in range(first, last + 1))
 
 
 VIEW = Tool("view", f"Show {VIEW_LINES} numbered lines of a file, or list a folder.", ViewArguments, _view)

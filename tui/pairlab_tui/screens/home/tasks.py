@@ -15,7 +15,7 @@ from pairlab.errors import PairlabError
 from pairlab.launch.options import seat_name
 from pairlab.record.settings import Spec
 from pairlab.tasks.cooperbench.dataset import FETCH
-from pairlab.tasks.find import Catalog, named_tasks
+from pairlab.tasks.find import TaskList, named_tasks
 from pairlab.tasks.model import Task
 from pairlab.text.clean import squeeze
 from pairlab.text.wording import count
@@ -99,7 +99,7 @@ class TasksTab(HomeTab):
     def __init__(self, memory: Memory, config: Config) -> None:
         super().__init__(memory, config)
         self._about = Panel(id="task-about")
-        self._catalog: Catalog | None = None
+        self._catalog: TaskList | None = None
         self._specs: list[Spec] = []
         self._merges: dict[str, Merges] = {}
         self._row, self._column = 0, 1
@@ -219,7 +219,7 @@ class TasksTab(HomeTab):
     def _pair(self) -> tuple[int, int]:
         return self._specs[self._row].feature, self._specs[self._column].feature
 
-    def _list(self, catalog: Catalog) -> None:
+    def _list(self, catalog: TaskList) -> None:
         self._catalog = catalog
         blocks: list[Block] = [
             MenuRow([], [(squeeze(task.source), "strong")], [(_size(task), "muted")])
