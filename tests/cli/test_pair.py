@@ -17,7 +17,7 @@ from pairlab.record import events as ev
 from pairlab.reports import load_corpus
 from pairlab.reports.selection import select
 from pairlab.reports.settings import ReportSettings
-from pairlab.seats.prompt_templates import SUPERVISOR_PROMPTS, load_prompts, render
+from pairlab.seats.prompt_templates import load_prompts, render
 from pairlab_tui.cli import app
 from tests.support.machine import require_sandbox
 from tests.support.sessions import Saved, bash, script, until
@@ -244,7 +244,7 @@ def test_no_prompt_speaks_of_hidden_tests_or_of_setting_tests_aside():
     settings = read_state(SAMPLES / "session-pair-1").origin.settings
     for seats in (settings.seats, settings.seats[:1]):
         team = settings.model_copy(update={"seats": seats})
-        for name, prompts in (("A", load_prompts(None)), ("SV", load_prompts(None, SUPERVISOR_PROMPTS))):
+        for name, prompts in (("A", load_prompts(None)), ("SV", load_prompts(None, "supervisor"))):
             seat = seats[0].model_copy(update={"name": name, "prompts": prompts})
             text = render("system", seat, team.brief(seat))
             assert "the repository's tests" in text

@@ -25,6 +25,7 @@ from pairlab.record.settings import (
     Brief,
     ConflictBrief,
     Member,
+    Role,
     SeatLimits,
     SeatSettings,
     Spec,
@@ -109,30 +110,28 @@ def _cap(seat: SeatSpec, limits: SeatLimits) -> float:
     return float(limits.max_cost or DEFAULT_MAX_COST) if seat.is_priced and not seat.is_free else 0.0
 
 
-def parse_unattended(
-    parser: SeatParser, spec: str, *, supervises: bool = False, repairs: bool = False
-) -> SeatSpec:
+def parse_unattended(parser: SeatParser, spec: str, role: Role = "builder") -> SeatSpec:
     """A seat that needs no person, and is the same in every session. This needs no key."""
     if traits_of(spec).is_person:
         raise InputError("an experiment runs unattended, so it seats no person; use: pairlab study")
     if kind_of(spec) == POOL:
         raise InputError("a pool's choices would unbalance an experiment; use: pairlab teammates run")
-    seat = parser.parse(spec, supervises=supervises, repairs=repairs)
-    _try_prompts(seat, supervises=supervises, repairs=repairs)
+    seat = parser.parse(spec, role)
+    _try_prompts(seat, role)
     return seat.model_copy(update={"label": seat.text}) if seat.traits.uses_a_model else seat
 
 
-def _try_prompts(seat: SeatSpec, *, supervises: bool, repairs: bool) -> None:
+def _try_prompts(seat: SeatSpec, role: Role) -> None:
     """Find a mistake in a template before any condition has spent money."""
     specs, limits = (Spec(feature=1, title="", text=""),), SeatLimits(max_steps=1, max_cost=1)
     team = tuple(Member(name=name, kind="model", label=seat.text) for name in "AB")
     terms = Terms(task="", language="", base="0" * 40, test_command="", sandbox="none")
     settings = SeatSettings(**dict(team[0]), specs=specs, model=seat.named, prompts=seat.prompts)
     brief = Brief(terms=terms, team=team, specs=specs, allowance=limits)
-    if supervises:
+    if role == "supervisor":
         settings = settings.model_copy(update={"name": SUPERVISOR})
         brief = brief.model_copy(update={"owners": {1: "A"}})
-    if repairs:
+    if role == "repairer":
         settings = settings.model_copy(update={"name": REPAIRER})
         brief = brief.model_copy(update={"conflict": ConflictBrief(tree=terms.base, owners={1: "A"})})
     for name in seat.prompts:
@@ -261,7 +260,7 @@ def _supervisor(entry: ConditionEntry, find: Callable[..., SeatSpec]) -> SeatSpe
                     f" give it a supervisor, or set {name} = []"
                 )
         return None
-    return find(entry.supervisor, supervises=True)
+    return find(entry.supervisor, role="supervisor")
 
 
 def find_repairer(options: SessionOptions, find: Callable[..., SeatSpec]) -> SeatSpec | None:
@@ -269,7 +268,7 @@ def find_repairer(options: SessionOptions, find: Callable[..., SeatSpec]) -> Sea
         return None
     if traits_of(options.repairer).is_person:
         raise InputError("a repairer here must need no person; give auto, a model, an agent or script:FILE")
-    repairer = find(options.repairer, repairs=True)
+    repairer = find(options.repairer, role="repairer")
     if options.repair_cost and not repairer.is_priced:
         raise InputError(
             f"{repairer.text} has no known price, so repair_cost could not be kept; give it one under [seats]"

@@ -81,7 +81,7 @@ def prepare_supervisor(plan: SessionPlan, warn: Warn) -> SeatSettings | None:
     if plan.supervisor is None:
         return None
     parser = SeatParser(plan.folder, plan.named_seats)
-    spec = plan.supervisor_seat or parser.parse(plan.supervisor, supervises=True)
+    spec = plan.supervisor_seat or parser.parse(plan.supervisor, role="supervisor")
     return spec.prepare(SUPERVISOR, (), plan.limits, warn)
 
 
@@ -92,7 +92,7 @@ def parse_repairer(options: SessionOptions, parser: SeatParser) -> SeatSpec | No
             raise InputError(f"--repair-{given[0]} limits a repairer; give --repair SPEC, or drop it")
         return None
     try:
-        return parser.parse(spec, repairs=True)
+        return parser.parse(spec, role="repairer")
     except InputError as error:
         hint = f"; or did you mean {AUTO}?" * bool(difflib.get_close_matches(spec.lower(), [AUTO]))
         raise InputError(f"--repair: {error}{hint}") from None

@@ -19,11 +19,14 @@ Hide = Literal["partner", "verdict"]
 Aid = Literal["navigation", "completion", "brackets", "syntax", "revert", "split", "announcements"]
 ActionKind = Literal["edits", "commands", "messages", "submit"]
 Break = Literal["conflict", "finding", "submit"]
+Role = Literal["builder", "supervisor", "repairer"]
 
 SUPERVISOR = "SV"
 """The supervisor's name in the log. The seats that build features have one letter."""
 REPAIRER = "RP"
 """The name of the seat that finishes a merge."""
+TRUNK = "trunk"
+"""Stands beside the seats' names, in a clash that the trunk of watched worktrees has a side in."""
 AUTO = "auto"
 """The repair that needs no model."""
 OWN_TESTS_RULES = "own-tests"
@@ -76,6 +79,10 @@ class Member(Data):
     @property
     def scripted(self) -> bool:
         return self.traits.is_scripted
+
+    @property
+    def role(self) -> Role:
+        return "supervisor" if self.name == SUPERVISOR else "repairer" if self.name == REPAIRER else "builder"
 
 
 def repair_label(repairer: Member) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,21 +13,25 @@ from pairlab.errors import InputError, suggest
 from pairlab.files import read_text
 from pairlab.record.boards import Guide
 from pairlab.record.rules import describe_rescue, rules_in
-from pairlab.record.settings import Brief, SeatSettings
+from pairlab.record.settings import Brief, Role, SeatSettings
 from pairlab.session.tools import tools_for
 
 if TYPE_CHECKING:
     from jinja2 import Template
 
-BUILTIN_PROMPTS = Path(__file__).parent / "prompts"
-SUPERVISOR_PROMPTS = BUILTIN_PROMPTS / "supervisor"
-REPAIRER_PROMPTS = BUILTIN_PROMPTS / "repairer"
+_BUILTIN_FOLDER = Path(__file__).parent / "prompts"
 
 
-def load_prompts(replacement: Path | None, defaults: Path = BUILTIN_PROMPTS) -> dict[str, str]:
+@functools.cache
+def _builtin_prompts(role: Role) -> Mapping[str, str]:
+    """A role's own folder holds the templates that differ from a builder's."""
+    folders = (_BUILTIN_FOLDER,) if role == "builder" else (_BUILTIN_FOLDER, _BUILTIN_FOLDER / role)
+    return {path.stem: read_text(path) for folder in folders for path in sorted(folder.glob("*.md"))}
+
+
+def load_prompts(replacement: Path | None, role: Role = "builder") -> dict[str, str]:
     """A file replaces the system prompt. A folder replaces each template that it has a file for."""
-    folders = dict.fromkeys((BUILTIN_PROMPTS, defaults))
-    prompts = {path.stem: read_text(path) for folder in folders for path in sorted(folder.glob("*.md"))}
+    prompts = dict(_builtin_prompts(role))
     if replacement is None:
         return prompts
     if not replacement.is_dir():

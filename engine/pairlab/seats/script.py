@@ -11,7 +11,7 @@ from pairlab.errors import InputError
 from pairlab.files import read_text, typed_path
 from pairlab.protocols.registry import protocol_names, tools_of_protocols
 from pairlab.record import events as ev
-from pairlab.record.settings import SUPERVISOR, Call, ScriptLine, SeatSettings
+from pairlab.record.settings import Call, Role, ScriptLine, SeatSettings
 from pairlab.record.state import Activity
 from pairlab.record.view import tenure
 from pairlab.seats.spec import (
@@ -35,13 +35,13 @@ _AGAIN = "again"
 """The id of a call that repeats the one before, and is no line of the script."""
 
 
-def parse_script(text: str, source: str, *, supervises: bool = False) -> tuple[ScriptLine, ...]:
+def parse_script(text: str, source: str, role: Role = "builder") -> tuple[ScriptLine, ...]:
     """Every line is checked now, so that a slip is found before anything runs."""
     numbered = ((f"{source}, line {number}", line) for number, line in enumerate(text.split("\n"), start=1))
-    return tuple(_read_line(line, where, supervises) for where, line in numbered if line.strip())
+    return tuple(_read_line(line, where, role) for where, line in numbered if line.strip())
 
 
-def _read_line(line: str, where: str, supervises: bool) -> ScriptLine:
+def _read_line(line: str, where: str, role: Role) -> ScriptLine:
     try:
         fields = json.loads(line.strip().lstrip("\ufeff"))
     except (ValueError, RecursionError) as error:
@@ -58,16 +58,16 @@ def _read_line(line: str, where: str, supervises: bool) -> ScriptLine:
         call = Call(tool=tool.strip().lower(), args=fields)
     except ValueError:
         raise InputError(f"{where} is nested too deeply to read") from None
-    if problem := problem_with(_tools_with(call.tool, supervises), call):
+    if problem := problem_with(_tools_with(call.tool, role), call):
         raise InputError(f"{where}: {problem}")
     other = json.dumps({"tool": tool, "thought": thought, **fields, **changes, "if_denied": {}})
-    if_denied = _read_line(other, f"{where}, if_denied", supervises) if changes else None
+    if_denied = _read_line(other, f"{where}, if_denied", role) if changes else None
     return ScriptLine(call=call, thought=thought, for_teammate=for_teammate, if_denied=if_denied)
 
 
-def _tools_with(tool: str, supervises: bool) -> Mapping[str, Tool[Any, Any]]:
+def _tools_with(tool: str, role: Role) -> Mapping[str, Tool[Any, Any]]:
     """The protocols are loaded only for a tool that may be theirs."""
-    if supervises:
+    if role == "supervisor":
         return SUPERVISOR_TOOLS
     return ALL_TOOLS if tool in ALL_TOOLS else tools_of_protocols(protocol_names()) | ALL_TOOLS
 
@@ -167,8 +167,9 @@ class ScriptLoader(SeatLoader):
             raise InputError("script: needs a file; write script:FILE")
         path = entry.folder / typed_path(entry.argument)
         script = read_text(path)
-        used = {line.call.tool for line in parse_script(script, str(path), supervises=entry.supervises)}
-        if entry.repairs and (of_teams := used - {tool.name for tool in (VIEW, EDIT, WRITE, BASH, SUBMIT)}):
+        used = {line.call.tool for line in parse_script(script, str(path), entry.role)}
+        of_teams = used - {tool.name for tool in (VIEW, EDIT, WRITE, BASH, SUBMIT)}
+        if entry.role == "repairer" and of_teams:
             raise InputError(f"{path} calls {min(of_teams)}, but a repairer has no team; drop that line")
         return SeatSpec(kind="script", text=f"script:{path.name}", label=path.name, script=script)
 
@@ -176,7 +177,7 @@ class ScriptLoader(SeatLoader):
         return (entry.folder / typed_path(entry.argument)).resolve().is_relative_to(BUILTIN_FOLDER)
 
     def prepare(self, spec: SeatSpec, seat: SeatSettings, warn: Warn) -> SeatSettings:
-        script = parse_script(spec.script or "", spec.label, supervises=seat.name == SUPERVISOR)
+        script = parse_script(spec.script or "", spec.label, seat.role)
         return super().prepare(spec, seat, warn).model_copy(update={"script": script})
 
     def make_seat(self, context: SeatContext) -> Seat:

@@ -16,10 +16,10 @@ from pairlab.config import NamedSeat, config_file, load_config
 from pairlab.data import Data
 from pairlab.errors import InputError
 from pairlab.files import typed_path
-from pairlab.record.settings import SeatLimits, SeatSettings, Spec
+from pairlab.record.settings import Role, SeatLimits, SeatSettings, Spec
 from pairlab.sandbox.setup import Recipe
 from pairlab.seat_kinds import POOL, SEAT_KINDS, SPEC_FORMS, SeatTraits, kind_of
-from pairlab.seats.prompt_templates import BUILTIN_PROMPTS, REPAIRER_PROMPTS, SUPERVISOR_PROMPTS, load_prompts
+from pairlab.seats.prompt_templates import load_prompts
 from pairlab.session.seat_context import Seat, SeatContext
 from pairlab.tasks.model import Task
 from pairlab.vcs.store import Store
@@ -88,14 +88,12 @@ class SeatEntry:
     named: NamedSeat | None = None
     seat_names: tuple[str, ...] = ()
     """Those that it might have meant, if it is none of them."""
-    supervises: bool = False
-    repairs: bool = False
+    role: Role = "builder"
 
     def prompts(self) -> dict[str, str]:
         replacement = self.named and self.named.prompt
         path = self.folder / typed_path(replacement) if replacement else None
-        own = SUPERVISOR_PROMPTS if self.supervises else REPAIRER_PROMPTS if self.repairs else BUILTIN_PROMPTS
-        return load_prompts(path, own)
+        return load_prompts(path, self.role)
 
     @property
     def argument(self) -> str:
@@ -165,10 +163,10 @@ class SeatParser:
             for name, seat in seats.items()
         }
 
-    def parse(self, spec: str, *, supervises: bool = False, repairs: bool = False) -> SeatSpec:
+    def parse(self, spec: str, role: Role = "builder") -> SeatSpec:
         """This blocks while litellm loads, if the seat is a model."""
         text, kind = spec.strip(), kind_of(spec)
-        if repairs and (kind == POOL or SEAT_KINDS[kind].knows_the_reference):
+        if role == "repairer" and (kind == POOL or SEAT_KINDS[kind].knows_the_reference):
             why = "is chosen as a teammate" if kind == POOL else "knows the reference solution"
             raise InputError(
                 f"{text} {why}, so it cannot repair; give auto, a model, an agent, script:FILE or human"
@@ -182,10 +180,10 @@ class SeatParser:
             kind = entry.named.kind if entry.named else "model"
         if not text or (SEAT_KINDS[kind].is_person and ":" in text):
             raise InputError(f"{text!r} is not a seat; give {SPEC_FORMS}")
-        if supervises and not SEAT_KINDS[kind].can_supervise:
+        if role == "supervisor" and not SEAT_KINDS[kind].can_supervise:
             raise InputError(
                 f"{text} needs a workspace, so it cannot supervise; give a model, script:FILE or human"
             )
-        parsed = loader_of(kind).parse(replace(entry, supervises=supervises, repairs=repairs))
+        parsed = loader_of(kind).parse(replace(entry, role=role))
         label = text if entry.named else parsed.label
         return parsed.model_copy(update={"label": label, "is_trusted": loader_of(kind).is_trusted(entry)})

@@ -199,4 +199,4 @@ def _find_occupants(file: StudyFile, folder: Path) -> tuple[dict[str, SeatSpec],
 def _parse_supervisor(parser: SeatParser, spec: str) -> SeatSpec:
     if not traits_of(spec).can_supervise:
         raise InputError(f'{spec} cannot supervise; give a model, script:FILE or "{PARTICIPANT}"')
-    return parser.parse(spec, supervises=True)
+    return parser.parse(spec, role="supervisor")

@@ -8,14 +8,14 @@ from collections.abc import Awaitable
 from typing import TypeVar
 
 from pairlab.record import events as ev
-from pairlab.record.settings import REPAIRER, AgentSettings, SeatLimits, SeatSettings
+from pairlab.record.settings import AgentSettings, SeatLimits, SeatSettings
 from pairlab.seat_kinds import DEFAULT_MAX_COST, DEFAULT_MAX_STEPS
 from pairlab.seats.agents.driver import AgentDriver, Tasks
 from pairlab.seats.agents.inlet import open_inlet
 from pairlab.seats.agents.recorder import AgentRecorder
 from pairlab.seats.agents.team_tools import Briefing, TeamTools, offered_tools
 from pairlab.seats.agents.turns import is_finished
-from pairlab.seats.prompt_templates import BUILTIN_PROMPTS, REPAIRER_PROMPTS, load_prompts
+from pairlab.seats.prompt_templates import load_prompts
 from pairlab.seats.spec import SeatSpec, Warn
 from pairlab.session.holds import cut_short
 from pairlab.session.seat_context import LimitReached, Seat, SeatContext
@@ -125,6 +125,5 @@ def seat_for_agent(spec: SeatSpec, seat: SeatSettings, agent: AgentSettings, war
         max_steps=asked.max_steps or DEFAULT_MAX_STEPS, max_cost=asked.max_cost or DEFAULT_MAX_COST
     )
     instructions = spec.named.instructions.strip() if spec.named else ""
-    defaults = REPAIRER_PROMPTS if seat.name == REPAIRER else BUILTIN_PROMPTS
-    texts = {"prompts": spec.prompts or load_prompts(None, defaults), "instructions": instructions}
+    texts = {"prompts": spec.prompts or load_prompts(None, seat.role), "instructions": instructions}
     return seat.model_copy(update={"agent": agent, "allowance": limits, **texts})
