@@ -7,6 +7,7 @@ import pytest
 
 from pairlab.launch.host import host
 from pairlab.record import events as ev
+from pairlab.record.updates import Delta
 from pairlab.seats import person as person_seat
 from pairlab.session import commands as cmd
 from pairlab.session.connection import Refused
@@ -108,7 +109,7 @@ async def test_a_command_streams_while_the_person_saves_and_cancelling_keeps_its
     async with seated(await create(task, "human")) as person:
         await person.send(cmd.RunCommand(command="echo so far; sleep 600"))
         async for update in person.hosted.connect("A").updates():
-            if isinstance(update, ev.Delta):
+            if isinstance(update, Delta):
                 break
         await person.save(SOLVED)
         with pytest.raises(Refused, match="still running"):

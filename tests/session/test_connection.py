@@ -7,6 +7,7 @@ from pairlab.errors import InputError
 from pairlab.launch.host import host
 from pairlab.launch.serve import attach
 from pairlab.record import events as ev
+from pairlab.record.updates import Delta, Tick
 from pairlab.record.view import view
 from pairlab.session.commands import Stop
 from pairlab.session.connection import FindSymbols, LocateSubject, LookUp, OutlineFile, Refused
@@ -50,11 +51,11 @@ async def test_a_late_viewer_gets_its_whole_view_then_streams_until_the_verdict(
     updates = []
     async for update in connection.updates():
         updates.append(update)
-        if sum(isinstance(item, ev.Delta) for item in updates) == 8 and isinstance(update, ev.Delta):
+        if sum(isinstance(item, Delta) for item in updates) == 8 and isinstance(update, Delta):
             await connection.send(Stop())
     assert [item for item in updates if isinstance(item, ev.BaseEvent)] == list(view(live[1].events, viewer))
-    assert {item.seat for item in updates if isinstance(item, ev.Delta)} == ({"A"} if viewer else {"A", "B"})
-    assert any(isinstance(item, ev.Tick) for item in updates)
+    assert {item.seat for item in updates if isinstance(item, Delta)} == ({"A"} if viewer else {"A", "B"})
+    assert any(isinstance(item, Tick) for item in updates)
     assert b"def one" in await connection.read_file(live[0].state.base, "shapes.py")
 
 

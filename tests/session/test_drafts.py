@@ -6,9 +6,9 @@ import json
 import pytest
 
 from pairlab.launch.serve import attach
-from pairlab.record import events as ev
 from pairlab.record.settings import SUPERVISOR
-from pairlab.session.drafts import MOST_CHARACTERS, arguments_so_far, draft_of
+from pairlab.record.updates import Draft
+from pairlab.session.streaming import MOST_CHARACTERS, arguments_so_far, draft_of
 from pairlab.text.redaction import Mask
 from tests.support.agents import name_seat
 from tests.support.model_server import Say
@@ -19,7 +19,7 @@ WRITE = {"tool": "write", "path": "long.py", "content": CODE}
 
 
 async def drafts_for(connection):
-    drafts = [update async for update in connection.updates() if isinstance(update, ev.Draft)]
+    drafts = [update async for update in connection.updates() if isinstance(update, Draft)]
     await connection.close()
     return drafts
 

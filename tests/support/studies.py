@@ -5,6 +5,7 @@ import base64
 import contextlib
 
 from pairlab.record import events as ev
+from pairlab.record.updates import Tick
 from pairlab.session import commands as cmd
 from pairlab.session.connection import Refused
 from pairlab.study.design import choose_sandboxes, load_design
@@ -86,7 +87,7 @@ async def work(connection, *, say=None, submit=True):
         async for update in connection.updates():
             if isinstance(update, ev.Briefed):
                 specs = update.brief.specs
-            if not isinstance(update, ev.Tick | ev.StatusChanged | ev.Unpaused | ev.Sent):
+            if not isinstance(update, Tick | ev.StatusChanged | ev.Unpaused | ev.Sent):
                 continue
             # Whatever comes too early is tried again at the next news.
             with contextlib.suppress(Refused):

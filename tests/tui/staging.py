@@ -8,6 +8,7 @@ from typing import get_args
 from pairlab.config import Config
 from pairlab.record import events as ev
 from pairlab.record.settings import SUPERVISOR, Aid, Member, SeatLimits, SeatSettings, Settings, Spec, Terms
+from pairlab.record.updates import Tick
 from pairlab.record.verdict import Case, Clash, FeatureResult, Merge, SuiteRun, Tally, Verdict
 from pairlab.session.commands import Pause, Unpause
 from pairlab.session.connection import Answer, Refused
@@ -77,7 +78,7 @@ class StagedSession:
             self.emit(
                 ev.Briefed(seat=member.name, brief=self.settings.brief(member), audience=(member.name,))
             )
-        self.signal(ev.Tick(time=0))
+        self.signal(Tick(time=0))
         if begin:
             self.emit(ev.Began(audience=tuple(seats)))
             for name in [*seats, *[SUPERVISOR] * supervised]:

@@ -4,6 +4,7 @@ import pytest
 from textual import events
 
 from pairlab.record import events as ev
+from pairlab.record.updates import Draft
 from pairlab_tui.drawing.markdown import markdown_rows
 from tests.tui.staging import SMALL, WIDE, StagedSession, watching
 
@@ -11,7 +12,7 @@ FENCED = "Use **this**:\n```python\ndef get(key):\n    if key:\n        return 1
 
 
 def drafts(session, seat, tool, **fields):
-    session.signal(ev.Draft(seat=seat, audience=(seat,), tool=tool, **fields))
+    session.signal(Draft(seat=seat, audience=(seat,), tool=tool, **fields))
 
 
 def styles_in(viewer, pane):

@@ -5,6 +5,7 @@ import sys
 
 from pairlab.record import events as ev
 from pairlab.record.fold import fold_all
+from pairlab.record.updates import Delta
 from pairlab.session.local import LocalConnection
 from pairlab_tui.follower import Follower, Frame, LiveText, advance
 from tests.tui.staging import StagedSession
@@ -25,7 +26,7 @@ async def test_a_burst_of_updates_becomes_a_few_frames_and_loses_nothing(tmp_pat
 def test_a_retry_drops_the_streamed_reply_of_that_seat_alone():
     frame = Frame()
     for seat, channel in (("A", "reasoning"), ("A", "text"), ("A", "output"), ("B", "text")):
-        frame = advance(frame, ev.Delta(seat=seat, channel=channel, text="half"))
+        frame = advance(frame, Delta(seat=seat, channel=channel, text="half"))
     frame = advance(frame, ev.Notice(seat="A", text="trying again"))
     assert frame.streams == {"A": LiveText(output="half"), "B": LiveText(text="half")}
 

@@ -10,6 +10,7 @@ from rich.cells import cell_len
 from pairlab.record import events as ev
 from pairlab.record.fold import fold_all
 from pairlab.record.settings import Call
+from pairlab.record.updates import Delta, Draft
 from pairlab.text.clean import clean, clean_line, last_lines, squeeze
 from pairlab.text.events import describe
 from pairlab_tui.widgets.story import EntryPane
@@ -48,8 +49,8 @@ def awkward_session(folder):
     session.test(1, "alone", [AWKWARD], AWKWARD)
     session.act("B", "bash", {"command": AWKWARD})
     for seat, channel in (("A", "reasoning"), ("B", "output")):
-        session.signal(ev.Delta(seat=seat, channel=channel, text=f"{AWKWARD} {MARKUP}{CODES}"))
-    session.signal(ev.Draft(seat="A", tool=AWKWARD, path=AWKWARD, text=AWKWARD))
+        session.signal(Delta(seat=seat, channel=channel, text=f"{AWKWARD} {MARKUP}{CODES}"))
+    session.signal(Draft(seat="A", tool=AWKWARD, path=AWKWARD, text=AWKWARD))
     return session
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from pairlab.record import events as ev
 from pairlab.record.fold import fold_all
+from pairlab.record.updates import Delta, Tick
 from pairlab.record.verdict import Tally
 from pairlab_tui.follower import Frame
 from pairlab_tui.widgets.stage import Stage
@@ -74,12 +75,12 @@ async def test_reasoning_and_output_stream_and_give_way_to_the_record(tmp_path):
     session = StagedSession(tmp_path)
     async with watching(session) as viewer:
         for piece in ("Let me ", "look"):
-            session.signal(ev.Delta(seat="A", channel="reasoning", text=piece))
+            session.signal(Delta(seat="A", channel="reasoning", text=piece))
         await viewer.sees("Let me look▍", pane="A-steps")
         session.step("A", "Let me look around.")
         action = session.act("A", "bash", {"command": "make test"})
-        session.signal(ev.Delta(seat="A", channel="output", text="10%\r90%\ncompiling\n"))
-        session.signal(ev.Tick(time=9))
+        session.signal(Delta(seat="A", channel="output", text="10%\r90%\ncompiling\n"))
+        session.signal(Tick(time=9))
         await viewer.sees(
             "Let me look around.", "make test", "running 7s", "│ 90%", "compiling", pane="A-steps"
         )
@@ -103,7 +104,7 @@ async def test_the_header_tells_of_steps_and_cost_and_never_takes_unknown_for_ze
     session = StagedSession(tmp_path, max_minutes=40)
     session.step("A", cost=0.21)
     session.step("B", cost=None)
-    session.signal(ev.Tick(time=267))
+    session.signal(Tick(time=267))
     async with watching(session, size) as viewer:
         await viewer.sees(
             "shop", "04:27 / 40:00", "1/100", "$0.21", "cost unknown", "bubblewrap", pane="Header"

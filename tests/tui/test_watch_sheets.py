@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from pairlab.record import events as ev
 from pairlab.record.log import STORE_NAME, LogWriter, write_log
+from pairlab.record.updates import Delta
 from pairlab.session.local import SavedSession
 from tests.tui.staging import SMALL, WIDE, StagedSession, watching
 
@@ -32,7 +32,7 @@ async def test_the_details_of_a_running_command_keep_up_with_it(tmp_path):
     async with watching(session) as viewer:
         await viewer.sees("make")
         await viewer.press("1", "enter")
-        session.signal(ev.Delta(seat="A", channel="output", text="linking"))
+        session.signal(Delta(seat="A", channel="output", text="linking"))
         await viewer.sees("no result yet", "linking", pane="sheet")
         session.result("A", action, "it broke", ok=False, exit_code=2)
         await viewer.sees("exit 2", "it broke", pane="sheet")

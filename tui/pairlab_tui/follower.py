@@ -16,6 +16,7 @@ from pairlab.record import events as ev
 from pairlab.record.fold import fold
 from pairlab.record.settings import SUPERVISOR
 from pairlab.record.state import Message, SeatState, State
+from pairlab.record.updates import Delta, Draft, Tick, Update
 from pairlab.record.view import Viewer, seen_by, view
 from pairlab.session.connection import Connection
 from pairlab.vcs.diffs import FileDiff
@@ -33,7 +34,7 @@ class LiveText:
     reasoning: str = ""
     text: str = ""
     output: str = ""
-    draft: ev.Draft | None = None
+    draft: Draft | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,7 +139,7 @@ class Follower:
             return str(error)
         return ""
 
-    def _take(self, update: ev.Update) -> None:
+    def _take(self, update: Update) -> None:
         self.frame = advance(self.frame, update)
         if isinstance(update, ev.BaseEvent):
             self.events.append(update)
@@ -146,13 +147,13 @@ class Follower:
             self._narrowed = advance(self._narrowed, seen)
 
 
-def advance(frame: Frame, update: ev.Update) -> Frame:
-    if isinstance(update, ev.Tick):
+def advance(frame: Frame, update: Update) -> Frame:
+    if isinstance(update, Tick):
         return replace(frame, clock=frame.clock if frame.state.verdict else update.time, link="open")
-    if isinstance(update, ev.Delta):
+    if isinstance(update, Delta):
         text = getattr(frame.stream(update.seat), update.channel) + update.text
         return _restream(frame, update.seat, **{update.channel: text[-STREAM_KEPT:]})
-    if isinstance(update, ev.Draft):
+    if isinstance(update, Draft):
         # The last one of a reply that was cut off can come after the news of that.
         writer = frame.state.all_seats[update.seat]
         return frame if writer.displaced or writer.end else _restream(frame, update.seat, draft=update)

@@ -11,8 +11,7 @@ from rich.theme import Theme as StyleSheet
 from textual.color import Color
 from textual.theme import Theme
 
-from pairlab.record.settings import SUPERVISOR
-from pairlab.record.worktrees import TRUNK
+from pairlab.record.settings import SUPERVISOR, TRUNK
 
 SEAT_COLOURS = 4
 

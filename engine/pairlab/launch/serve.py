@@ -22,8 +22,8 @@ from pairlab.errors import HarnessError, InputError, PairlabError
 from pairlab.launch.host import host
 from pairlab.launch.resume import check_resumable
 from pairlab.launch.tokens import issue_token, redeem
-from pairlab.record.events import Update
 from pairlab.record.log import is_running, is_session
+from pairlab.record.updates import Update
 from pairlab.record.view import Viewer
 from pairlab.sandbox.base import WORKSPACE
 from pairlab.scratch import private_folder

@@ -1,4 +1,4 @@
-"""The typed events that make up a log, and the signals that only live viewers get."""
+"""The typed events that make up a log."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from pairlab.data import Data
 from pairlab.record.boards import Board, Tone
 from pairlab.record.settings import SUPERVISOR, ActionKind, Break, Brief, Call, SeatName, Settings, TreeId
 from pairlab.record.verdict import LeftOutFile, Merge, SuiteRun, Tally, Verdict
-from pairlab.record.worktrees import Trunk, Worktree
 from pairlab.vcs.diffs import FileChange
 
 FORMAT = 1
@@ -307,6 +306,33 @@ class BaseMoved(BaseEvent):
     """Each seat's work on the new base. It is here so that no crash or fork can part the two."""
 
 
+class Trunk(Data):
+    """The branch that all work is merged into."""
+
+    branch: str | None
+    commit: str | None
+    """None until it has one."""
+    tree: TreeId
+
+
+class Worktree(Data):
+    path: str
+    branch: str | None
+    """None if HEAD is detached."""
+    head: str | None
+    base: TreeId
+    """Its diff starts here, where its history leaves the trunk's."""
+    doing: str = ""
+    """What git is in the middle of, such as `merging`."""
+    locked: bool = False
+    problem: str = ""
+    """Why the forecast lacks its work, or the latest of it."""
+
+    @property
+    def label(self) -> str:
+        return self.branch or f"detached at {(self.head or '')[:7]}"
+
+
 class TrunkMoved(BaseEvent):
     """Watched worktrees are merged into this from now on."""
 
@@ -492,42 +518,7 @@ Event = (
 )
 
 
-class Delta(Data):
-    """A piece of a reply or of a command's output, as it streams. The whole is logged afterwards."""
-
-    kind: Literal["delta"] = "delta"
-    audience: tuple[SeatName, ...] = ()
-    seat: SeatName
-    channel: Literal["reasoning", "text", "output"]
-    text: str
-
-
-class Draft(Data):
-    """The tool call that a seat is still writing. Each replaces the last, so a late viewer lacks nothing."""
-
-    kind: Literal["draft"] = "draft"
-    audience: tuple[SeatName, ...] = ()
-    seat: SeatName
-    tool: str
-    path: str = ""
-    old: str = ""
-    """What an edit replaces."""
-    text: str = ""
-    """The end of the code, command or message so far."""
-    skipped: int = 0
-    """How many lines come before `text`."""
-
-
-class Tick(Data):
-    """The session's clock, once the viewer has caught up and then every second while the session runs."""
-
-    kind: Literal["tick"] = "tick"
-    time: float
-
-
-Update = Event | Delta | Draft | Tick
-
-_KINDS: dict[str, type[Update]] = {shape.model_fields["kind"].default: shape for shape in get_args(Update)}
+_KINDS: dict[str, type[Event]] = {shape.model_fields["kind"].default: shape for shape in get_args(Event)}
 
 
 def to_json(update: Data) -> str:
@@ -535,7 +526,7 @@ def to_json(update: Data) -> str:
     return json.dumps(update.model_dump(), separators=(",", ":"))
 
 
-def from_fields(fields: Mapping[str, Any]) -> Update | None:
-    """The update that these JSON fields describe, or None for a kind from a later version."""
+def from_fields(fields: Mapping[str, Any]) -> Event | None:
+    """The event that these JSON fields describe, or None for a kind from a later version."""
     shape = _KINDS.get(str(fields.get("kind")))
     return shape.model_validate(fields) if shape else None

@@ -67,23 +67,23 @@ def _parse(path: Path) -> Iterator[ev.Event]:
                 fields = json.loads(line)
                 if fields["kind"] == "started" and fields["format"] > ev.FORMAT:
                     raise InputError(f"{path} is in format {fields['format']}; upgrade pairlab to read it")
-                update = ev.from_fields(fields)
-                _check_figures(update)
+                event = ev.from_fields(fields)
+                _check_figures(event)
             except (ValueError, TypeError, KeyError, RecursionError):
                 if not line.endswith(b"\n"):
                     return
                 raise InputError(f"{path} is damaged at line {number}; restore it from a copy") from None
-            if isinstance(update, ev.BaseEvent):
+            if event is not None:
                 # A line that came twice would count a message, or a step's cost, twice.
-                if 0 < update.seq <= last_seq:
+                if 0 < event.seq <= last_seq:
                     raise InputError(f"{path} is out of order at line {number}; restore it from a copy")
-                last_seq = update.seq
-                yield update
+                last_seq = event.seq
+                yield event
 
 
-def _check_figures(update: ev.Update | None) -> None:
+def _check_figures(event: ev.Event | None) -> None:
     """Python reads NaN and 1e999, and one of them would spoil every sum and report that it went into."""
-    if not all(math.isfinite(getattr(update, name, None) or 0) for name in ("time", "cost")):
+    if not all(math.isfinite(getattr(event, name, None) or 0) for name in ("time", "cost")):
         raise ValueError("a figure is not finite")
 
 

@@ -25,7 +25,6 @@ from pairlab.record.settings import (
     Terms,
 )
 from pairlab.record.verdict import LeftOutFile, Merge, Verdict
-from pairlab.record.worktrees import Trunk, Worktree
 
 Phase = Literal["preparing", "working", "judging", "finished"]
 
@@ -156,7 +155,7 @@ class SeatState:
     displaced: Member | None = None
     """Its own occupant, while the observer holds it."""
     takeovers: tuple[TakeoverPeriod, ...] = ()
-    worktree: Worktree | None = None
+    worktree: ev.Worktree | None = None
     """The watched worktree that it stands for. The seat has ended if that has gone."""
 
     @property
@@ -214,7 +213,7 @@ class State:
     """By protocol and by the seat that it is for, which is None for the observer."""
     tested: tuple[ev.Tested, ...] = ()
     verdict: Verdict | None = None
-    trunk: Trunk | None = None
+    trunk: ev.Trunk | None = None
     """Where worktrees are watched. The base is then its tree."""
 
     @property

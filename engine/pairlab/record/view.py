@@ -7,6 +7,7 @@ from typing import TypeVar, cast
 
 from pairlab.record import events as ev
 from pairlab.record.settings import SUPERVISOR
+from pairlab.record.updates import Tick, Update
 from pairlab.record.verdict import Clash, Merge
 
 Viewer = str | None
@@ -22,12 +23,12 @@ _DISGUISES = {
 # The settings name the bots' solutions, and the last two quote the hidden tests.
 _KEPT_FROM_THE_SUPERVISOR = ev.Started | ev.Forked | ev.ContextSaved | ev.Tested | ev.Judged
 
-UpdateT = TypeVar("UpdateT", bound=ev.Update)
+UpdateT = TypeVar("UpdateT", bound=Update)
 
 
 def seen_by(viewer: Viewer, update: UpdateT) -> UpdateT | None:
     """The update as this viewer may see it, or None if it is not for them."""
-    if viewer is None or isinstance(update, ev.Tick):
+    if viewer is None or isinstance(update, Tick):
         return update
     is_private = isinstance(update, ev.Notice) and not update.audience
     if viewer == SUPERVISOR and not (is_private or isinstance(update, _KEPT_FROM_THE_SUPERVISOR)):

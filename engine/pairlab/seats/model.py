@@ -31,8 +31,8 @@ from pairlab.seats.context import (
 )
 from pairlab.seats.prompt_templates import render, tool_schemas
 from pairlab.seats.spec import SeatChoice, SeatEntry, SeatLoader, SeatSpec, Warn
-from pairlab.session.drafts import arguments_so_far
 from pairlab.session.seat_context import LimitReached, Seat, SeatContext, StepContext
+from pairlab.session.streaming import arguments_so_far
 from pairlab.session.tool import problem_with
 from pairlab.threads import in_thread
 

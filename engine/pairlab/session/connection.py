@@ -11,8 +11,8 @@ from pydantic import Field
 
 from pairlab.data import Data
 from pairlab.errors import PairlabError, suggest
-from pairlab.record.events import Update
 from pairlab.record.state import SeatState, State
+from pairlab.record.updates import Update
 from pairlab.record.view import Viewer
 from pairlab.session.commands import Command
 from pairlab.vcs.diffs import FileDiff

@@ -16,6 +16,7 @@ from pairlab.record.fold import fold, fold_all
 from pairlab.record.log import LogWriter, open_store, read_events
 from pairlab.record.settings import REPAIRER
 from pairlab.record.state import State
+from pairlab.record.updates import Delta, Draft, Tick, Update
 from pairlab.text.redaction import Mask
 
 EventT = TypeVar("EventT", bound=ev.Event)
@@ -49,7 +50,7 @@ class Journal:
         self._running_since: float | None = None
         self._suspension_noted = clock.suspended()
         self._changed = asyncio.Event()
-        self._followers: list[asyncio.Queue[ev.Update | None]] = []
+        self._followers: list[asyncio.Queue[Update | None]] = []
         self._closed = False
 
     @property
@@ -89,7 +90,7 @@ class Journal:
             text = f"pairlab was suspended for {seconds:,.0f} seconds, which do not count."
             self.log(ev.Notice(level="warning", text=text))
 
-    def signal(self, delta: ev.Delta | ev.Draft) -> None:
+    def signal(self, delta: Delta | Draft) -> None:
         delta = self.mask.hide(delta)
         for follower in self._followers:
             if follower.qsize() < _BACKLOG_OF_DELTAS:
@@ -106,8 +107,8 @@ class Journal:
                     await self._changed.wait()
         return True
 
-    async def follow(self) -> AsyncIterator[ev.Update]:
-        queue: asyncio.Queue[ev.Update | None] = asyncio.Queue()
+    async def follow(self) -> AsyncIterator[Update]:
+        queue: asyncio.Queue[Update | None] = asyncio.Queue()
         if self._closed:
             queue.put_nowait(None)
         self._followers.append(queue)
@@ -118,7 +119,7 @@ class Journal:
             while True:
                 if time.monotonic() >= next_tick and queue.empty():
                     next_tick = time.monotonic() + 1
-                    yield ev.Tick(time=self.now())
+                    yield Tick(time=self.now())
                 try:
                     async with asyncio.timeout(max(0.05, next_tick - time.monotonic())):
                         update = await queue.get()

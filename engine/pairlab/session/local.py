@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Protocol
 from pairlab.errors import PairlabError
 from pairlab.record import events as ev
 from pairlab.record.log import open_store, read_events
+from pairlab.record.updates import Update
 from pairlab.record.view import Viewer, seen_by, trees_named, view
 from pairlab.session.commands import Command
 from pairlab.session.connection import (
@@ -43,7 +44,7 @@ class SessionSource(Protocol):
     @property
     def events(self) -> Sequence[ev.Event]: ...
 
-    def follow(self) -> AsyncIterator[ev.Update]: ...
+    def follow(self) -> AsyncIterator[Update]: ...
 
     async def obey(self, viewer: Viewer, command: Command) -> Answer: ...
 
@@ -55,7 +56,7 @@ class SavedSession:
         self.events = read_events(folder)
         self.store = open_store(folder)
 
-    async def follow(self) -> AsyncIterator[ev.Update]:
+    async def follow(self) -> AsyncIterator[Update]:
         for event in self.events:
             yield event
 
@@ -75,7 +76,7 @@ class LocalConnection(Connection):
     def note_activity(self) -> None:
         """Called whenever a socket's client sends something."""
 
-    async def updates(self) -> AsyncIterator[ev.Update]:
+    async def updates(self) -> AsyncIterator[Update]:
         async for update in self._source.follow():
             if (seen := seen_by(self.viewer, update)) is not None:
                 yield seen

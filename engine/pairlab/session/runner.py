@@ -20,6 +20,7 @@ from pairlab.record import events as ev
 from pairlab.record.rules import rules_in
 from pairlab.record.settings import AUTO, REPAIRER, SUPERVISOR, SeatSettings, repair_label
 from pairlab.record.state import SeatState, State
+from pairlab.record.updates import Update
 from pairlab.record.verdict import Rescue, Verdict
 from pairlab.record.view import Viewer
 from pairlab.sandbox.environment import Environment, OpenSandbox
@@ -75,7 +76,7 @@ class Runner:
     def events(self) -> Sequence[ev.Event]:
         return self.journal.events
 
-    def follow(self) -> AsyncIterator[ev.Update]:
+    def follow(self) -> AsyncIterator[Update]:
         return self.journal.follow()
 
     async def run(self) -> State:

@@ -6,16 +6,14 @@ import asyncio
 import contextlib
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any, Literal
-
-from pydantic import JsonValue
+from typing import Any
 
 from pairlab import clock
 from pairlab.data import UserInput
 from pairlab.record import events as ev
-from pairlab.record.events import Delta, End
+from pairlab.record.events import End
 from pairlab.record.rules import rules_in
 from pairlab.record.settings import Brief, Call, SeatSettings
 from pairlab.record.state import SeatState
@@ -26,18 +24,14 @@ from pairlab.sandbox.workspace_files import FileRefused, WorkspaceFiles
 from pairlab.session.chat import Chat, could_reply, everyone_is_done
 from pairlab.session.commands import Command
 from pairlab.session.connection import Answer, Refused
-from pairlab.session.drafts import draft_of
 from pairlab.session.journal import EventT, Journal
 from pairlab.session.left_out import LeftOutTracker
+from pairlab.session.streaming import TextStream
 from pairlab.session.tool import Done, Tool, problem_with, use_tool
 from pairlab.session.tracker import Tracker
 from pairlab.threads import in_thread, to_completion
 
 SeatTool = Tool["SeatContext", Any]
-Channel = Literal["reasoning", "text", "output"]
-
-_INTERVAL = 0.05
-_MOST_AT_ONCE = 16_000
 
 
 class LimitReached(Exception):
@@ -106,46 +100,6 @@ class Team(ABC):
         action: int,
     ) -> Done:
         """Run one of a protocol's tools."""
-
-
-class TextStream:
-    def __init__(self, journal: Journal, seat: str) -> None:
-        self._journal = journal
-        self._seat = seat
-        self._pending: dict[Channel, str] = {}
-        self._timer: asyncio.TimerHandle | None = None
-        self._held: dict[Channel, str] = {}
-        self._call: tuple[str, Mapping[str, JsonValue]] | None = None
-
-    def add(self, channel: Channel, text: str) -> None:
-        # A secret can come in pieces, so what may be its start waits for the next one.
-        text, self._held[channel] = self._journal.mask.split(self._held.get(channel, "") + text)
-        if not text:
-            return
-        self._pending[channel] = (self._pending.get(channel, "") + text)[-_MOST_AT_ONCE:]
-        self._flush_soon()
-
-    def draft(self, tool: str, arguments: Mapping[str, JsonValue]) -> None:
-        """The call that is being written, with all that there is of its arguments."""
-        self._call = (tool, arguments)
-        self._flush_soon()
-
-    def _flush_soon(self) -> None:
-        self._timer = self._timer or asyncio.get_running_loop().call_later(_INTERVAL, self.flush)
-
-    def end(self) -> None:
-        """Forget what was held back, now that the whole text is about to be logged."""
-        self._held = {}
-
-    def flush(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        pending, self._pending, self._timer = self._pending, {}, None
-        for channel, text in pending.items():
-            self._journal.signal(Delta(seat=self._seat, channel=channel, text=text, audience=(self._seat,)))
-        if call := self._call:
-            self._call = None
-            self._journal.signal(draft_of(self._seat, *call, self._journal.mask))
 
 
 class StepContext(ABC):

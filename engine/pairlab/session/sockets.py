@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 
 from pairlab import clock
 from pairlab.record import events as ev
+from pairlab.record.updates import Update, read_update
 from pairlab.record.view import Viewer
 from pairlab.scratch import private_folder
 from pairlab.session.connection import Answer, Connection, Refused, Request
@@ -123,7 +124,7 @@ class SocketConnection(Connection):
         self.viewer = viewer
         self._writer = writer
         self._numbers = itertools.count(1)
-        self._updates: asyncio.Queue[ev.Update | None] = asyncio.Queue()
+        self._updates: asyncio.Queue[Update | None] = asyncio.Queue()
         self._waiting: dict[int, asyncio.Future[Answer]] = {}
         self._receiver = asyncio.create_task(self._receive(reader))
 
@@ -148,7 +149,7 @@ class SocketConnection(Connection):
     def is_open(self) -> bool:
         return not self._receiver.done()
 
-    async def updates(self) -> AsyncIterator[ev.Update]:
+    async def updates(self) -> AsyncIterator[Update]:
         while (update := await self._updates.get()) is not None:
             yield update
 
@@ -182,7 +183,7 @@ class SocketConnection(Connection):
                 while (line := await reader.readline()).endswith(b"\n"):
                     fields = json.loads(line)
                     if "update" in fields:
-                        if update := ev.from_fields(fields["update"]):
+                        if update := read_update(fields["update"]):
                             self._updates.put_nowait(update)
                     elif answer := self._waiting.get(fields["id"]):
                         answer.set_result(Answer.model_validate(fields["answer"]))

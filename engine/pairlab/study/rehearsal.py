@@ -22,6 +22,7 @@ from pairlab.record.fold import fold
 from pairlab.record.log import open_store
 from pairlab.record.settings import AUTO, SUPERVISOR, Settings
 from pairlab.record.state import State
+from pairlab.record.updates import Update
 from pairlab.sandbox.base import ENVIRONMENT, HOME, WORKSPACE, Sandbox
 from pairlab.scratch import scratch_folder
 from pairlab.session import commands as cmd
@@ -54,7 +55,7 @@ _STAND_IN_SUPERVISOR = '{"tool": "wait"}\n'
 class ScriptedParticipant:
     def __init__(self, connection: Connection, files: Mapping[str, bytes | None]) -> None:
         """It saves these files, or with None deletes them, and submits. As supervisor it approves all."""
-        self.updates: list[ev.Update] = []
+        self.updates: list[Update] = []
         """All that the seat was sent."""
         self._connection, self._left, self._state = connection, dict(files), State()
 
@@ -132,7 +133,7 @@ async def leaks_in_sandbox(
     return leaks
 
 
-def leaks_in_view(updates: Sequence[ev.Update], seat: str, settings: Settings, task: Task) -> list[str]:
+def leaks_in_view(updates: Sequence[Update], seat: str, settings: Settings, task: Task) -> list[str]:
     """What partners choose to say in the chat is no leak."""
     sent = "\n".join(
         json.dumps(json.loads(ev.to_json(one))) for one in updates if not isinstance(one, ev.Sent)

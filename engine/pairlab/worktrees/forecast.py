@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pairlab.automerge import auto_mends
+from pairlab.record.settings import TRUNK
 from pairlab.record.verdict import Clash, Merge, MergeStatus
-from pairlab.record.worktrees import TRUNK
 from pairlab.vcs.diffs import differences
 from pairlab.vcs.merge import Merged, Span, clashing_lines, merge_trees
 from pairlab.vcs.store import Store

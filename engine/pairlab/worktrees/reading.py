@@ -10,10 +10,9 @@ from pathlib import Path
 from pairlab.errors import HarnessError, PairlabError
 from pairlab.record import events as ev
 from pairlab.record.fold import fold
-from pairlab.record.settings import SUPERVISOR
+from pairlab.record.settings import SUPERVISOR, TRUNK
 from pairlab.record.state import State
 from pairlab.record.verdict import LeftOutFile, Merge
-from pairlab.record.worktrees import TRUNK, Trunk, Worktree
 from pairlab.session.tracker import snapshot_of
 from pairlab.vcs.store import Store
 from pairlab.worktrees.forecast import Side, base_of, forecast
@@ -67,7 +66,7 @@ class RepositoryReader:
             self._state_folders = self._repository.state_folders()
             self._survey = self._repository.survey()
         survey = self._survey
-        trunk = Trunk(
+        trunk = ev.Trunk(
             branch=survey.trunk_branch, commit=survey.trunk, tree=self.history.tree_of(survey.trunk)
         )
         if trunk != self.state.trunk:
@@ -139,7 +138,7 @@ class RepositoryReader:
         base, tree = base_of(history, trunk.parents, checkout.parents), reader.tree
         if trunk.parents and not history.bases(trunk.parents, checkout.parents):
             base, problem = history.tree_of(checkout.head), problem or _UNRELATED
-        worktree = Worktree(
+        worktree = ev.Worktree(
             path=str(checkout.path),
             branch=checkout.branch,
             head=checkout.head,
@@ -151,7 +150,7 @@ class RepositoryReader:
         self._note(name, worktree, tree if problem in ("", _UNRELATED) else base, reader.left_out)
         return None if problem else Side(name, tree, checkout.parents, dict(reader.unresolved))
 
-    def _note(self, name: str, worktree: Worktree, tree: str, left_out: dict[str, str]) -> None:
+    def _note(self, name: str, worktree: ev.Worktree, tree: str, left_out: dict[str, str]) -> None:
         before = seat.worktree if (seat := self.state.present.get(name)) else None
         if worktree != before:
             start = None if before and before.base == worktree.base else worktree.base
@@ -170,7 +169,7 @@ class RepositoryReader:
             self._log(ev.Notice(seat=name, level="warning" if files else "info", text=text, left_out=files))
 
 
-def _changes(old: Worktree | None, new: Worktree) -> Iterator[str]:
+def _changes(old: ev.Worktree | None, new: ev.Worktree) -> Iterator[str]:
     if old is None:
         yield f"{new.label}, in {new.path}"
     elif new.branch != old.branch:

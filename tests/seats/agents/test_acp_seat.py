@@ -8,6 +8,7 @@ from pairlab.launch.fork import ForkOptions, create_fork
 from pairlab.launch.resume import check_resumable
 from pairlab.launch.trust import Untrusted
 from pairlab.record import events as ev
+from pairlab.record.updates import Delta
 from pairlab.session.commands import Pause, Stop, Unpause
 from tests.support.agents import SUBMIT, agent, builds, tools_used, words
 from tests.support.machine import containers_of, eventually, processes_with
@@ -105,7 +106,7 @@ async def test_a_variable_is_masked_in_events_streams_and_chat_and_a_file_with_i
         ["exit", 1],
     ]
     async with running(task, agent(task, moves, variables=["AGENT_PAT"]), [WAIT]) as (hosted, saved):
-        deltas = [update.text async for update in hosted.runner.follow() if isinstance(update, ev.Delta)]
+        deltas = [update.text async for update in hosted.runner.follow() if isinstance(update, Delta)]
     assert "".join(deltas) == "It is [$AGENT_PAT]."
     assert KEY[:8] not in "".join(map(ev.to_json, saved.events))
     assert saved.outputs("B")[0] == "Message from A:\nUse [$AGENT_PAT]"

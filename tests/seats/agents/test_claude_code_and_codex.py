@@ -11,6 +11,7 @@ import pytest
 from pairlab.errors import InputError
 from pairlab.launch.fork import ForkOptions, create_fork
 from pairlab.record import events as ev
+from pairlab.record.updates import Draft
 from pairlab.seats.agents.codex import CodexDriver
 from pairlab.seats.agents.known_agents import KnownAgent
 from pairlab.session.commands import Pause, Unpause
@@ -339,6 +340,6 @@ async def test_claude_codes_write_streams_as_pairlabs_own_does(task, serve, monk
     write = Say(calls=[("Write", {"file_path": "long.py", "content": code})], delay=1)
     provide(serve, monkeypatch, {CLAUDE: Play(write, CLAUDE.team("submit"))})
     async with running(task, CLAUDE.spec, **BOXED) as (hosted, _):
-        drafts = [update async for update in hosted.runner.follow() if isinstance(update, ev.Draft)]
+        drafts = [update async for update in hosted.runner.follow() if isinstance(update, Draft)]
     written = [draft.text for draft in drafts if (draft.tool, draft.path) == ("write", "long.py")]
     assert all(map(code.startswith, written)) and any(0 < len(text) < len(code) for text in written)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from pairlab.record import events as ev
+from pairlab.record.events import Worktree
 from pairlab.record.settings import SUPERVISOR
 from pairlab.record.state import Activity, SeatState
+from pairlab.record.updates import Draft
 from pairlab.record.verdict import Merge
-from pairlab.record.worktrees import Worktree
 from pairlab.text.clean import squeeze
 from pairlab.text.events import ENDS, describe
 from pairlab.text.wording import count, listed
@@ -70,7 +70,7 @@ def _in_a_worktree(seat: SeatState, worktree: Worktree, forecast: Merge | None) 
     return squeeze(" · ".join(filter(None, facts))), "bad" if clashes else "plain"
 
 
-def drafting(draft: ev.Draft) -> str:
+def drafting(draft: Draft) -> str:
     if draft.tool not in _VERBS:
         return _DRAFTS.get(draft.tool, f"calling {squeeze(draft.tool, 40)}")
     lines = f" ({count(draft.skipped + len(draft.text.splitlines()), 'line')})" if draft.text else ""

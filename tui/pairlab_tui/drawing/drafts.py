@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import asyncio
 
-from pairlab.record import events as ev
 from pairlab.record.state import SeatState
+from pairlab.record.updates import Draft
 from pairlab_tui.drawing.blocks import Block, Blocks, Lazy
 from pairlab_tui.drawing.code import CodeLine
 from pairlab_tui.drawing.source import Source
@@ -15,17 +15,17 @@ CURSOR = "▍"
 WRITING_TOOLS = ("edit", "write")
 
 
-def code_in_hand(frame: Frame, seat: SeatState) -> ev.Draft | None:
+def code_in_hand(frame: Frame, seat: SeatState) -> Draft | None:
     """It lasts until the change has landed, so that the old file does not show in between."""
     draft, activity = frame.stream(seat.name).draft, frame.state.activity(seat.running or 0)
     if activity and not (activity.snapshot or activity.held or frame.is_over or frame.length is not None):
-        from pairlab.session.drafts import draft_of
+        from pairlab.session.streaming import draft_of
 
         draft = draft_of(seat.name, activity.event.tool, activity.event.args)
     return draft if draft and draft.tool in WRITING_TOOLS and (draft.path or draft.text) else None
 
 
-async def draft_blocks(files: FileCache, tree: str, draft: ev.Draft) -> Blocks:
+async def draft_blocks(files: FileCache, tree: str, draft: Draft) -> Blocks:
     """For an edit whose place is known: the file above it, the lines that go, and then those that come."""
     old = await files.source(tree, draft.path) if draft.old and draft.path else None
     head, found, _ = "\n".join([*old.lines, ""]).partition(draft.old) if old else ("", "", "")

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
+from pairlab.record.settings import TRUNK
 from pairlab.record.state import State
 from pairlab.record.verdict import Clash, LeftOutFile, Merge
-from pairlab.record.worktrees import TRUNK
 from pairlab.text.clean import clean_line, squeeze
 from pairlab.text.verdicts import describe_try
 from pairlab.text.wording import count

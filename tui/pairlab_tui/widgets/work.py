@@ -9,9 +9,10 @@ from typing import Generic, TypeVar
 from rich.text import Text
 
 from pairlab.errors import PairlabError
-from pairlab.record.events import Draft, Place
+from pairlab.record.events import Place
 from pairlab.record.settings import REPAIRER, Spec
 from pairlab.record.state import SeatState
+from pairlab.record.updates import Draft
 from pairlab.text.clean import clean_line, squeeze
 from pairlab.text.events import line_counts
 from pairlab.text.wording import count

@@ -16,7 +16,7 @@ from pairlab.seats.agents.gateway_driver import FOR_EVER, GatewayDriver
 from pairlab.seats.agents.process import AgentFailed, Message
 from pairlab.seats.agents.program import SERVER_NAME
 from pairlab.seats.agents.recorder import CallBegan, CallEnded, Drafted, Said
-from pairlab.session.drafts import arguments_so_far
+from pairlab.session.streaming import arguments_so_far
 from pairlab.session.tool import Done
 
 _POLL_SECONDS = 0.02

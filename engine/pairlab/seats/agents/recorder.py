@@ -16,9 +16,10 @@ from pairlab import clock
 from pairlab.judge.runners import read_report
 from pairlab.record import events as ev
 from pairlab.record.settings import Call
+from pairlab.record.updates import Channel
 from pairlab.sandbox.base import OUTPUT_LIMIT, shorten
 from pairlab.seats.agents.turns import STOP_REASON
-from pairlab.session.seat_context import Channel, LimitReached, SeatContext
+from pairlab.session.seat_context import LimitReached, SeatContext
 from pairlab.session.tool import Done
 from pairlab.threads import to_completion
 
