@@ -1,28 +1,34 @@
 """A repair is never silent: in the verdict, the forecast, the merge view, the library and the exports."""
 
 import json
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from pairlab.automerge import auto_mends
-from pairlab.catalog.listing import read_listing
+from pairlab.catalog.library import Library
+from pairlab.catalog.listing import read_listing, read_state
 from pairlab.catalog.query import parse_filter
 from pairlab.diagnosis import diagnose
 from pairlab.exporters.rewards import team_reward
 from pairlab.record import events as ev
-from pairlab.record.log import open_store
+from pairlab.record.log import open_store, write_log
 from pairlab.record.verdict import Merge, Rescue, Verdict
 from pairlab.record.view import trees_named, view
 from pairlab.session.local import LocalConnection
+from pairlab.text.events import describe
 from pairlab.text.verdicts import explain, headline_of
+from pairlab_tui.cli.home import _ending
 from pairlab_tui.drawing.hunks import hunk_blocks
 from pairlab_tui.drawing.merges import merge_blocks
 from pairlab_tui.follower import FileCache
 from pairlab_tui.listing_text import standing_words
+from pairlab_tui.screens.results import OpenSession
 from tests.support.exports import export
 from tests.support.sessions import run
 from tests.support.tiny_task import solve, tree_of
+from tests.tui.staging import StagedSession
 
 TREE = "1" * 40
 
@@ -56,6 +62,27 @@ def test_the_forecast_knows_which_conflicts_auto_mends(store, tmp_path, sides, e
     files = [{"kept": "\n", **({"x.py": text} if text else {})} for text in ("f(a)\n", *sides)]
     base, *trees = (tree_of(store, tmp_path, own) for own in files)
     assert auto_mends(store, base, [(base, tree) for tree in trees]) is expected
+
+
+def test_the_log_of_worktrees_says_on_its_one_line_that_auto_mends_a_conflict():
+    state = read_state(Path(__file__).parents[1] / "samples" / "session-worktrees-1")
+    lines = [describe(entry).text for entry in state.story if isinstance(entry.event, ev.Forecast)]
+    assert lines == ["the merge conflicts in shapes.py:1, which auto mends"]
+
+
+@pytest.mark.parametrize("hidden_tests", [True, False])
+@pytest.mark.parametrize(
+    ("mends", "tried", "is_suggested"), [(True, (), True), (False, (), False), (True, ("auto",), False)]
+)
+def test_home_suggests_a_repair_only_where_one_could_help(tmp_path, mends, tried, is_suggested, hidden_tests):
+    session = StagedSession(tmp_path, hidden_tests=hidden_tests)
+    session.collide()
+    session.emit(ev.Forecast(merge=session.merge().model_copy(update={"auto_mends": mends})))
+    session.judge("conflict", repair=tried, hidden_tests=hidden_tests)
+    write_log(tmp_path, session.events)
+    banner = _ending(OpenSession("run", tmp_path), Library()).text
+    assert ("pairlab judge staged --repair auto" in banner) == is_suggested
+    assert ("pairlab apply staged" in banner) != hidden_tests
 
 
 def drawn(blocks):

@@ -49,7 +49,7 @@ async def test_each_intervention_shows_where_it_belongs(tmp_path):
         await viewer.sees("took over A", "handed A back", pane="A-steps")
         await viewer.sees("They overlap.", pane="team-supervisor")
         await viewer.sees("SV", "$0.25", "total $0.76", pane="Header")
-        await viewer.sees("│ SV", "░ held", "⊘ denied", "» advice", "◈ taken over", pane="Timeline")
+        await viewer.sees("│ SV", "░ held", "⊘ denied", "» told", "◈ taken over", pane="Timeline")
 
 
 @pytest.mark.parametrize("size", [WIDE, SMALL])

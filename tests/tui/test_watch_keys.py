@@ -154,7 +154,7 @@ async def test_a_refused_command_is_reported(session):
 async def test_no_single_key_interrupts_a_hosted_run(session, key):
     async with watching(session) as viewer:
         await viewer.press(key, key)
-        await viewer.sees("Stop and judge now", "Leave it unfinished", "Cancel")
+        await viewer.sees("Stop and judge now", "Leave for now", "Cancel")
         await viewer.press("enter")
         await viewer.loses("Cancel")
         assert session.commands == [] and viewer.app.return_code is None
@@ -211,7 +211,7 @@ async def test_a_run_that_is_being_judged_cannot_be_paused_or_stopped(session):
     async with watching(session) as viewer:
         await viewer.sees("JUDGING")
         await viewer.press("P", "q")
-        await viewer.sees("Leave it unfinished")
+        await viewer.sees("Leave for now")
         assert "Stop and judge" not in viewer.text() and session.commands == []
 
 

@@ -82,6 +82,7 @@ async def test_a_key_decides_only_the_action_that_is_in_view_and_the_bell_rings_
         await viewer.sees("Nothing is held")
         first = hold(session, "A", "bash", command="rm -rf build\necho \x1b[2J[red]")
         await viewer.sees("wants to run a command", "$ rm -rf build", "[red]")
+        await viewer.until(lambda: viewer.text().split("\n")[-1].split()[:4] == ["A", "approve", "D", "deny"])
         session.say("B", "meanwhile")
         await viewer.press("A", "R", "D", *"no", "enter")
         await viewer.until(lambda: len(session.commands) == 3)

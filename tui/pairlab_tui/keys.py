@@ -73,7 +73,7 @@ _PRIORITY_ACTIONS = _screen(
     ("hold", "h", "hold", "choose what is held"),
     ("approve", "A", "approve", "approve what is held"),
     ("deny", "D", "deny", "deny it, with a reason"),
-    ("approve_rest", "R", "approve_rest", "approve that seat's rest"),
+    ("approve_rest", "R", "approve_rest", "approve a seat's later ones"),
     ("view_held", "V", "view_held", "view all of what is held"),
     ("step_seat", "S", "step_seat", "let one seat take one action"),
     ("findings", "d", "findings", "list the findings"),

@@ -78,7 +78,7 @@ def _fold_team(state: State, event: ev.Event) -> State:
         case ev.Forecast():
             is_news = event.merge.files != (state.forecast.files if state.forecast else ())
             state = _wake_supervisor(state, event) if state.new_conflicts(event.merge) else state
-            state = replace(state, forecast=event.merge)
+            state = replace(_with_late_mending(state, event), forecast=event.merge)
             return _add_team_entry(state, Moment(event)) if is_news else state
         case ev.BaseMoved():
             return _move_base(state, event)
@@ -336,6 +336,15 @@ def _add_seat_entry(state: State, name: str, entry: Entry) -> State:
 
 def _add_team_entry(state: State, entry: Entry) -> State:
     return _add_entry(replace(state, chat=state.chat.append(len(state.story))), entry)
+
+
+def _with_late_mending(state: State, event: ev.Forecast) -> State:
+    """Worktrees log a conflict at once, and again with `auto`'s answer, which joins the first one's entry."""
+    if state.is_of_worktrees and event.merge.auto_mends and state.chat:
+        told = state.story[state.chat[-1]].event
+        if isinstance(told, ev.Forecast) and told.merge.tree == event.merge.tree:
+            return _replace_entry(state, Moment(told.model_copy(update={"merge": event.merge})))
+    return state
 
 
 def _replace_entry(state: State, entry: Entry) -> State:

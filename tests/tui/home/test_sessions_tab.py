@@ -171,12 +171,12 @@ def test_in_a_real_terminal_a_run_that_is_left_comes_home_and_resumes(tmp_path, 
     try:
         when("Watch the demo", "d")
         when("LIVE", "q")
-        when("Leave it unfinished", "l")
+        when("Leave for now", "l")
         when("resume it under Sessions", "2", "/", "quiz", "Enter")
         when("No session matches", "Escape")
         when("r resume", "r")
         when("LIVE", "q")
-        when("Leave it unfinished", "l")
+        when("Leave for now", "l")
         when("1 session", "q")
         eventually(lambda: not tmux("list-sessions"))
     finally:

@@ -67,6 +67,9 @@ async def test_two_files_show_at_once_and_typing_goes_to_the_side_with_the_curso
     async with seated(task, [STAY], size=size) as person:
         await person.open()
         person.press("alt+v")
+        await person.sees("Open a second file", "enter choose", "pens.py")
+        assert "shapes.py" not in [item.label.plain for item in person.app.screen.dialog.items]
+        person.press("escape", "alt+v")
         person.type("pens\n#p")
         person.press("alt+x")
         person.type("#s")

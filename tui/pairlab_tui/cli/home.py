@@ -7,7 +7,7 @@ from pathlib import Path
 import typer
 
 from pairlab.catalog.library import Library
-from pairlab.catalog.listing import read_listing
+from pairlab.catalog.listing import read_listing, read_state
 from pairlab.catalog.query import SortOrder
 from pairlab.config import Config
 from pairlab.errors import PairlabError
@@ -99,7 +99,15 @@ def _ending(request: OpenSession, library: Library) -> Banner:
     command = "resume" if listing.is_resumable else "replay"
     is_listed = library.is_own or request.folder.is_relative_to(library.root)
     where = "under Sessions." if is_listed else f"with: pairlab {command} {listing.id}"
-    text = f"{words}. {listing.task} is saved as {listing.id}; {command} it {where}"
+    is_mendable = listing.outcome == "conflict" and _is_worth_repairing(request.folder)
+    repair = f"Repair the conflict with: pairlab judge {listing.id} --repair auto" * is_mendable
+    text = f"{words}. {listing.task} is saved as {listing.id}; {command} it {where} {repair}".rstrip()
     if listing.summary.get("hidden_tests") is False and not listing.is_resumable:
-        text = f"{words}, with no hidden tests. Make a branch of the work with: pairlab apply {listing.id}"
+        branch = f"Make a branch of the work with: pairlab apply {listing.id}"
+        text = f"{words}, with no hidden tests. {' · '.join(filter(None, (repair, branch)))}"
     return Banner(text, "warn" if tone == "bad" else tone)
+
+
+def _is_worth_repairing(folder: Path) -> bool:
+    state = read_state(folder)
+    return bool(state.verdict and not state.verdict.repair and state.forecast and state.forecast.auto_mends)

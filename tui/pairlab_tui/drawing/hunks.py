@@ -11,7 +11,7 @@ from rich.text import Text
 from pairlab.record.state import State
 from pairlab.record.verdict import Merge
 from pairlab.text.clean import clean_line
-from pairlab.text.wording import count
+from pairlab.text.wording import count, listed
 from pairlab.vcs.diffs import FileDiff
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, spread
 from pairlab_tui.drawing.code import CodeLine
@@ -139,7 +139,7 @@ def _markers(source: Source | None, numbers: range) -> tuple[int, int]:
 
 
 def _drawn(hunk: MergeHunk, number: str, width: int) -> list[Block]:
-    who = " and ".join(hunk.changers)
+    who = listed(hunk.changers)
     others = [name for name in hunk.sources if name not in (*_NO_SEAT, *hunk.changers)]
     fate = f"✗ conflict: {who}" if hunk.is_conflict else f"✓ changed by {who}" if who else "✓ moved by git"
     is_repaired = REPAIRED in hunk.lines and _text(hunk, REPAIRED) != _text(hunk, RESULT)
@@ -149,7 +149,7 @@ def _drawn(hunk: MergeHunk, number: str, width: int) -> list[Block]:
     heading = Rule(place, f"{fate} · {number}", note_style="bad" if hunk.is_conflict else "good")
     if not hunk.lines:
         return [heading, Prose("It has no lines to show: it is binary, empty, too large or moved.", "muted")]
-    base = _side(hunk, BASE, f"{BASE}, which {' and '.join(others)} kept" if others else BASE)
+    base = _side(hunk, BASE, f"{BASE}, which {listed(others)} kept" if others else BASE)
     is_plain = not (hunk.is_conflict or is_repaired)
     if len(hunk.changers) == 1 and _text(hunk, who) == _text(hunk, RESULT) and is_plain:
         return [heading, *_arranged([base, _side(hunk, who, f"{who}, and the result")], width)]

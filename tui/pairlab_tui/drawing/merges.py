@@ -10,7 +10,7 @@ from pairlab.record.state import State
 from pairlab.record.verdict import Clash, LeftOutFile, Merge
 from pairlab.text.clean import clean_line, squeeze
 from pairlab.text.verdicts import describe_try
-from pairlab.text.wording import count
+from pairlab.text.wording import count, listed
 from pairlab_tui.drawing.blocks import Block, Blocks, Prose, Rule, joined
 from pairlab_tui.drawing.code import CodeLine, DiffBlocks, Spans
 from pairlab_tui.drawing.source import Source
@@ -113,7 +113,7 @@ async def _conflicting_file(files: FileCache, state: State, merge: Merge, clash:
     trees = {TRUNK: state.base} | {name: seat.tree for name, seat in state.seats.items()}
     changed = [name for name in trees if name in clash.lines] or list(state.present)
     seats = [name for name in changed if clash.lines.get(name)] if len(changed) > 2 else changed
-    heading = Rule(clean_line(clash.path), f"✗ conflict: {', '.join(seats or changed)}", note_style="bad")
+    heading = Rule(clean_line(clash.path), f"✗ conflict: {listed(seats or changed)}", note_style="bad")
     if merge.tree is None:
         return [heading, Prose("Its lines are not part of this view.", "muted")]
     blocks: list[Block] = []

@@ -37,7 +37,7 @@ _TONES = {
     lanes.DENIED: "bad.bold",
     lanes.TAKEN: "warn.bold",
 }
-_STEERING = {lanes.HELD: "held", lanes.DENIED: "denied", lanes.ADVICE: "advice", lanes.TAKEN: "taken over"}
+_STEERING = {lanes.HELD: "held", lanes.DENIED: "denied", lanes.ADVICE: "told", lanes.TAKEN: "taken over"}
 _LEGEND = {
     lanes.READ: "read",
     lanes.RUN: "run",

@@ -128,7 +128,8 @@ class CompareScreen(Screen[None], inherit_bindings=False):
             column.turn_to(self.view, min(wanted, height // 4 if height >= TALL else 2))
         self.set_focus(self.columns[self.side].panes[self.view])
         self._tab_bar.show([(None, title, title == self.titles[self.view]) for title in self.titles])
-        hints = [Hint("view", "next view", "next_view"), Hint("next_pane", "other side", "next_pane(1)")]
-        hints += [Hint("zoom", "both" if self.is_zoomed else "zoom")]
-        hints += [Hint("details", "open", "focused.details")] * (self.view == 1)
+        hints = [Hint("view", "view", "next_view"), Hint("next_pane", "other side", "next_pane(1)")]
+        hints += [Hint("zoom", "zoom out" if self.is_zoomed else "zoom")]
+        hints += [Hint("details", "details", "focused.details")] * (self.view == 1)
+        hints += [Hint("theme", "theme", "app.switch_theme")]
         self._key_bar.show(hints, [Hint("help", "help"), Hint("leave", "quit")])

@@ -16,7 +16,7 @@ from pairlab_tui.widgets.help_sheet import HelpSheet, KeyTable
 _KEYS = {
     "details": "watch a running session, or replay a finished one",
     "up down": "pick a session, or scroll",
-    "top home_bottom": "the first or the last",
+    "top home_bottom": "the start or the end",
     "next_pane": "next pane: sessions, notices, conditions",
     "home_outcome": "show one outcome, and then the next",
     "home_filter": "filter by condition, task or outcome",

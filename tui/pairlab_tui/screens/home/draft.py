@@ -72,6 +72,11 @@ class RunDraft:
         return (*self.chosen, *[PRACTICE_PARTNER] * size)[:size]
 
     @property
+    def unit(self) -> str:
+        """What each seat is given."""
+        return "goal" if self.repository else "feature"
+
+    @property
     def has_person(self) -> bool:
         return PERSON in self.seats
 

@@ -166,9 +166,8 @@ def form_blocks(draft: RunDraft, *, is_roomy: bool) -> tuple[list[Block], dict[s
         )
         field("features", "Features", [numbers, (f"  of {len(draft.pool)}", "muted")])
     heading("Who")
-    field(
-        "team", "Team", [("one seat for them all" if draft.is_solo else "a seat for each feature", "strong")]
-    )
+    team = "one seat for them all" if draft.is_solo else f"a seat for each {draft.unit}"
+    field("team", "Team", [(team, "strong")])
     for position in range(len(draft.seats)):
         name, share = seat_name(position), share_words(draft, position)
         body = occupant_words(draft, position, seat_style(name, "bold"))

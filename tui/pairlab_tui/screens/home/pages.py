@@ -155,7 +155,7 @@ def team_page(draft: RunDraft) -> SidePage:
     for is_solo, title, detail in (
         (
             False,
-            "A seat for each feature",
+            f"A seat for each {draft.unit}",
             "Each works apart and knows only its own spec. They share a chat.",
         ),
         (True, "One seat for them all", "Solo: no chat and no merge. The baseline to compare a team with."),

@@ -231,7 +231,7 @@ class Controls:
         self.code_pane.update()
         self.pane_layout.go("code")
         if self.code_pane.is_split and not self.code_pane.beside:
-            await self.show(self._go_to.by_name(list(self.tree.changes)))
+            await self.show(self._go_to.by_name(list(self.tree.changes), is_for_a_split=True))
 
     async def _other_side(self) -> None:
         if self.code_pane.beside:

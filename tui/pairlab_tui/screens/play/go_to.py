@@ -45,7 +45,7 @@ class _SearchPicker(PlacePicker):
         return Text("  ").join(filter(None, [super().note(room), mode]))
 
     def buttons(self) -> list[Text]:
-        return [key_notes(("tab", "exact text" if self.is_regex else "regex"))]
+        return [key_notes(("tab", "exact text" if self.is_regex else "regex")), *super().buttons()]
 
 
 class GoTo:
@@ -56,7 +56,7 @@ class GoTo:
         self._documents, self._places = documents, Places(client, documents, file_actions)
         self._last_search, self._was_regex = "", False
 
-    def by_name(self, changed: Sequence[str]) -> Picker:
+    def by_name(self, changed: Sequence[str], *, is_for_a_split: bool = False) -> Picker:
         """With nothing typed, the file that was in view before this one comes first."""
         recent = [document.path for document in (*self._code_pane.recent[1:], *self._code_pane.recent[:1])]
 
@@ -69,6 +69,8 @@ class GoTo:
             name, line = (parts[1], int(parts[2] or 0) or None) if parts else (query, None)
             known = await self._client.paths()
             paths = list(dict.fromkeys([*recent, *(path for path in changed if path in known), *known]))
+            # The file in view cannot go beside itself.
+            paths = [path for path in paths if not (is_for_a_split and path in recent)]
             items = [
                 PickerItem(
                     _path(path),
@@ -84,7 +86,7 @@ class GoTo:
                 return not all(word in item.label.plain.lower() for word in name.lower().split())
 
             items = sorted([*items, *(item for item in symbols if not is_loose(item))], key=is_loose)
-            if name and name not in paths and ("/" in name or "." in name):
+            if name and name not in (*paths, *recent) and ("/" in name or "." in name):
                 # A file that git ignores is in no snapshot.
                 items.append(
                     PickerItem(_path(name), partial(self._file_actions.open, name, line), "exactly as typed")
@@ -92,6 +94,8 @@ class GoTo:
             return [*items, *filter(is_loose, symbols)]
 
         title = "Open a file, or a symbol with @" if has_symbols else "Open a file"
+        if is_for_a_split:
+            return Picker("Open a second file", source, empty="There is no other file")
         return Picker(title, source, empty="There are no files")
 
     def by_text(self) -> Picker:

@@ -9,9 +9,9 @@ from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 
 from pairlab_tui.screens.play.code_pane import CodePane
+from pairlab_tui.screens.play.panes import fits_many_panes
 from pairlab_tui.screens.play.seat_client import SeatClient
 
-ROOMY = (120, 30)
 ROOM_FOR_THE_TREE = 140
 ROOM_FOR_SPEC_AND_TEAM = 38
 """In fewer rows than this, the spec and the boards take turns."""
@@ -37,8 +37,7 @@ class PlayLayout(Horizontal):
 
     @property
     def is_roomy(self) -> bool:
-        size = self.app.size
-        return size.width >= ROOMY[0] and size.height >= ROOMY[1] and not self.is_zoomed
+        return fits_many_panes(self) and not self.is_zoomed
 
     @property
     def offered(self) -> list[str]:

@@ -15,6 +15,13 @@ from pairlab_tui.themes import seat_style
 from pairlab_tui.widgets.pane import MARGIN, Pane, Tab, edge_row
 
 LEAD = 2
+ROOMY = (120, 30)
+
+
+def fits_many_panes(widget: Widget) -> bool:
+    """In a smaller terminal one pane shows at a time, and there is nothing to zoom."""
+    width, height = widget.app.size
+    return width >= ROOMY[0] and height >= ROOMY[1]
 
 
 def key_of(name: str, widget: Widget) -> str:
@@ -49,6 +56,9 @@ class PlayPane(Pane):
     def footnote(self) -> Text:
         visible = self.viewport.visible()
         return Text("↓ more", "muted") if visible and not self.viewport.is_end(visible[-1][0]) else Text()
+
+    def zoom_hint(self) -> Text:
+        return hint("zoom", "zoom", self) if fits_many_panes(self) else Text()
 
     def block_at(self, event: events.Click) -> int | None:
         visible = self.viewport.visible()

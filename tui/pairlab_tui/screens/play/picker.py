@@ -155,6 +155,9 @@ class Picker(Dialog):
     def note(self, room: int) -> Text:
         return Text(f"{self._cursor + 1} of {len(self.items)}" if len(self.items) > 1 else "", "muted")
 
+    def buttons(self) -> list[Text]:
+        return [self.hint("details", "choose")]
+
     def paint(self, width: int, height: int) -> list[Strip]:
         top, *rest = super().paint(width, height - _FIELD_ROWS)
         [typed] = self.draft.draw(max(2, width - MARGIN - 2), 1, "team.chip")

@@ -33,7 +33,7 @@ class PlaySpecPane(PlayPane):
             self.redraw()
 
     def note(self, room: int) -> Text:
-        return hint("zoom", "zoom", self) if self.has_focus else hint("spec", "to scroll", self)
+        return self.zoom_hint() if self.has_focus else hint("spec", "to scroll", self)
 
 
 class ChangesPane(PlayPane):

@@ -157,9 +157,9 @@ class ShellPane(PlayPane):
         if not self.has_focus:
             return Text("  ").join([hint("test", "run tests", self), hint("shell", "to type", self)])
         if self.is_full_screen:
-            return Text("  ").join([hint("code", "editor", self), hint("zoom", "zoom", self)])
+            return Text("  ").join(filter(None, [hint("code", "editor", self), self.zoom_hint()]))
         keys = key_notes(("^C", "cancel"), ("pgup", "scroll"), ("esc", "editor"))
-        return Text("  ").join([keys, hint("zoom", "zoom", self)])
+        return Text("  ").join(filter(None, [keys, self.zoom_hint()]))
 
     def _rows(self, width: int, height: int) -> list[Strip]:
         rows = []

@@ -107,7 +107,7 @@ class FileSheet(LongSheet, LoadingPane[tuple[Work, int]]):
 
     help_rows: Sequence[HelpRow] = (
         ("next_tab", "another copy of the file"),
-        ("previous_part next_part", "last or next change in it"),
+        ("previous_part next_part", "previous or next change in it"),
         ("browse", "another file"),
     )
 
@@ -203,7 +203,7 @@ class FileOverlay(LongOverlay):
             sheet.hints = (*sheet.hints, Hint("previous_event next_event", "edit", "step(1)"))
             sheet.help_rows = (
                 *sheet.help_rows,
-                ("previous_event next_event", "playhead to last or next edit"),
+                ("previous_event next_event", "playhead to previous or next edit"),
             )
 
     def action_browse(self) -> None:

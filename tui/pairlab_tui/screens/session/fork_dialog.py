@@ -47,7 +47,7 @@ def takeover_question(state: State) -> QuestionOverlay:
         )
         for name in free
     ]
-    return QuestionOverlay("Take over a seat?", [*choices, Choice("x", "Cancel", "Keep watching.")])
+    return QuestionOverlay("Take over a seat?", [*choices, Choice("0", "Cancel", "Keep watching.")])
 
 
 class _Options(Canvas, can_focus=True):

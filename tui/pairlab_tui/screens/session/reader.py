@@ -57,8 +57,8 @@ class Reader(LongSheet, LoadingPane[tuple[Trees, ...]]):
         *(("details", "take the playhead there"), "fold", ("fold_all", "all in full, or a line each")),
         ("next_tab", "each seat alone, or all"),
         ("previous_evidence next_evidence", "the evidence, marked !"),
-        ("previous_message next_message", "last or next message"),
-        ("previous_edit next_edit", "last or next edit"),
+        ("previous_message next_message", "previous or next message"),
+        ("previous_edit next_edit", "previous or next edit"),
     )
 
     def __init__(

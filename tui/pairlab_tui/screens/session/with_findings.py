@@ -37,7 +37,7 @@ REST_RATIO = 5
 
 HELP: Sequence[str | tuple[str, str]] = (
     ("findings metrics", "findings, metrics"),
-    ("previous_finding next_finding", "last or next finding"),
+    ("previous_finding next_finding", "previous or next finding"),
     ("previous_evidence next_evidence", "step through its evidence"),
 )
 

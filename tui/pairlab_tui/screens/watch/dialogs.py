@@ -38,7 +38,7 @@ _STOP = Choice(
     "s", "Stop and judge now", "Every seat ends, and its work is judged as it stands.", result="stop"
 )
 _ABANDON = Choice(
-    "l", "Leave it unfinished", "The run is interrupted. Its record so far is kept.", result="abandon"
+    "l", "Leave for now", "The run is interrupted. Carry on with: pairlab resume last", result="abandon"
 )
 _DETACH = Choice("d", "Detach", "The run goes on without you.", result="abandon")
 _CANCEL = Choice("c", "Cancel", "Keep watching.")
@@ -90,7 +90,8 @@ class HoldDialog(Dialog):
     def show(self, frame: Frame) -> None:
         self._state = state = frame.state
         blocks: list[Block] = [Prose("Wait for my decision before", "strong")]
-        blocks += [_Switch(letter, kind, kind in state.approve) for letter, kind in _HOLDS.items()]
+        words = {"submit": "submissions"}
+        blocks += [_Switch(key, words.get(kind, kind), kind in state.approve) for key, kind in _HOLDS.items()]
         blocks += [Prose(), Prose("Pause at a", "strong")]
         words = {"submit": "submission"}
         blocks += [_Switch(key, words.get(on, on), on in state.break_on) for key, on in _BREAKS.items()]

@@ -60,7 +60,7 @@ class HeldPane(Sheet, LoadingPane[tuple[Activity, tuple[str, Tone]]], can_focus=
 
     def shown_hints(self) -> list[Hint]:
         hints = [Hint("approve", "approve"), Hint("deny", "deny"), Hint("approve_rest", "approve the rest")]
-        return [*hints, Hint("view_held", "view")]
+        return [*hints, Hint("view_held", "view all")]
 
 
 def held_title(activity: Activity) -> str:

@@ -356,13 +356,18 @@ class WatchScreen(SteeringScreen):
         latest = self.follower.frame
         is_zoomed = self.stage is not None and self.stage.is_zoomed
         hints = [*self.search_hints(), *([Hint("verdict", "verdict")] if latest.state.verdict else [])]
+        if self.can_steer() and latest.state.pending:
+            hints += [Hint("approve", "approve"), Hint("deny", "deny")]
         if self._frozen or self._rewind:
             hints.append(Hint("live", "go to the end" if latest.is_over else "go live"))
         if latest.state.paused and not latest.is_over:
             hints += [Hint("pause", "resume"), *[Hint("step_seat", "step")] * (not latest.state.repairer)]
         if self.can_steer() and not latest.state.repairer:
             hints += [Hint("say", "say"), Hint("hold", "hold")]
-            hints += [] if self.connection.viewer else [Hint("fork", "take over")]
+            is_seated = any(seat.displaced for seat in latest.state.seats.values())
+            hints += (
+                [] if self.connection.viewer else [Hint("fork", "your seat" if is_seated else "take over")]
+            )
         if self.can_steer() and not latest.state.paused:
             hints.append(Hint("pause", "pause"))
         hints += self.board_hints()
