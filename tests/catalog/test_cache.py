@@ -131,6 +131,7 @@ def test_a_read_only_catalogue_is_still_read(root, monkeypatch):
     store(notes(root), old, "old")
     # File permissions would not stop root, so SQLite is told to do what it does when they stop it.
     connect = sqlite3.connect
+    monkeypatch.setattr(os, "access", lambda _, mode: mode != os.W_OK)
     monkeypatch.setattr(
         sqlite3,
         "connect",
@@ -138,6 +139,15 @@ def test_a_read_only_catalogue_is_still_read(root, monkeypatch):
     )
     store(notes(root), new, "new")
     assert (text_in(notes(root), old), text_in(notes(root), new)) == ("old", None)
+
+
+def test_a_header_that_forbids_writing_is_damage(root):
+    folder = session(root / "one")
+    store(notes(root), folder, "old")
+    intact, write_version = catalog_file().read_bytes(), 18
+    catalog_file().write_bytes(intact[:write_version] + b"\xff" + intact[write_version + 1 :])
+    store(notes(root), folder, "new")
+    assert text_in(notes(root), folder) == "new"
 
 
 def test_a_folder_in_place_of_the_file_stops_nothing(root):

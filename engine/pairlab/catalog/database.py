@@ -168,11 +168,18 @@ def _run_or_rebuild(action: Callable[[sqlite3.Connection], None], timeout: float
                 action(database)
             return
         except _FAILURES as error:
-            if not isinstance(error, UnicodeDecodeError) and _code_of(error) not in _DAMAGE_CODES:
+            if not _is_damage(error):
                 return
         with contextlib.suppress(OSError):
             Path(f"{catalog_file()}-journal").unlink(missing_ok=True)
             catalog_file().unlink(missing_ok=True)
+
+
+def _is_damage(error: Exception) -> bool:
+    if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_READONLY:
+        # One wrong byte in the header makes SQLite refuse every write.
+        return os.access(catalog_file(), os.W_OK)
+    return isinstance(error, UnicodeDecodeError) or _code_of(error) in _DAMAGE_CODES
 
 
 @contextlib.contextmanager
