@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import pairlab
+from pairlab.authoring.own_repository import read_goal
 from pairlab.catalog.listing import read_state
 from pairlab.config import load_config
 from pairlab.delegation.load import read_game
@@ -17,10 +18,12 @@ from pairlab.diagnosis.history import read_history as read_edits
 from pairlab.diagnosis.model_labels.labels import saved_readings
 from pairlab.errors import InputError
 from pairlab.experiments.design import load_design
+from pairlab.experiments.forks import RepeatOptions, repeated_forks
 from pairlab.experiments.history import read_history
 from pairlab.importers import import_logs
 from pairlab.labelling.codebook import read_codebook
 from pairlab.labelling.labels import Rater
+from pairlab.launch.fork import ForkOptions
 from pairlab.launch.trust import check_objects
 from pairlab.protocols.registry import guides_to
 from pairlab.record import events as ev
@@ -40,11 +43,14 @@ from pairlab.tasks.find import find_task
 from pairlab.teammates.pool import read_choice_log
 from pairlab.teammates.pool_seat import find_pool
 from pairlab.teammates.run_file import load_stream
+from tests.support.machine import require_sandbox
 from tests.support.sessions import read_script
 
 SAMPLES = Path(__file__).parent / "samples"
 TYPED, FORK = SAMPLES / "typed-1", SAMPLES / "session-fork-1"
+STEERED = SAMPLES / "typed-steered-1"
 SESSIONS = sorted(log.parent for log in SAMPLES.rglob(LOG_NAME))
+MODEL = Rater("0123456789abcdef", is_model=True)
 STORED = {
     "experiment-1/experiment.json": read_experiment,
     "pool-1/pool.json": read_choice_log,
@@ -57,6 +63,7 @@ BESIDE_A_LOG = {
     "verdicts-1/verdicts.json": lambda folder: read_later_verdicts(folder, read_state(folder)),
     "readings-1/readings.json": saved_readings,
     "labels-1/labels.sample.json": Rater("sample").labels,
+    f"labels-1/model-labels.{MODEL.name}.json": MODEL.labels,
     "bisection-1/bisection.json": lambda folder: read_bisection(folder, read_edits(folder)),
 }
 BY_HAND = {
@@ -115,6 +122,31 @@ def test_a_stored_file_opens_with_every_field(name, tmp_path):
     assert as_stored(STORED[name](folder).model_dump(mode="json"), stored) == stored
 
 
+@pytest.mark.parametrize("rater", [Rater("sample"), MODEL], ids=["person", "model"])
+def test_labels_open_with_every_field(rater):
+    [file] = (SAMPLES / "labels-1").glob(f"*labels.{rater.name}.json")
+    [label], stored = rater.labels(file.parent).values(), json.loads(file.read_text())["labels"][-1]
+    assert as_stored(label.model_dump(mode="json"), stored) == stored
+
+
+async def test_repeated_forks_carry_on_with_nothing_to_run_again(tmp_path):
+    require_sandbox("bubblewrap")
+    folder = shutil.copytree(SAMPLES / "forks-1", tmp_path / "copy")
+    for log in folder.rglob(LOG_NAME):
+        log.write_text(log.read_text().replace("/tmp/sample/task", str(TYPED / "task")))
+    plan = ForkOptions(
+        session=folder / "parent",
+        at=11,
+        message="Leave NOTES to me.",
+        sender="A",
+        out=folder / "forks",
+        trust=True,
+    )
+    async with repeated_forks(plan, RepeatOptions(repeats=1, concurrency=1), print) as batch:
+        results = [(name, one.outcome, one.repaired) for name in batch.forks for one in batch.results(name)]
+    assert results == [("changed", "pass", True), ("unchanged", "pass", True)]
+
+
 def test_a_session_still_knows_its_task_so_that_it_can_be_forked():
     task, settings = find_task(str(TYPED / "task")), read_state(FORK).origin.settings
     assert task.fingerprint(settings.terms.base, task.choose(settings.features)) == settings.task_hash
@@ -157,6 +189,32 @@ def test_a_reports_file_is_read():
     settings = read_settings(SAMPLES / "report-1/report.toml")
     assert (settings.where, list(settings.conditions)) == (("-task:typst",), ["control", "chat"])
     assert settings.errors_as_failures
+
+
+def test_an_experiment_and_a_study_that_steer_and_repair_are_read():
+    watched, shared = load_design(STEERED / "experiment.toml").trials
+    options = watched.arm.options
+    assert (watched.arm.assigned, shared.arm.condition.protocols) == ((2, 1), ("typed-chat",))
+    assert (options.approve, options.break_on) == (("edits", "submit"), ("conflict",))
+    assert (options.reveal, options.repair[0]) == (("diff", "forecast"), "auto")
+    assert (options.repair_steps, options.repair_minutes) == (5, 2.5)
+    assert [line.call.tool for line in watched.arm.supervisor.script] == ["say", "wait", "deny"]
+    assert [line.call.tool for line in watched.arm.repairer.script] == ["write", "submit"]
+    write, wait, _ = watched.arm.seats[0].script
+    assert (write.if_denied.call.args["path"], wait.for_teammate) == ("NOTES.md", True)
+    study = load_study(STEERED / "study.toml").file
+    [setting] = study.settings.values()
+    assert (setting.is_supervising, setting.aids_off) == (True, ("navigation", "completion"))
+    assert study.questionnaires[0].questions[0].only_after == "supervising"
+
+
+def test_an_agents_seat_a_goal_searches_and_a_tasks_source_are_read(monkeypatch):
+    monkeypatch.setenv("PAIRLAB_CONFIG", str(STEERED / "config.toml"))
+    config = load_config()
+    assert (config.seat("claude").kind, config.keys) == ("agent", {"say": "i", "home_search": "ctrl+f"})
+    assert read_goal(1, f"@{STEERED / 'goal.md'}").startswith("# Add three()\n\nIt returns 3, like the café")
+    assert read_settings(STEERED / "report.toml").searches == {"apologies": r"chat,reasoning:(?i)\bsorry\b"}
+    assert find_task(str(STEERED / "task")).source_paths == ("tests/shapes_data",)
 
 
 def test_the_other_typed_files_are_read():

@@ -1,0 +1,6 @@
+def one():
+    return None
+
+
+def two():
+    return None
