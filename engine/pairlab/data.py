@@ -22,7 +22,8 @@ def as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
-Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00-\x1f]*$")]
+_ONE_LINE = r"^[^\x00-\x1f]*$"
+Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=_ONE_LINE)]
 Words = Annotated[tuple[Word, ...], BeforeValidator(as_list)]
 """One word stands for a list of one."""
 Count = Annotated[int, Field(ge=1)]
@@ -83,6 +84,8 @@ def describe(shape: type[BaseModel], error: ValidationError, spell: Callable[[st
         return f"{key} is missing; add it"
     if fix := _NUMBER_FIXES.get(problem["type"]):
         return f"{key} is {problem['input']}; give {fix.format_map(problem.get('ctx', {}))}"
+    if problem["type"] == "string_pattern_mismatch" and problem.get("ctx") == {"pattern": _ONE_LINE}:
+        return f"{key} holds a line break or control character; write a backslash in 'single quotes'"
     message = problem["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list, in [ ]")
     message = message[0].lower() + message[1:]
     return f"{key}: {message}" if key else message

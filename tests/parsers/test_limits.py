@@ -8,17 +8,24 @@ from pathlib import Path
 
 import pytest
 
-from pairlab.errors import InputError
+import pairlab
+from pairlab.authoring.own_repository import LONGEST_GOAL, OwnRepository, read_goal
+from pairlab.errors import HarnessError, InputError
 from pairlab.files import MAX_TOML_BYTES, read_toml, typed_path
 from pairlab.importers import import_logs
 from pairlab.importers.cooperbench import json_fields
+from pairlab.labelling.codebook import read_codebook
 from pairlab.llm.client import RawCall
 from pairlab.record import log
+from pairlab.reports.settings import read_settings
 from pairlab.seats.model import native_call
 from pairlab.tasks.manifest import load_manifest
+from pairlab.worktrees import look_once
 from tests.support.cooperbench_logs import write_pair
+from tests.support.library import IMPORTED, write_session
 from tests.support.sessions import read_script
 from tests.support.tiny_task import write_files
+from tests.support.worktrees import add_worktree, new_repository
 
 ROOT = Path(__file__).parents[2]
 LINES = (ROOT / "tests/samples/session-1" / log.LOG_NAME).read_bytes().splitlines(keepends=True)
@@ -99,6 +106,52 @@ def test_an_import_skips_a_session_with_too_large_a_file(tmp_path):
     os.truncate(write_pair(tmp_path / "logs") / "eval.json", json_fields.MAX_BYTES + 1)
     [handled] = import_logs(tmp_path / "logs", tmp_path / "out")
     assert "eval.json is larger than 128 MB" in handled.reason
+
+
+@pytest.mark.parametrize("read", [read_codebook, read_settings, lambda path: read_goal(1, f"@{path}")])
+def test_what_is_no_file_is_refused(tmp_path, read):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    for path, cause in ((pipe, "is a pipe"), (tmp_path, "is a folder"), (Path("/dev/zero"), "larger than")):
+        with pytest.raises(InputError, match=cause):
+            read(path)
+
+
+def test_goals_are_limited_in_length_and_number(tmp_path):
+    assert len(read_goal(1, "x" * LONGEST_GOAL)) == LONGEST_GOAL
+    with pytest.raises(InputError, match="goal 1 is over 100,000 characters"):
+        read_goal(1, "x" * (LONGEST_GOAL + 1))
+    repository = OwnRepository.read(new_repository(tmp_path / "repo"))
+    assert len(repository.plan(["x"] * 26, ["human"]).goals) == 26
+    with pytest.raises(InputError, match="at most 26 goals"):
+        repository.plan(["x"] * 27, ["human"])
+
+
+def test_too_many_worktrees_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("pairlab.worktrees.reading._NAMES", ["A", "B"])
+    add_worktree(repository := new_repository(tmp_path / "repo"), "second")
+    assert list(look_once(repository)[0].present) == ["A", "B"]
+    add_worktree(repository, "third")
+    with pytest.raises(HarnessError, match="at most 2 worktrees"):
+        look_once(repository)
+
+
+def test_a_grouping_that_runs_away_is_stopped(tmp_path, monkeypatch):
+    monkeypatch.setattr("pairlab.reports.conditions.MOST_SECONDS", 0.05)
+    write_session(tmp_path / "one", imported=IMPORTED.model_copy(update={"run_name": "a" * 80 + "!"}))
+    with pytest.raises(InputError, match="ran away on the name 'aaa"):
+        pairlab.report(tmp_path, group="((a|aa)+)$")
+
+
+@pytest.mark.parametrize("text", ['group = "\\b(.+)"', 'where = "chat:\\bx"', 'searches.x = "chat:\\bx"'])
+def test_a_word_boundary_that_toml_made_a_backspace_is_refused(tmp_path, text):
+    with pytest.raises(InputError, match="in 'single quotes'"):
+        read_settings(write_files(tmp_path, {"report.toml": text}) / "report.toml")
+
+
+def test_a_condition_is_found_whatever_space_its_name_holds(tmp_path):
+    write_session(tmp_path / "one", imported=IMPORTED)
+    report = pairlab.report(tmp_path, conditions={"old-run": "No\u00a0chat"}, baseline="No chat")
+    assert [condition["name"] for condition in report.data["conditions"]] == ["No\u00a0chat"]
 
 
 # Any one of these takes minutes, or gigabytes, if its reader is quadratic.

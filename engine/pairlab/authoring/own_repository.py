@@ -11,12 +11,13 @@ from pairlab.authoring.guess import GuessedEnvironment, TreeFiles, guess_environ
 from pairlab.errors import InputError
 from pairlab.files import read_text, typed_path
 from pairlab.judge.set_aside import is_test_file
-from pairlab.launch.options import SessionPlan, read_assignments
+from pairlab.launch.options import MOST_SEATS, SessionPlan, read_assignments
 from pairlab.record.settings import RepositorySettings
 from pairlab.text.wording import count, listed
 from pairlab.vcs.checkout import SUBMODULE_MODE, Checkout
 from pairlab.vcs.objects import Entry, ObjectStore
 
+LONGEST_GOAL = 100_000
 _PYTEST_ALONE = "pip install pytest"
 
 
@@ -81,6 +82,8 @@ class OwnRepository:
         self, goals: Sequence[str], seats: Sequence[str], assign: Sequence[str] = (), **options: Any
     ) -> SessionPlan:
         """Goals are numbered from 1, and are the session's features."""
+        if len(goals) > MOST_SEATS:
+            raise InputError(f"a run takes at most {MOST_SEATS} goals; give --goal fewer times")
         texts = [read_goal(number, goal) for number, goal in enumerate(goals, start=1)]
         numbers = list(range(1, len(goals) + 1))
         work: dict[str, Any] = {"features": numbers}
@@ -102,8 +105,13 @@ class OwnRepository:
 def read_goal(number: int, goal: str) -> str:
     is_file = goal.startswith("@") and len(goal) > 1
     text = read_text(typed_path(goal[1:])) if is_file else goal
+    name = goal[1:] if is_file else f"goal {number}"
     if not text.strip():
-        raise InputError(f"{goal[1:] if is_file else f'goal {number}'} is empty; say what to build")
+        raise InputError(f"{name} is empty; say what to build")
+    if len(text) > LONGEST_GOAL:
+        raise InputError(
+            f"{name} is over {LONGEST_GOAL:,} characters long; commit it, and name it in the goal"
+        )
     return text.strip().encode(errors="replace").decode()
 
 

@@ -19,9 +19,11 @@ if TYPE_CHECKING:
 MOST_SECONDS = 3.0
 """Of CPU time, for one event."""
 MOST_REPEATS = 100_000
+LONGEST_PATTERN = 10_000
 EXCERPT = 200
 """How many characters of a long line are kept."""
 
+_VERBOSE_FLAG = re.compile(r"\(\?\w*x")
 _PLAIN_WORDS = re.compile(r"[\w ,:'/=-]+")
 
 
@@ -83,35 +85,53 @@ class Search:
                 if (hit := search(text, timeout=MOST_SECONDS))
             )
         except (TimeoutError, MemoryError):
-            raise InputError(
-                f"the regular expression {self._shown} ran away on one event of {listing.id} and was"
-                " stopped; avoid a repeat within a repeat, and .* at the start"
-            ) from None
-
-    @property
-    def _shown(self) -> str:
-        return f"'{clip(self.pattern, 80)}'"
+            raise ran_away(self.pattern, f"one event of {listing.id}") from None
 
     @cached_property
     def _compiled(self) -> regex.Pattern[str]:
-        # Unlike `re`, it can be stopped from any thread. Imported late, since most commands never search.
-        import regex
+        return compile_pattern(self.pattern)
 
-        if not self.pattern:
-            raise InputError("the regular expression is empty; give the words to look for")
-        if _unrolled_size(self.pattern) > MOST_REPEATS:
-            raise InputError(f"the counts in {self._shown} are too large; write + or * in their place")
-        try:
-            return regex.compile(self.pattern, regex.MULTILINE)
-        # Its parser lets the last three through for some flags and for very deep brackets.
-        except (regex.error, ValueError, KeyError, RecursionError) as error:
-            raise InputError(
-                f"{self._shown} is not a regular expression: {error}; to match a sign, put \\ before it"
-            ) from None
+
+def compile_pattern(pattern: str) -> regex.Pattern[str]:
+    """A regular expression that a person typed. Use it with a `timeout` of MOST_SECONDS."""
+    # Unlike `re`, it can be stopped from any thread. Imported late, since most commands never search.
+    import regex
+
+    if not pattern:
+        raise InputError("the regular expression is empty; give the words to look for")
+    if len(pattern) > LONGEST_PATTERN:
+        raise InputError(f"a regular expression can be at most {LONGEST_PATTERN:,} characters long")
+    if "\b" in pattern:
+        raise InputError(
+            f"{clip(pattern, 80)!r} holds a backspace; write it in 'single quotes', where \\b stays as it is"
+        )
+    if _unrolled_size(pattern) > MOST_REPEATS:
+        raise InputError(f"the counts in {_shown(pattern)} are too large; write + or * in their place")
+    try:
+        return regex.compile(pattern, regex.MULTILINE)
+    # Its parser lets the last three through for some flags and for very deep brackets.
+    except (regex.error, ValueError, KeyError, RecursionError) as error:
+        raise InputError(
+            f"{_shown(pattern)} is not a regular expression: {error}; to match a sign, put \\ before it"
+        ) from None
+
+
+def ran_away(pattern: str, place: str) -> InputError:
+    return InputError(
+        f"the regular expression {_shown(pattern)} ran away on {place} and was stopped;"
+        " avoid a repeat within a repeat, and .* at the start"
+    )
+
+
+def _shown(pattern: str) -> str:
+    return f"'{clip(pattern, 80)}'"
 
 
 def _unrolled_size(pattern: str) -> int:
     """A bound on how far compiling unrolls counts such as {5}. It has no time limit, and can fill memory."""
+    if _VERBOSE_FLAG.search(pattern):
+        # Spaces and comments may then come between a group and its count, so any count may be a group's.
+        pattern = "".join(pattern.split()).replace("{", "){")
     counts = [(bracket, int(digits[:12]) or 1) for bracket, digits in re.findall(r"(\)?)\{([0-9]+)", pattern)]
     of_groups = math.prod(count for bracket, count in counts if bracket)
     return of_groups * max((count for bracket, count in counts if not bracket), default=1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import itertools
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -274,8 +275,8 @@ def read_assignments(given: Iterable[str], seats: int) -> list[tuple[int, ...]]:
         assigned[name] = (*assigned.get(name, ()), *map(int, re.findall(r"[0-9]+", found[2])))
     if idle := [name for name in names if name not in assigned]:
         raise InputError(f"--assign gives seat {idle[0]} no feature; add --assign {idle[0]}=FEATURES")
-    features = [feature for share in assigned.values() for feature in share]
-    if twice := [feature for feature in features if features.count(feature) > 1]:
+    features = Counter(feature for share in assigned.values() for feature in share)
+    if twice := [feature for feature, times in features.items() if times > 1]:
         raise InputError(f"--assign gives out feature {twice[0]} twice; give it to one seat")
     return [assigned[name] for name in names]
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pairlab.catalog.search import MOST_SECONDS, compile_pattern, ran_away
 from pairlab.errors import InputError, suggest
 from pairlab.record import experiment as plan
 from pairlab.reports.corpus import ConditionSessions, Session, solo_family
@@ -64,10 +64,12 @@ def condition_named(conditions: Sequence[ConditionSessions], name: str, purpose:
 def find_condition(conditions: Sequence[ConditionSessions], name: str) -> ConditionSessions | None:
     exact = [condition for condition in conditions if condition.name == name]
     former = [condition for condition in conditions if condition.former_name == name]
+    # A name that was pasted may hold a no-break space.
     loose = [
         condition
         for condition in conditions
-        if name.strip().lower() in (condition.name.lower(), (condition.former_name or condition.name).lower())
+        for known in (condition.name, condition.former_name or condition.name)
+        if name.lower().split() == known.lower().split()
     ]
     return next(iter(exact or former or loose), None)
 
@@ -179,7 +181,10 @@ def _captured(condition: ConditionSessions, pattern: str) -> str | None:
     """The pattern sees the run's own name, and marks such as ` (steered)` are put back after."""
     facts = condition.sessions[0].facts if condition.sessions else None
     run = (run_of(facts) or _team_name(facts)) if facts else condition.name
-    match = re.search(pattern, run)
+    try:
+        match = compile_pattern(pattern).search(run, timeout=MOST_SECONDS)
+    except (TimeoutError, MemoryError):
+        raise ran_away(pattern, f"the name {run!r}") from None
     name = next(filter(None, match.groups()), None) if match else None
     return name and name + condition.name.removeprefix(run)
 

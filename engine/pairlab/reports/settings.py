@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +9,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, model_validator
 
 from pairlab.catalog.query import parse_terms, split_negation
+from pairlab.catalog.search import compile_pattern
 from pairlab.data import UserInput, Word, Words, validate
 from pairlab.errors import InputError
 from pairlab.files import check_format, read_toml, typed_path
@@ -19,9 +19,9 @@ FORMAT = 1
 
 def _with_a_capture(pattern: str) -> str:
     try:
-        captures = re.compile(pattern).groups
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"'{pattern}' is not a regular expression: {error}") from None
+        captures = compile_pattern(pattern).groups
+    except InputError as error:
+        raise ValueError(str(error)) from None
     if not captures:
         raise ValueError(rf"'{pattern}' captures nothing; put the condition's name in brackets: '(.+)_\d+$'")
     return pattern

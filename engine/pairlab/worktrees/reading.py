@@ -66,6 +66,8 @@ class RepositoryReader:
             self._state_folders = self._repository.state_folders()
             self._survey = self._repository.survey()
         survey = self._survey
+        if len(survey.checkouts) > len(_NAMES):
+            raise HarnessError(f"at most {len(_NAMES)} worktrees can be followed; remove some")
         trunk = ev.Trunk(
             branch=survey.trunk_branch, commit=survey.trunk, tree=self.history.tree_of(survey.trunk)
         )
@@ -116,8 +118,6 @@ class RepositoryReader:
         """A worktree that comes back has its old seat. The names of others are reused once all are taken."""
         if path not in self._seats:
             free = [name for name in _NAMES if name not in self.state.present]
-            if not free:
-                raise HarnessError(f"at most {len(_NAMES)} worktrees can be followed")
             name = min(free, key=lambda name: name in self.state.seats)
             self._seats = {other: seat for other, seat in self._seats.items() if seat != name} | {path: name}
         return self._seats[path]
