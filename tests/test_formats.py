@@ -198,9 +198,11 @@ def test_an_experiment_and_a_study_that_steer_and_repair_are_read():
     assert (options.approve, options.break_on) == (("edits", "submit"), ("conflict",))
     assert (options.reveal, options.repair[0]) == (("diff", "forecast"), "auto")
     assert (options.repair_steps, options.repair_minutes) == (5, 2.5)
-    assert [line.call.tool for line in watched.arm.supervisor.script] == ["say", "wait", "deny"]
-    assert [line.call.tool for line in watched.arm.repairer.script] == ["write", "submit"]
-    write, wait, _ = watched.arm.seats[0].script
+    assert (watched.arm.supervisor.label, watched.arm.repairer.label) == (
+        "supervisor.jsonl",
+        "repairer.jsonl",
+    )
+    write, wait, _ = read_script(STEERED / "script.jsonl")
     assert (write.if_denied.call.args["path"], wait.for_teammate) == ("NOTES.md", True)
     study = load_study(STEERED / "study.toml").file
     [setting] = study.settings.values()
