@@ -12,7 +12,7 @@ import logging
 import os
 import threading
 import warnings
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from typing import Any, Generic, TypeVar
 
 from pairlab.llm.litellm_internals import keep_error_finish_reasons
@@ -46,13 +46,25 @@ def _import() -> Any:
     warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
     # It drops a request that is cancelled just as it starts, and Python would say so over the screen.
     warnings.filterwarnings("ignore", message=r"coroutine '\w+(Completion|Handler)\.\w+' was never awaited")
-    litellm: Any = importlib.import_module("litellm")
+    with _without_collection():
+        litellm: Any = importlib.import_module("litellm")
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True
     keep_error_finish_reasons(litellm)
-    # Its objects last for good, and each full collection would stop every session to walk them.
-    gc.freeze()
     return litellm
+
+
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """litellm's objects last for good. Walking them would slow its import, and later stop every session."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+        gc.freeze()
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @functools.cache
