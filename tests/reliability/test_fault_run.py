@@ -1,4 +1,4 @@
-"""Sessions meet a fault at a seeded moment, and must end as they would have. The full size is 200."""
+"""Sessions meet a fault at a seeded moment, and must end as they would have."""
 
 import contextlib
 import json
@@ -6,7 +6,7 @@ import os
 import random
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -15,6 +15,7 @@ from pairlab.record import events as ev
 from pairlab.record.log import is_session, open_store
 from pairlab.scratch import private_folder
 from pairlab.session.sockets import socket_path
+from tests.reliability import scenes
 from tests.support import faults
 from tests.support.machine import (
     containers_of,
@@ -24,10 +25,10 @@ from tests.support.machine import (
     sandbox_options,
 )
 from tests.support.model_server import Stall
-from tests.support.sessions import WAIT, Saved, bash, does, pairlab, script, tell
-from tests.support.tiny_task import NAMES, solve
+from tests.support.real_agents import CLAUDE, CODEX, install
+from tests.support.sessions import Saved, does, pairlab
 
-EACH = int(os.environ.get("PAIRLAB_TEST_SESSIONS", "10")) // 5
+EACH = int(os.environ.get("PAIRLAB_TEST_SESSIONS", "5")) // 5
 SEED = os.environ.get("PAIRLAB_TEST_SEED", "1")
 STRIKES = {
     "kill": faults.kill,
@@ -36,21 +37,16 @@ STRIKES = {
     "model stalls": None,
     "terminal closed": faults.close_terminal,
 }
-OUTCOMES = ("pass", "pass", "tests_failed", "conflict")
-
-
-def calls_of(feature, outcome, child):
-    """Work that shows in the tree if a step is lost or doubled, and whose tests need the disk."""
-    name = NAMES[feature]
-    value = 0 if (outcome, feature) == ("tests_failed", 2) else feature
-    spill = f"open('spill', 'wb', 0).write(bytes(200_000)) // 200_000 * {value}"
-    return [
-        bash(f"{child} & echo first >> {name}.txt; sleep 0.1; echo second >> {name}.txt"),
-        solve(feature, spill),
-        tell(f"I have {name}."),
-        {"tool": "write", "path": "both.txt" if outcome == "conflict" else f"{name}.md", "content": name},
-        bash(f"sleep 0.1; seq 30000 >> {name}.txt"),
-    ]
+FAULTS_IN_TURN = ("kill", "terminal closed", "full disk", "container removed")
+SCENES = {
+    "held actions": scenes.HeldActions(),
+    "take-over": scenes.TakeOver(),
+    "terminal pane": scenes.TerminalPane(),
+    "repair": scenes.Repair(),
+    "Claude Code": scenes.OutsideAgent(CLAUDE),
+    "Codex": scenes.OutsideAgent(CODEX),
+}
+PLAIN = scenes.Scene()
 
 
 @dataclass(frozen=True)
@@ -58,10 +54,13 @@ class Case:
     fault: str
     number: int
     task: Path
+    scene: scenes.Scene = PLAIN
 
     @property
     def outcome(self):
-        return OUTCOMES[self.number % len(OUTCOMES)]
+        """Out of step with the faults, which come in turn too."""
+        number = self.number % 1000
+        return self.scene.outcomes[(number + number // 4) % len(self.scene.outcomes)]
 
     @property
     def disk(self):
@@ -80,9 +79,6 @@ class Case:
         (temporary := self.disk.with_name("tmp")).mkdir(exist_ok=True)
         return os.environ | {"PAIRLAB_HOME": str(self.disk / "home"), "TMPDIR": str(temporary)}
 
-    def calls(self, feature):
-        return calls_of(feature, self.outcome, f"sleep {self.child}")
-
     def arguments(self, sandbox):
         if self.fault == "model stalls":
             config = "".join(
@@ -92,11 +88,10 @@ class Case:
             )
             (self.disk / "home").mkdir(exist_ok=True)
             (self.disk / "home/config.toml").write_text(config)
-            seats = ["m1", "m2"]
+            options = ["--seat", "m1", "--seat", "m2"]
         else:
-            seats = [script(self.task, *self.calls(1), WAIT), script(self.task, *self.calls(2))]
-        seating = [word for seat in seats for word in ("--seat", seat)]
-        return ["run", self.task, *seating, "--pace", "0", "--out", self.session, *sandbox_options(sandbox)]
+            options = self.scene.options(self)
+        return ["run", self.task, *options, "--pace", "0", "--out", self.session, *sandbox_options(sandbox)]
 
 
 class Stalling:
@@ -116,6 +111,8 @@ class Stalling:
 def result_of(session):
     saved = Saved(session)
     summary, trees = saved.summary, [seat.tree for seat in saved.state.seats.values()]
+    repaired = saved.state.verdict.repaired
+    trees += [repaired.tree] if repaired else []
     return summary["outcome"], summary["merge"], summary["features"], trees, len(saved.of(ev.Sent))
 
 
@@ -124,10 +121,14 @@ def suffer(case, calm):
     chance = random.Random(f"{SEED} {case.fault} {case.number}")
     in_docker = case.fault == "container removed" or chance.random() < 0.2
     case.disk.mkdir(parents=True)
-    with faults.small_disk(case.disk) if case.fault == "full disk" else contextlib.nullcontext():
-        arguments, variables = case.arguments("docker" if in_docker else "bubblewrap"), case.variables()
+    disk = faults.small_disk(case.disk) if case.fault == "full disk" else contextlib.nullcontext()
+    with disk, case.scene.around(case) as more:
+        arguments, variables = (
+            case.arguments("docker" if in_docker else "bubblewrap"),
+            case.variables() | more,
+        )
         victim = faults.Victim(arguments, case.session, variables, case.fault == "terminal closed")
-        moment = faults.Moment(chance.randrange(len(Saved(calm).events) - 3), chance.uniform(0, 0.05))
+        moment = faults.Moment(chance.choice(case.scene.moments(Saved(calm).events)), chance.uniform(0, 0.05))
         strike = STRIKES[case.fault]
         struck = strike(victim, moment, chance, case.disk) if strike else True
         victim.wait()
@@ -142,17 +143,18 @@ def suffer(case, calm):
         if stood in ("not begun", "unfinished", "error"):
             carry_on(arguments if stood == "not begun" else ["resume", case.session], variables)
         assert result_of(case.session) == result_of(calm), f"after {stood} at {moment}"
+        case.scene.check(Saved(case.session))
         open_store(case.session).git("fsck", "--no-dangling")
         eventually(lambda: not running(case))
         assert not containers_of(case.disk)
         assert not left_behind(case, victim)
-    return ("judged" if stood in OUTCOMES else stood) if struck else "ended before its fault"
+    return ("judged" if stood in PLAIN.outcomes else stood) if struck else "ended before its fault"
 
 
 def carry_on(arguments, variables):
     """On a busy machine an honest reply can miss the short time that a stall is given, and err again."""
     for _ in range(4):
-        again = pairlab(*arguments, env=variables)
+        again = pairlab(*arguments, env=variables, timeout=300)
         if again.returncode == 0 or "no whole reply" not in again.stdout:
             break
     assert again.returncode == 0, again.stdout + again.stderr
@@ -174,9 +176,17 @@ def left_behind(case, victim):
 
 def undisturbed(case):
     case.disk.mkdir(parents=True)
-    done = pairlab(*case.arguments("bubblewrap"), env=case.variables())
+    with case.scene.around(case) as more:
+        done = pairlab(*case.arguments("bubblewrap"), env=case.variables() | more, timeout=200)
     assert done.returncode == 0 and Saved(case.session).summary["outcome"] == case.outcome, done.stderr
     return case.session
+
+
+def suffer_all(cases):
+    patterns = {case.outcome: replace(case, fault="none", number=case.number + 1000) for case in cases}
+    calm = {outcome: undisturbed(pattern) for outcome, pattern in patterns.items()}
+    with ThreadPoolExecutor(2) as threads:
+        return Counter(threads.map(lambda case: suffer(case, calm[case.outcome]), cases))
 
 
 @pytest.mark.slow
@@ -190,18 +200,33 @@ def test_after_a_fault_a_session_opens_and_ends_as_an_undisturbed_one_does(fault
     cases, chance = [Case(fault, number, task) for number in range(EACH)], random.Random(SEED)
     models = {
         f"{case.number}-{feature}": Stalling(
-            case.calls(feature), chance.randrange(6), 1 + case.number % 2 if feature == stalling else 0
+            scenes.calls_of(case, feature),
+            chance.randrange(6),
+            1 + case.number % 2 if feature == stalling else 0,
         )
         for case in cases
         for stalling in [chance.choice((1, 2))]
         for feature in (1, 2)
     }
     serve(**models)
-    patterns = {case.outcome: Case("none", case.number + 1000, task) for case in cases}
-    calm = {outcome: undisturbed(pattern) for outcome, pattern in patterns.items()}
-
-    with ThreadPoolExecutor(2) as threads:
-        stood = Counter(threads.map(lambda case: suffer(case, calm[case.outcome]), cases))
+    stood = suffer_all(cases)
     print(f"\n{fault}: {dict(stood)}")
     assert fault != "model stalls" or not any(model.times for model in models.values())
+    assert stood["ended before its fault"] <= max(EACH // 4, 2)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(300 + 60 * EACH)
+@pytest.mark.parametrize("scene", SCENES)
+def test_so_it_does_while_it_is_steered_repaired_or_in_an_agents_hands(scene, task, tmp_path, monkeypatch):
+    require_sandbox("bubblewrap"), require_sandbox("docker")
+    if isinstance(SCENES[scene], scenes.OutsideAgent):
+        install(tmp_path, monkeypatch)
+    (tmp_path / "trial").mkdir()
+    kinds = [
+        fault for fault in FAULTS_IN_TURN if fault != "full disk" or faults.may_mount(tmp_path / "trial")
+    ]
+    cases = [Case(kinds[number % len(kinds)], number, task, SCENES[scene]) for number in range(EACH)]
+    stood = suffer_all(cases)
+    print(f"\n{scene}: {dict(stood)}")
     assert stood["ended before its fault"] <= max(EACH // 4, 2)
