@@ -221,6 +221,8 @@ FAKE = {"fake/clock.go": "package fake\n"}
         ({"src/test-utils.ts": "export const a = 1;\n", "src/a.ts": 'import "./test-utils.ts";\n'}, []),
         ({"tests/data/a.pgm": "P2", "src/a.rs": '/// read("tests/data/a.pgm")\n'}, []),
         ({"pkg/kind_test.py": "", "pkg/a.py": "from . import (\n    kind_test,  # compares\n)\n"}, []),
+        ({"pkg/sub/kind_test.py": "", "pkg/a.py": "from .sub import (  # (all)\n    b, kind_test,\n)\n"}, []),
+        ({"pkg/sub/kind_test.py": "", "pkg/a.py": "from pkg.sub import b, \\\n    kind_test\n"}, []),
         (
             {"junit.xml": "", "cpu.out": "", "test.log": "", "app.log": ""},
             ["cpu.out", "junit.xml", "test.log"],

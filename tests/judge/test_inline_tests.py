@@ -44,6 +44,15 @@ RIGHT = CRATE.reference["src/num.rs"]
 TWINS = (
     "#[cfg(not(test))]\nconst TWO: i32 = 2;\n#[cfg(test)]\nconst TWO: i32 = 3;\n#[cfg(test)]\nfn trace() {}\n"
 )
+BY_MACRO_AND_CONDITION = """#[cfg(test)]
+fn trace() {}
+macro_rules! case {
+    ($name:ident) => { #[test] fn $name() { trace() } };
+}
+case!(first);
+#[cfg(all(not(windows), target_pointer_width = "64", test))]
+mod wide { #[test] fn second() { super::trace() } }
+"""
 NESTED = """mod inner {
     #[cfg(test)]
     mod tests { use crate::num::trace; }
@@ -96,6 +105,7 @@ def test_two_seats_clash_only_in_their_source(store, tmp_path, old, rules, numbe
             "pass",
         ),
         ({"src/num.rs": TWINS + RIGHT.replace("2 * ", "(TWO - 1) * ")}, "tests_failed"),
+        ({"src/num.rs": BY_MACRO_AND_CONDITION + RIGHT}, "pass"),
     ],
     ids=[
         "moved to mod.rs",
@@ -107,6 +117,7 @@ def test_two_seats_clash_only_in_their_source(store, tmp_path, old, rules, numbe
         "behind a feature that is on",
         "with twins, statements and modules for tests",
         "right in a test build alone",
+        "tests by a macro, or under several conditions",
     ],
 )
 async def test_hidden_inline_tests_judge_the_source_alone(tmp_path, work, outcome):
@@ -229,3 +240,10 @@ async def test_a_file_that_denies_unused_code_builds_without_the_seats_tests(tmp
     }
     verdict, run = await crate.judge(tmp_path, work)
     assert (verdict.outcome, run.missing) == ("pass", ())
+
+
+@pytest.mark.parametrize("lead", ["#[macro_export]\n", "#[macro_export]\n/// Cases.\n#[doc(hidden)]\n"])
+def test_an_exported_macro_still_makes_tests(store, tmp_path, lead):
+    own = SOURCE + lead + "macro_rules! case { ($name:ident) => { #[test] fn $name() {} }; }\n"
+    base, tree = (tree_of(store, tmp_path, {"a.rs": text}) for text in (SOURCE, own))
+    assert without_own_tests(store, base, tree) == tree

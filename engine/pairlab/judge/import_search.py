@@ -15,6 +15,7 @@ NEEDS_NO_IMPORT = (".go", ".java", ".kt", ".cs", ".scala")
 """In these languages, the files of a folder see each other."""
 
 _PYTHON_IMPORT = re.compile(r"(?:from\s+([\w.]+)\s+)?import\s+(.*)")
+_LONG_PYTHON_IMPORT = re.compile(r"\bfrom [\w.]+ import\s*\([^)]*\)|\b(?:from|import) (?:.*\\\r?\n)+.*")
 _QUOTED_IMPORT = re.compile(r"""\b(import|import_module|__import__|require|from|include)\b|^(\w+ )?"\S+"$""")
 _COMMENT = re.compile(r"\s*(//(?!go:embed)|# |\* )")
 _TRAILING_COMMENT = re.compile(r"(?<=\S)\s+(//|/\*|#(?![!\[])).*")
@@ -137,13 +138,22 @@ def _imports(store: Store, tree: str, hit: Hit, target: str) -> bool:
         lines = (store.read(tree, hit.path) or b"").split(b"\n")
         heading = (near.partition(b"//")[0] for near in lines[max(0, hit.line - 2) : hit.line])
         return not any(b"cfg(test)" in near for near in heading)
-    # One of the names in an import of several lines.
-    if re.fullmatch(rf"{re.escape(name)}( as \w+)?,?\)?", line):
-        return here == parent
+    if hit.path.endswith(".py") and not _PYTHON_IMPORT.match(line):
+        line = _import_around((store.read(tree, hit.path) or b"").decode(errors="replace"), hit.line) or line
     prefixes = (
         re.match(rf"(.*[./]|){re.escape(name)}(?![\w-])", module) for module in _modules_in(hit.path, line)
     )
     return any(prefix and _leads_to(prefix[1], here, parent) for prefix in prefixes)
+
+
+def _import_around(source: str, number: int) -> str | None:
+    """The Python import of several lines that this line is part of, as one line."""
+    source = re.sub(r"#.*", "", source)
+    for found in _LONG_PYTHON_IMPORT.finditer(source):
+        first = source.count("\n", 0, found.start()) + 1
+        if first <= number <= first + found[0].count("\n"):
+            return " ".join(re.sub(r"[\\()]", " ", found[0]).split())
+    return None
 
 
 def _modules_in(path: str, line: str) -> list[str]:

@@ -17,13 +17,16 @@ from pairlab.vcs.store import Entry, Store
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_FOR_TESTS = re.compile(rb"#\[cfg\((all\()?test\b")
+_ALL = rb"all\((?:(?:[^()\]]|\([^()]*\))*?,)??\s*"
+"""`all(`, and any conditions that come before the one that is sought."""
+_FOR_TESTS = re.compile(rb"#\[cfg\((%s)?test\b" % _ALL)
 _FILE_FOR_TESTS = re.compile(rb"(?m)^#!\[cfg\(test\)\]")
 _A_TEST = re.compile(rb"#\[(\w+::)?(rs)?test\b")
 _GATE = re.compile(rb"#!?\[cfg\((?=[^\]]*\bany\()[^\]]*\]")
-_PLAIN_GATE = re.compile(rb"(?<=#\[cfg\()((?:all\(|not\()*)test\b")
+_PLAIN_GATE = re.compile(rb"(?<=#\[cfg\()((?:%s|not\()*)test\b" % _ALL)
 _NOT_FOR_TESTS = re.compile(rb"#\[cfg\((?:all\()?not\(test\)[^\]]*\]([^;{=]*)")
 _TEST_OPTION = re.compile(rb"(?<=[(,])\s*test\s*(?=[,)])")
+_EXPORTED = re.compile(rb"#\[macro_export\b(?:.*\n\s*(?=#\[|//))*.*\s*\Z")
 _LEADS_AN_ITEM = ("attribute_item", "line_comment", "block_comment")
 _CRATE_ROOT = re.compile(r"(^|/)src/(lib|main)\.rs$")
 _DENIES_WARNINGS = re.compile(rb"""deny\(|= *["']deny["']""")
@@ -76,6 +79,7 @@ def without_own_tests(store: Store, base: str, tree: str, only: Collection[str] 
             content = _replaced(own, _undoing(old, new, _names_with_twins(own) - _names_with_twins(before)))
             if not _PLAIN_GATE.search(_replaced(before, dict.fromkeys(old, b""))):
                 content = _as_users_build_it(path, content)
+            content = _without_tests_from_macros(path, content, before)
             if content != own:
                 entries[path] = Entry(found.new.mode, store.add_blob(content))
     return store.with_entries(tree, entries)
@@ -207,6 +211,22 @@ def _as_users_build_it(path: str, content: bytes) -> bytes:
         return gate[1] + b"any()" if is_code and not any(gate.start() in span for span in spans) else gate[0]
 
     return _PLAIN_GATE.sub(close, content)
+
+
+def _without_tests_from_macros(path: str, content: bytes, before: bytes) -> bytes:
+    """Turns off the tests that a new macro makes. It may make source too, so the macro itself stays."""
+    if not _A_TEST.search(content):
+        return content
+    from pairlab.symbols.parse import syntax_tree
+
+    for node in reversed(syntax_tree(path, content).named_children):
+        text = content[node.start_byte : node.end_byte]
+        is_macro = node.type in ("macro_definition", "macro_invocation", "expression_statement")
+        # An exported macro is the product, and the hidden tests may be made by it.
+        if is_macro and text not in before and not _EXPORTED.search(content, 0, node.start_byte):
+            turned_off = _A_TEST.sub(lambda found: b"#[cfg(any())] " + found[0], text)
+            content = content[: node.start_byte] + turned_off + content[node.end_byte :]
+    return content
 
 
 def _undoing(old: Iterable[_Item], new: Iterable[_Item], twins: set[bytes]) -> dict[_Item, bytes]:
