@@ -49,7 +49,7 @@ def test_help_and_the_list_of_tasks_come_three_times_as_fast(cooperbench):
     assert max(tell("--help", helping, theirs), tell("tasks list", listing, theirs)) <= 1 / 3
 
 
-def test_judging_a_pair_in_docker_is_three_times_as_fast(cooperbench, tmp_path):
+def test_judging_a_pair_in_docker_is_five_times_as_fast(cooperbench, tmp_path):
     """pairlab also tests each feature alone, so it makes four runs to the other's two."""
     require_sandbox("docker")
     name = f"bench{uuid.uuid4().hex[:8]}"
@@ -63,9 +63,7 @@ def test_judging_a_pair_in_docker_is_three_times_as_fast(cooperbench, tmp_path):
     logs = tmp_path / f"logs/run/coop/{name}_task/1/f1_f5"
     write_files(logs, files | {"result.json": json.dumps({"setting": "coop"})})
     judge = [*PAIRLAB, "judge", "ledger", "--features", "1,5", "--patch", patches[0], "--patch", patches[1]]
-    judge = command(
-        *judge, "--rules", "cooperbench-0.0.29", "--sandbox", "docker", "--image", image, "--json"
-    )
+    judge = command(*judge, "--sandbox", "docker", "--image", image, "--json")
     evaluate = command(cooperbench, "eval", "-n", "run", "--backend", "docker", "--force", cwd=tmp_path)
     command("docker", "build", "--network", "none", "-t", image, task)()
     try:
@@ -74,4 +72,4 @@ def test_judging_a_pair_in_docker_is_three_times_as_fast(cooperbench, tmp_path):
     finally:
         subprocess.run(["docker", "rmi", image], capture_output=True)
     assert json.loads((logs / "eval.json").read_text())["both_passed"]
-    assert tell("judging in Docker", ours, theirs) <= 1 / 3
+    assert tell("judging in Docker, with required tests", ours, theirs) <= 0.2

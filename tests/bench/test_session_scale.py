@@ -19,6 +19,7 @@ from tests.support import model_server
 from tests.support.growth import cost_of, cpu_seconds, megabytes_in, peak_megabytes, seconds_of_both
 from tests.support.sessions import bash, does, run, tell
 from tests.support.timing import tell as report
+from tests.support.tiny_task import solve, write_files
 
 pytestmark = [pytest.mark.bench, pytest.mark.timeout(900), pytest.mark.usefixtures("tests_always_pass")]
 
@@ -89,3 +90,11 @@ async def test_memory_to_run(kind, play, monkeypatch):
     assert (
         report(f"a session of {LONG} edits against {USUAL} ({kind}), memory to run", long, usual, "MB") <= 11
     )
+
+
+async def test_a_session_of_a_large_repository_has_few_files(task):
+    write_files(task, {f"repo/many/{number // 20}/{number}.txt": str(number) for number in range(20_000)})
+    saved = await run(task, [solve(1)], [solve(2)])
+    count = sum(path.is_file() for path in saved.folder.rglob("*"))
+    print(f"\na session of a repository of 20,000 files has {count} files")
+    assert saved.summary["outcome"] == "pass" and count < 200
