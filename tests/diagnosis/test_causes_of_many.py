@@ -112,7 +112,7 @@ def test_the_report_gives_causes_and_metrics_with_the_sessions_that_could_be_che
 
 
 def test_a_slow_search_for_causes_says_how_far_it_is(shelf, monkeypatch):
-    monkeypatch.setattr("pairlab.reports.selection.PROGRESS_SECONDS", -1)
+    monkeypatch.setattr("pairlab.text.progress.PROGRESS_SECONDS", -1)
     told = []
     causes.build(ReportInput(load_corpus([shelf]), tell=told.append))
     assert [line.partition(" sessions")[0] for line in told] == [

@@ -18,6 +18,7 @@ from pairlab.data import Count, Data, UserInput, validate
 from pairlab.errors import InputError
 from pairlab.files import check_format, read_toml, typed_path
 from pairlab.record.experiment import RETRIED_NAME
+from pairlab.text.progress import occasionally
 
 FORMAT = 1
 MOST_CODES = 30
@@ -112,10 +113,10 @@ class Codebook(UserInput):
 
 def _listings(root: Path, tell: Callable[[str], None]) -> list[Listing]:
     listings: list[Listing] = []
-    for number, batch in enumerate(Library(root).batches(), start=1):
+    tell = occasionally(tell)
+    for batch in Library(root).batches():
         listings += batch
-        if number % 15 == 0:
-            tell(f"Reading sessions: {len(listings):,} so far")
+        tell(f"Reading sessions: {len(listings):,} so far")
     return listings
 
 

@@ -6,7 +6,6 @@ import functools
 import inspect
 import os
 import shlex
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -22,9 +21,9 @@ from pairlab.reports.conditions import group
 from pairlab.reports.corpus import Corpus, Session, judge_command, verdict_under, with_scoring
 from pairlab.reports.facts import WITH_REPAIR, Facts, VerdictFacts, read_facts
 from pairlab.reports.participants import is_practice, participants
+from pairlab.text.progress import occasionally
 
 _ONLY_WATCHED = "sessions of `pairlab worktrees`"
-PROGRESS_SECONDS = 2.0
 
 
 def load_corpus(
@@ -110,12 +109,10 @@ def _read_folder(root: Path, tell: Callable[[str], None]) -> dict[Path, Facts | 
     sessions = sessions_under(root)
     cache.prune(sessions)
     read: dict[Path, Facts | str] = {}
-    last_told = time.monotonic()
+    tell = occasionally(tell)
     try:
         for folder, found in sessions.items():
-            if time.monotonic() - last_told > PROGRESS_SECONDS:
-                tell(f"Reading {root}: {len(read):,} of {len(sessions):,} sessions")
-                last_told = time.monotonic()
+            tell(f"Reading {root}: {len(read):,} of {len(sessions):,} sessions")
             read[Path(folder)] = found if isinstance(found, str) else _cached_facts(cache, folder, found)
     finally:
         # What was read before an interruption is cached too.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -15,8 +14,8 @@ from pairlab.record.log import is_running
 from pairlab.record.settings import OWN_TESTS_RULES
 from pairlab.reports.conditions import condition_named, run_of
 from pairlab.reports.corpus import Corpus, Session, Work
-from pairlab.reports.load import PROGRESS_SECONDS
 from pairlab.reports.settings import ReportSettings
+from pairlab.text.progress import occasionally
 from pairlab.text.wording import listed
 
 Tell = Callable[[str], None]
@@ -74,13 +73,10 @@ def session_filter(corpus: Corpus, terms: Sequence[str], tell: Tell) -> Callable
 
 def read_digests(digests: Digests, folders: Sequence[str], tell: Tell) -> dict[str, Digest]:
     read: dict[str, Digest] = {}
-    told = time.monotonic()
+    tell = occasionally(tell)
     try:
         for folder in folders:
-            if time.monotonic() - told > PROGRESS_SECONDS:
-                done = f"{len(read):,} of {len(folders):,} sessions"
-                tell(f"Finding causes: {done}. The next report reuses them.")
-                told = time.monotonic()
+            tell(f"Finding causes: {len(read):,} of {len(folders):,} sessions. The next report reuses them.")
             read[folder] = digests.read(folder)
     finally:
         digests.save()

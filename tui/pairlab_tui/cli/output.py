@@ -7,15 +7,12 @@ import json
 import os
 import shutil
 import sys
-import time
-from collections.abc import Callable
 from typing import TextIO
 
 from pairlab.text.clean import clean
 
 INTERRUPTED = 130
 """The exit code after Ctrl+C, and after a batch is stopped from its screen, so that `&&` goes no further."""
-PROGRESS_SECONDS = 2.0
 
 
 def text_width() -> int:
@@ -44,19 +41,6 @@ def progress(text: str, stream: TextIO | None = None) -> None:
     """Write errors are ignored, so that a run goes on after its terminal or pipe has closed."""
     with contextlib.suppress(OSError):
         _print(text, stream or sys.stderr)
-
-
-def occasional_progress() -> Callable[[str], None]:
-    """A `progress` that drops lines, to print at most one in each `PROGRESS_SECONDS`."""
-    last = time.monotonic()
-
-    def tell(text: str) -> None:
-        nonlocal last
-        if time.monotonic() - last > PROGRESS_SECONDS:
-            progress(text)
-            last = time.monotonic()
-
-    return tell
 
 
 def complain(text: str) -> None:

@@ -18,9 +18,10 @@ from pairlab.diagnosis.cache import Digests
 from pairlab.errors import InputError
 from pairlab.files import typed_path
 from pairlab.text.clean import clean_line, squeeze
+from pairlab.text.progress import occasionally
 from pairlab.text.wording import count, percent
 from pairlab_tui.cli import options
-from pairlab_tui.cli.output import has_terminal, occasional_progress, progress, say, say_json
+from pairlab_tui.cli.output import has_terminal, progress, say, say_json
 from pairlab_tui.cli.session_names import refuse_an_experiments_name
 from pairlab_tui.cli.sessions import diagnose_each
 from pairlab_tui.cli.text_table import table
@@ -91,7 +92,7 @@ def _browse(library: Library, terms: Sequence[str]) -> None:
 
 
 def _list(library: Library) -> list[Listing]:
-    tell, listings = occasional_progress(), []
+    tell, listings = occasionally(progress), []
     try:
         for batch in library.batches():
             listings += batch
@@ -109,7 +110,7 @@ def _refuse_an_empty(root: Path) -> None:
 
 
 def _search_each(asked: Search, listings: Sequence[Listing]) -> Iterator[Found]:
-    tell = occasional_progress()
+    tell = occasionally(progress)
     for done, listing in enumerate(listings):
         tell(f"Searched {done:,} of {len(listings):,} sessions.")
         try:

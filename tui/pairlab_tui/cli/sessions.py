@@ -13,8 +13,9 @@ from pairlab.catalog.listing import Listing
 from pairlab.catalog.query import SortOrder, parse_filter, to_diagnose
 from pairlab.diagnosis.cache import Digests
 from pairlab.text.clean import clean_line, squeeze
+from pairlab.text.progress import occasionally
 from pairlab_tui.cli import completion, options
-from pairlab_tui.cli.output import has_terminal, occasional_progress, progress, say, say_json
+from pairlab_tui.cli.output import has_terminal, progress, say, say_json
 from pairlab_tui.cli.text_table import table
 from pairlab_tui.listing_text import cost_words, date_words, origin_words
 
@@ -118,7 +119,7 @@ def sessions(
 
 
 def diagnose_each(digests: Digests, listings: list[Listing]) -> None:
-    tell = occasional_progress()
+    tell = occasionally(progress)
     try:
         for done, listing in enumerate(listings):
             tell(f"Diagnosed {done:,} of {len(listings):,} sessions.")

@@ -19,10 +19,11 @@ from typer import Argument, Option
 from pairlab.errors import InputError
 from pairlab.files import read_text, typed_path
 from pairlab.text.clean import squeeze
+from pairlab.text.progress import occasionally
 from pairlab.text.wording import count
 from pairlab_tui.cli import options
 from pairlab_tui.cli.help import Command, Group
-from pairlab_tui.cli.output import has_terminal, occasional_progress, progress, say, say_json
+from pairlab_tui.cli.output import has_terminal, progress, say, say_json
 from pairlab_tui.cli.signals import run_until_signalled
 
 if TYPE_CHECKING:
@@ -151,7 +152,7 @@ def export(
     if not out.strip():
         raise InputError("--out is empty; give it a folder")
     listed = [*(remove or ()), *(read_text(typed_path(remove_from)).split("\n") if remove_from else ())]
-    done = export_study(find_study(file), Path(out), listed, occasional_progress())
+    done = export_study(find_study(file), Path(out), listed, occasionally(progress))
     for note in done.notes:
         progress(f"Note: {note}")
     parts = {"public": done.public, "private": done.private}

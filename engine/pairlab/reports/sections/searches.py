@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -10,10 +9,10 @@ from pairlab.catalog.query import find_now, search_of, split_negation
 from pairlab.reports import ConditionSessions, Session
 from pairlab.reports.comparisons import ReportInput
 from pairlab.reports.document import Block, Note, Row, Section, Table
-from pairlab.reports.load import PROGRESS_SECONDS
 from pairlab.reports.numbers import UNKNOWN, fraction, rate_fields
 from pairlab.reports.selection import listing_of, session_filter
 from pairlab.stats.rates import Rate
+from pairlab.text.progress import occasionally
 from pairlab.text.wording import count, percent
 
 _AMONG: dict[str, tuple[str, Callable[[Session], bool]]] = {
@@ -61,11 +60,9 @@ def _look_for(term: str, subject: ReportInput) -> dict[Path, bool | None]:
         holds = session_filter(subject.corpus, [term], subject.tell)
         return {session.folder: holds(session) for session in sessions}
     found: dict[Path, bool | None] = {}
-    told = time.monotonic()
+    tell = occasionally(subject.tell)
     for session in sessions:
-        if time.monotonic() - told > PROGRESS_SECONDS:
-            subject.tell(f"Searching: {len(found):,} of {len(sessions):,} sessions")
-            told = time.monotonic()
+        tell(f"Searching: {len(found):,} of {len(sessions):,} sessions")
         matches = find_now(search, listing_of(session))
         found[session.folder] = None if matches is None else bool(matches) != is_negated
     return found
