@@ -13,12 +13,14 @@ from pairlab.delegation.heat_maps import MOST_ROWS, payoff_blocks
 from pairlab.delegation.numbers import difference, in_units, payoff, unitless
 from pairlab.delegation.selection import ENOUGH_SESSIONS, FEWEST_CLUSTERS, GameSessions
 from pairlab.reports.document import Bar, Bars, Block, Note, Section, Table
-from pairlab.reports.numbers import UNKNOWN, p_value
+from pairlab.reports.numbers import (
+    FEW_TASKS,
+    UNKNOWN,
+    p_value,
+)
 from pairlab.stats.bootstrap import Floats
 from pairlab.stats.games import Game, highest
 from pairlab.text.wording import count, listed
-
-FEW_TASKS = 10
 
 LOPSIDED = 10
 """One magnitude is this many times all the others together."""

@@ -49,9 +49,13 @@ def why_not_compared(one: ConditionSessions, other: ConditionSessions) -> str | 
         return "kinds of seat"
     if one.is_adaptive != other.is_adaptive:
         return "way of choosing seats"
+    return None if has_same_rules(one, other) else "rules"
+
+
+def has_same_rules(one: ConditionSessions, other: ConditionSessions) -> bool:
     if one.is_solo or other.is_solo:
-        return None if solo_family(one.rules) == solo_family(other.rules) else "rules"
-    return None if one.rules == other.rules else "rules"
+        return solo_family(one.rules) == solo_family(other.rules)
+    return one.rules == other.rules
 
 
 def _adds_a_supervisor(one: ConditionSessions, other: ConditionSessions) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +21,12 @@ class Estimate:
     """Its upper end is infinite where there is no upper bound."""
     undefined_draws: int = 0
     """Draws that had no value, such as a ratio over 0. Each counts as above any bound."""
+
+
+def numbered(labels: Sequence[Hashable]) -> NDArray[np.int64]:
+    """Each label as a number from 0, in the order in which they first come."""
+    numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
+    return np.array([numbers[label] for label in labels], dtype=np.int64)
 
 
 def cluster_bootstrap(sums: ArrayLike, statistic: Callable[[Floats], Floats], draws: int = DRAWS) -> Estimate:

@@ -71,7 +71,11 @@ def rate_difference(first: Rate, second: Rate) -> tuple[float, Interval] | None:
     """The first less the second, for independent trials, with Newcombe's interval from their own two."""
     if first.value is None or second.value is None or not (first.interval and second.interval):
         return None
-    difference = first.value - second.value
-    below = math.hypot(first.value - first.interval[0], second.interval[1] - second.value)
-    above = math.hypot(first.interval[1] - first.value, second.value - second.interval[0])
-    return difference, (difference - below, difference + above)
+    return first.value - second.value, newcombe(first.value, first.interval, second.value, second.interval)
+
+
+def newcombe(first: float, first_interval: Interval, second: float, second_interval: Interval) -> Interval:
+    """Of the first rate less the second. It keeps the uncertainty of both."""
+    below = math.hypot(first - first_interval[0], second_interval[1] - second)
+    above = math.hypot(first_interval[1] - first, second - second_interval[0])
+    return first - second - below, first - second + above

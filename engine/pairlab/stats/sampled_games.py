@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from pairlab.stats.bootstrap import Floats
+from pairlab.stats.bootstrap import Floats, numbered
 from pairlab.stats.games import Game, alignment, divide, highest, standardise
 from pairlab.stats.paired import SEED
 
@@ -67,8 +67,8 @@ class Sample:
 
     def __init__(self, shape: tuple[int, ...], observations: Sequence[Observation]) -> None:
         self._shape, self._players, self._profiles = shape, len(shape), math.prod(shape)
-        self._blocks = _numbered([seen.block for seen in observations])
-        clusters = _numbered([seen.cluster for seen in observations])
+        self._blocks = numbered([seen.block for seen in observations])
+        clusters = numbered([seen.cluster for seen in observations])
         self.clusters = int(clusters.max()) + 1
         self._results = np.array([(seen.agents, seen.principals) for seen in observations], dtype=float)
         self._credit = self._credits(observations)
@@ -169,11 +169,6 @@ class Sample:
         agents, principals = standardise(game.agents)[0], standardise(game.principals)[0]
         overall = (agents.sum(axis=1), principals.sum(axis=1), standardise(game.welfare)[0])
         return np.column_stack([agents, principals, *overall])
-
-
-def _numbered(labels: Sequence[Hashable]) -> NDArray[np.intp]:
-    numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
-    return np.array([numbers[label] for label in labels], dtype=np.intp)
 
 
 def _is_whole(tables: Floats) -> NDArray[np.bool_]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +11,8 @@ import numpy as np
 from pairlab.reports.corpus import Work
 from pairlab.reports.document import Line, Note, Point, Stacks, Table
 from pairlab.reports.numbers import amount, p_value
-from pairlab.stats.bandit import Ints
-from pairlab.stats.bootstrap import Floats
+from pairlab.stats.bandit import GREEDY, UNIFORM, Ints, Policy
+from pairlab.stats.bootstrap import Floats, numbered
 from pairlab.stats.diversity import POLARISED, Diversity, Habits
 from pairlab.text.wording import listed
 
@@ -28,6 +28,11 @@ SCRIPTED = Note(
     " plumbing, and say nothing about models.",
     "warning",
 )
+
+
+def compared_policies(alpha: float) -> dict[str, Policy]:
+    """The selector and its baselines."""
+    return {SELECTOR: Policy(alpha), "greedy": GREEDY, "uniform": UNIFORM}
 
 
 def curve(label: str, totals: Floats) -> Line:
@@ -96,11 +101,6 @@ class Advice:
 
     def fields(self) -> dict[str, str]:
         return {"action": self.action, "recommendation": self.sentence}
-
-
-def numbered(values: Sequence[Hashable]) -> Ints:
-    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
-    return np.array([places[value] for value in values], dtype=np.int64)
 
 
 def halving(works: Sequence[Work], kinds: Ints) -> Halving:

@@ -20,9 +20,16 @@ from pairlab.record import experiment as plan
 from pairlab.reports import ConditionSessions, Corpus, Session, load_corpus
 from pairlab.reports.corpus import Work
 from pairlab.reports.document import Bar, Bars, Block, Lines, Note, Section, Table
-from pairlab.reports.numbers import amount, interval_fields, rate_fields, span
-from pairlab.stats.bandit import GREEDY, UNIFORM, Ints, Policy, replay, resampled_orders, shuffled_orders
-from pairlab.stats.bootstrap import Floats
+from pairlab.reports.numbers import (
+    FEW_TASKS,
+    amount,
+    interval_fields,
+    interval_in,
+    pass_fields,
+    span,
+)
+from pairlab.stats.bandit import UNIFORM, Ints, Policy, replay, resampled_orders, shuffled_orders
+from pairlab.stats.bootstrap import Floats, numbered
 from pairlab.stats.diversity import balanced_diversity, habits
 from pairlab.stats.rates import Interval, clustered_rate
 from pairlab.teammates.choice import PoolOptions
@@ -31,12 +38,12 @@ from pairlab.teammates.figures import (
     SCRIPTED,
     SELECTOR,
     advise,
+    compared_policies,
     curve,
     diversity_fields,
     diversity_note,
     habits_table,
     halving,
-    numbered,
     picks_over_time,
 )
 from pairlab.teammates.pool import has_choice_log
@@ -49,7 +56,6 @@ ORDERS = 500
 DRAWS = 200
 ORDERS_A_DRAW = 10
 MODEL_ORDERS = 3
-FEW_TASKS = 10
 MOST_MISSING_SHOWN = 12
 _IMPOSED = ("resolver's name", "supervisor's name", "repair", "approve", "break_on", "assign", "shares")
 """Settings of the whole team. Teammates are compared only where these are the same."""
@@ -182,8 +188,7 @@ class Replay:
         self._generator = np.random.default_rng(0)
         self._orders = shuffled_orders(len(self._works), ORDERS, self._generator)
         self._draws = resampled_orders(self._tasks, DRAWS, ORDERS_A_DRAW, self._generator)
-        policies = {SELECTOR: Policy(alpha), "greedy": GREEDY, "uniform": UNIFORM}
-        self._played = {name: self._play(policy) for name, policy in policies.items()}
+        self._played = {name: self._play(policy) for name, policy in compared_policies(alpha).items()}
         self._notes: list[Note] = []
         self._chooser_cost = 0.0
 
@@ -317,8 +322,7 @@ class Replay:
                 rate = clustered_rate(
                     zip(self._tasks[own], map(bool, self._outcomes[own, place]), strict=True)
                 )
-                tally = {"judged": rate.trials, "passed": rate.hits}
-                rows.append({"type": kind, "candidate": label, **tally, **rate_fields(rate)})
+                rows.append({"type": kind, "candidate": label, **pass_fields(rate)})
                 bars.append(Bar(f"{kind}: {label}, n={rate.trials}", rate.value, rate.interval, place))
         return rows, bars
 
@@ -377,8 +381,7 @@ def _policies_table(policies: Sequence[Mapping[str, Any]], best: str) -> Table:
     def cells(row: Mapping[str, Any]) -> Iterator[str]:
         yield from (row["policy"], amount(row["success"]))
         for key in ("over_uniform", "over_best_fixed"):
-            low, high = row[f"{key}_low"], row[f"{key}_high"]
-            yield from (amount(row[key], "points"), span(None if low is None else (low, high), "points"))
+            yield from (amount(row[key], "points"), span(interval_in(row, f"{key}_"), "points"))
 
     columns = ["Policy", "Success", "Over uniform", "95% interval", "Over best fixed", "95% interval"]
     caption = f"Leads are in points. The best fixed candidate is {best}. Intervals resample whole base tasks."

@@ -13,12 +13,9 @@ from pairlab.reports.document import Block, HeatMap, Lines, Note, Section, Table
 from pairlab.reports.numbers import amount
 from pairlab.seats.bot.personas import read_chance
 from pairlab.stats.bandit import (
-    GREEDY,
     REFERENCE_BASE,
     TIE,
-    UNIFORM,
     Bools,
-    Policy,
     Simulated,
     reference_pool,
     simulate,
@@ -26,7 +23,7 @@ from pairlab.stats.bandit import (
 from pairlab.stats.bootstrap import Floats
 from pairlab.stats.diversity import habits, suffix_failure, true_diversity, wrong_lock_in
 from pairlab.teammates.choice import MOST_CANDIDATES
-from pairlab.teammates.figures import SELECTOR, curve, habits_table, picks_over_time
+from pairlab.teammates.figures import SELECTOR, compared_policies, curve, habits_table, picks_over_time
 from pairlab.text.wording import count
 
 DEFAULT_DIVERSITY = 0.2
@@ -69,8 +66,9 @@ def simulation_section(truth: Floats, *, tasks: int, runs: int, alpha: float = 1
         raise InputError(f"--tasks times --runs may be at most {MOST_ROUNDS:,}; lower one")
     labels = [f"candidate {number + 1}" for number in range(len(truth))]
     types = [f"type {number + 1}" for number in range(truth.shape[1])]
-    policies = {SELECTOR: Policy(alpha), "greedy": GREEDY, "uniform": UNIFORM}
-    played = {name: simulate(truth, policy, tasks, runs, seed) for name, policy in policies.items()}
+    played = {
+        name: simulate(truth, policy, tasks, runs, seed) for name, policy in compared_policies(alpha).items()
+    }
     found = {name: habits(own.picks, own.rewards, len(truth)) for name, own in played.items()}
     diversity, selector = true_diversity(truth), played[SELECTOR]
     rows = [_row(name, own, truth) for name, own in played.items()]

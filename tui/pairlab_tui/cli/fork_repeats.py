@@ -12,7 +12,13 @@ import typer
 from pairlab.experiments.file import DEFAULT_CONCURRENCY
 from pairlab.experiments.forks import CHANGED, UNCHANGED, RepeatedForks, RepeatOptions, repeated_forks
 from pairlab.launch.fork import ForkOptions
-from pairlab.reports.numbers import amount, fraction, interval_fields, rate_fields, span
+from pairlab.reports.numbers import (
+    amount,
+    fraction,
+    interval_fields,
+    pass_fields,
+    span,
+)
 from pairlab.text.clean import one_line, squeeze
 from pairlab.text.events import lineage
 from pairlab.text.wording import count, money
@@ -69,9 +75,7 @@ def _summarise(batch: RepeatedForks, plan: ForkOptions) -> dict[str, Any]:
 def _condition(batch: RepeatedForks, name: str) -> dict[str, Any]:
     rate, results = batch.rate(name), batch.results(name)
     return {
-        "judged": rate.trials,
-        "passed": rate.hits,
-        **rate_fields(rate),
+        **pass_fields(rate),
         "repaired": sum(result.repaired and result.is_finished and not result.steered for result in results),
         "errors": sum(result.outcome == "error" for result in results),
         "steered": sum(result.is_finished and result.steered for result in results),

@@ -13,7 +13,12 @@ from pairlab.record.rules import RULES, STRICT
 from pairlab.reports import ConditionSessions, Corpus, Session
 from pairlab.reports.comparisons import ReportInput
 from pairlab.reports.document import Bar, Bars, Block, Note, Section, Table
-from pairlab.reports.numbers import UNKNOWN, amount, fraction, rate_fields
+from pairlab.reports.numbers import (
+    UNKNOWN,
+    amount,
+    found_fields,
+    fraction,
+)
 from pairlab.reports.selection import read_digests
 from pairlab.stats.rates import Rate, clustered_rate
 from pairlab.text.wording import count, listed
@@ -30,25 +35,25 @@ def build(subject: ReportInput) -> Section | None:
         return None
     causes = [
         {**team.heading(), "cause": cause, "among": among, "sessions": len(part)}
-        | _fields(_cause_rate(part, cause))
+        | found_fields(_cause_rate(part, cause))
         for team, found in teams.items()
         for among, passed in _AMONG.items()
         for part in [_where(found, passed=passed)]
         for cause in CAUSES
     ]
     kinds = [
-        {**team.heading(), "kind": kind, "sessions": len(found), **_fields(_kind_rate(found, kind))}
+        {**team.heading(), "kind": kind, "sessions": len(found), **found_fields(_kind_rate(found, kind))}
         | {
             f"{among}_{name}": value
             for among, passed in _AMONG.items()
-            for name, value in _fields(_kind_rate(_where(found, passed=passed), kind)).items()
+            for name, value in found_fields(_kind_rate(_where(found, passed=passed), kind)).items()
             if name in ("checked", "found", "rate")
         }
         for team, found in teams.items()
         for kind in KINDS
     ]
     reasons = [
-        {**team.heading(), "why": kind, **_fields(_reason_rate(found, kind))}
+        {**team.heading(), "why": kind, **found_fields(_reason_rate(found, kind))}
         for team, found in teams.items()
         for kind in WHY_TITLES
     ]
@@ -91,10 +96,6 @@ def _kind_rate(found: Digested, kind: str) -> Rate:
         for session, digest in found
         if kind in (*digest.checked, *digest.kinds)
     )
-
-
-def _fields(rate: Rate) -> dict[str, Any]:
-    return {"checked": rate.trials, "found": rate.hits if rate.trials else None, **rate_fields(rate)}
 
 
 def _unlike_rules(teams: Teams) -> Iterator[Block]:

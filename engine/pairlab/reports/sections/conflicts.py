@@ -5,7 +5,10 @@ from __future__ import annotations
 from pairlab.reports import Session
 from pairlab.reports.comparisons import ReportInput, compare
 from pairlab.reports.document import Bar, Bars, Block, Section, Table
-from pairlab.reports.numbers import amount, fraction, rate_fields, span
+from pairlab.reports.numbers import (
+    rate_cells,
+    rate_fields,
+)
 from pairlab.reports.sections.gaps import cautions, gap_row, gap_table
 
 
@@ -17,7 +20,7 @@ def build(subject: ReportInput) -> Section:
         rescued = sum(bool(session.conflicted) and session.passed for session in team.judged)
         counts = {"merges": rate.trials, "conflicts": rate.hits, "rescued": rescued}
         rows.append({**team.heading(), **counts, **rate_fields(rate)})
-        cells.append([team.label, fraction(rate), amount(rate.value), span(rate.interval), str(rescued)])
+        cells.append([team.label, *rate_cells(rate), str(rescued)])
     blocks: list[Block] = [
         Table(
             ["Team", "Conflicts", "Rate", "95% interval", "Passed anyway"],

@@ -9,7 +9,14 @@ from pairlab.reports import ConditionSessions
 from pairlab.reports.comparisons import ReportInput, paired, why_not_compared
 from pairlab.reports.corpus import Work
 from pairlab.reports.document import Block, Line, Lines, Note, Point, Section, Table
-from pairlab.reports.numbers import amount, fraction, interval_fields, rate_fields, span
+from pairlab.reports.numbers import (
+    amount,
+    fraction,
+    interval_fields,
+    interval_in,
+    pass_fields,
+    span,
+)
 from pairlab.stats.difficulty import areas, bucket_of, difficulties, midpoint
 from pairlab.stats.rates import Rate, clustered_rate
 from pairlab.text.wording import listed
@@ -38,16 +45,15 @@ def build(subject: ReportInput) -> Section:
                 withheld[solo, team] = row["withheld"]
                 continue
             plotted.append(team)
-            interval = (row["low"], row["high"]) if row["low"] is not None else None
             both = [f"{row[key]:.3f}" for key in ("solo_auc", "team_auc")]
-            retention = [amount(row["retention"], "number"), span(interval, "number")]
+            retention = [amount(row["retention"], "number"), span(interval_in(row), "number")]
             cells.append([f"{solo.label} − {team.label}", str(row["pairs"]), *both, *retention])
         for start in range(0, len(plotted), MOST_LINES - 1):
             curves = _curves([solo, *plotted[start : start + MOST_LINES - 1]], scale)
             figures.append(_figure(f"difficulty-{len(figures) + 1}", curves, judges))
             points += [
                 {"figure": len(figures), **condition.heading(), "difficulty": midpoint(bucket)}
-                | {"judged": rate.trials, "passed": rate.hits, **rate_fields(rate)}
+                | pass_fields(rate)
                 for condition, curve in curves.items()
                 for bucket, rate in curve.items()
             ]

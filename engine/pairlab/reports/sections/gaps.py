@@ -8,12 +8,19 @@ from typing import Any
 
 from pairlab.reports.comparisons import Comparison, ReportInput, compare, why_not_compared
 from pairlab.reports.document import Bar, Bars, Block, Note, Section, Table
-from pairlab.reports.numbers import UNKNOWN, amount, interval_fields, p_value, span
+from pairlab.reports.numbers import (
+    FEW_TASKS,
+    UNKNOWN,
+    amount,
+    interval_fields,
+    interval_in,
+    p_value,
+    span,
+)
 from pairlab.stats.bootstrap import paired_ratio
 from pairlab.text.wording import count, listed
 
 TITLE = "The paired gap"
-FEW_TASKS = 10
 LARGE_SHARE = 0.25
 MOST_TOLD_IN_WORDS = 3
 
@@ -137,8 +144,8 @@ def _details(comparisons: Sequence[Comparison], rows: Sequence[dict[str, Any]]) 
     cells = []
     for found, row in zip(comparisons, rows, strict=True):
         ratio = amount(row["ratio"], "number")
-        if row["ratio_low"] is not None:
-            ratio += f" ({span((row['ratio_low'], row['ratio_high']), 'number')})"
+        if interval := interval_in(row, "ratio_"):
+            ratio += f" ({span(interval, 'number')})"
             ratio += "*" if row["ratio_undefined_draws"] else ""
         wins = f"{row['second_higher']} : {row['first_higher']}"
         cells.append([found.label, str(row["pairs"]), str(row["dropped"]), str(row["tasks"]), wins, ratio])

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from pairlab.reports import ConditionSessions
 from pairlab.reports.comparisons import ReportInput, compare
 from pairlab.reports.corpus import JUDGED
 from pairlab.reports.document import Bar, Bars, Block, Note, Section, Table
-from pairlab.reports.numbers import amount, fraction, rate_fields, span
+from pairlab.reports.numbers import (
+    pass_fields,
+    rate_cells,
+)
 from pairlab.reports.sections.gaps import gap_row, gap_table
 
 
@@ -34,11 +34,11 @@ def build(subject: ReportInput) -> Section | None:
         len(every) < 2 and all(condition.is_solo or condition.rules in every for condition in conditions)
     ):
         return None
-    rows = [_row(version) for _, version, _ in versions]
+    rows = [version.heading() | pass_fields(version.rate()) for _, version, _ in versions]
     cells, bars = [], []
     for _, version, colour in versions:
         rate = version.rate()
-        cells.append([version.label, version.rules, fraction(rate), amount(rate.value), span(rate.interval)])
+        cells.append([version.label, version.rules, *rate_cells(rate)])
         bars.append(Bar(f"{version.label}, {version.rules}", rate.value, rate.interval, colour))
     caption = "Success of the same work under each set of rules, with 95% intervals clustered by task."
     blocks: list[Block] = [
@@ -55,8 +55,3 @@ def build(subject: ReportInput) -> Section | None:
     blocks.append(Note("For the whole report under one of them, give --rules NAME."))
     tables = {"by_rules": rows, "comparisons_by_rules": gaps}
     return Section("Under each set of rules", blocks, tables, tables)
-
-
-def _row(condition: ConditionSessions) -> dict[str, Any]:
-    rate = condition.rate()
-    return {**condition.heading(), "judged": rate.trials, "passed": rate.hits, **rate_fields(rate)}

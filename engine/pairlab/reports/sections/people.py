@@ -11,13 +11,21 @@ from statistics import fmean
 from typing import Any
 
 from pairlab.reports import ConditionSessions, Session
-from pairlab.reports.comparisons import ReportInput
-from pairlab.reports.corpus import solo_family
+from pairlab.reports.comparisons import ReportInput, has_same_rules
 from pairlab.reports.document import Bar, Bars, Block, Note, Section, Table, Unit
-from pairlab.reports.numbers import UNKNOWN, amount, fraction, interval_fields, p_value, rate_fields, span
+from pairlab.reports.numbers import (
+    UNKNOWN,
+    amount,
+    interval_fields,
+    interval_in,
+    p_value,
+    pass_fields,
+    rate_cells,
+    span,
+)
 from pairlab.reports.participants import HASH_FACTOR, clusters_of, participants, read_ratings, team_kind
 from pairlab.stats.paired import Gap, Pair, cluster_t_interval, holm, paired_gap
-from pairlab.stats.rates import Interval, Rate, by_cluster, clustered_rate, wilson
+from pairlab.stats.rates import Interval, Rate, by_cluster, clustered_rate, newcombe, wilson
 from pairlab.text.wording import count, listed
 
 Score = Callable[[Session, str], float | None]
@@ -99,10 +107,7 @@ class People:
         worth = 1 / math.fsum((count / len(shared)) ** 2 / runs[work] for work, count in times.items())
         interval = None
         if rate.interval and rate.clusters > 1:
-            # Newcombe's interval, which keeps the uncertainty of both rates.
-            (own_low, own_high), (low, high) = rate.interval, wilson(other, worth)
-            below, above = math.hypot(own - own_low, high - other), math.hypot(own_high - own, other - low)
-            interval = (own - other - below, own - other + above)
+            interval = newcombe(own, rate.interval, other, wilson(other, worth))
         return Beside(
             people, others, rate, len(times), sum(runs[work] for work in times), other, own - other, interval
         )
@@ -116,12 +121,6 @@ def scores_in(condition: ConditionSessions, score: Score) -> dict[str, float]:
             if (value := score(session, code)) is not None:
                 found[code].append(value)
     return {code: fmean(values) for code, values in found.items()}
-
-
-def has_same_rules(one: ConditionSessions, other: ConditionSessions) -> bool:
-    if one.is_solo or other.is_solo:
-        return solo_family(one.rules) == solo_family(other.rules)
-    return one.rules == other.rules
 
 
 def build(subject: ReportInput) -> Section | None:
@@ -174,9 +173,7 @@ def _condition_row(people: People, condition: ConditionSessions) -> dict[str, An
         "team": _team(condition),
         "participants": len(scores_in(condition, success)),
         "clusters": rate.clusters,
-        "judged": rate.trials,
-        "passed": rate.hits,
-        **rate_fields(rate),
+        **pass_fields(rate),
     }
 
 
@@ -184,8 +181,7 @@ def _success(people: People) -> Iterator[Block]:
     cells, bars = [], []
     for condition in people.conditions:
         rate, heads = people.rate(condition.judged), len(scores_in(condition, success))
-        figures = [str(heads), fraction(rate), amount(rate.value), span(rate.interval)]
-        cells.append([condition.label, _team(condition), *figures])
+        cells.append([condition.label, _team(condition), str(heads), *rate_cells(rate)])
         bars.append(
             Bar(f"{condition.label}, n={heads}", rate.value, rate.interval, int(not condition.is_solo))
         )
@@ -207,10 +203,8 @@ def _disturbed(people: People) -> tuple[Rows, list[Block]]:
             rate = people.rate(
                 [one for one in condition.judged if not (one.facts.seat_failed or one.facts.stopped)]
             )
-            counts = {"seat_failed": failed, "stopped": stopped, "judged": rate.trials, "passed": rate.hits}
-            rows.append(condition.heading() | counts | rate_fields(rate))
-            figures = [fraction(rate), amount(rate.value), span(rate.interval)]
-            cells.append([condition.label, str(failed), str(stopped), *figures])
+            rows.append(condition.heading() | {"seat_failed": failed, "stopped": stopped} | pass_fields(rate))
+            cells.append([condition.label, str(failed), str(stopped), *rate_cells(rate)])
     warning = (
         "Some sessions were carried on after a seat broke down, or were stopped and judged as they stood."
         " Their verdicts may be no fault of the team's. They count in every figure but the next table's."
@@ -252,13 +246,12 @@ def _gap_columns(within: Sequence[Within]) -> list[str]:
 
 
 def _gap_cells(row: dict[str, Any], level: Unit, gap: Unit) -> list[str]:
-    interval = None if row["low"] is None else (row["low"], row["high"])
     means = [amount(row[key], level) for key in ("first_mean", "second_mean")]
     return [
         str(row["participants"]),
         *means,
         amount(row["gap"], gap),
-        span(interval, gap),
+        span(interval_in(row), gap),
         p_value(row["p_holm"]),
     ]
 

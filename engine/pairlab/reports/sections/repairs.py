@@ -12,8 +12,14 @@ from pairlab.reports.comparisons import ReportInput, paired
 from pairlab.reports.corpus import JUDGED, judge_command, solo_family
 from pairlab.reports.document import Bar, Bars, Block, Note, Section, Table
 from pairlab.reports.facts import WITH_REPAIR
-from pairlab.reports.numbers import amount, fraction, interval_fields, span
-from pairlab.reports.sections.gaps import FEW_TASKS
+from pairlab.reports.numbers import (
+    FEW_TASKS,
+    amount,
+    fraction,
+    interval_fields,
+    interval_in,
+    span,
+)
 from pairlab.stats.bootstrap import share_of_gap_closed
 from pairlab.stats.paired import paired_gap
 from pairlab.stats.rates import Rate
@@ -149,7 +155,7 @@ def _success(found: Sequence[_Repaired], rows: Sequence[Row]) -> Table:
             _share(one.rates["without"]),
             _share(one.rates["with"]),
             amount(row["gain"], "points"),
-            span(None if row["gain_low"] is None else (row["gain_low"], row["gain_high"]), "points"),
+            span(interval_in(row, "gain_"), "points"),
         ]
         for one, row in zip(found, rows, strict=True)
     ]
@@ -192,7 +198,7 @@ def _closed(gaps: Sequence[tuple[_Repaired, ConditionSessions]], rows: Sequence[
             f"{one.label} − {solo.label}",
             str(row["pairs"]),
             *(amount(row[key]) for key in ("solo_rate", "without_rate", "with_rate", "closed")),
-            span(None if row["closed_low"] is None else (row["closed_low"], row["closed_high"])),
+            span(interval_in(row, "closed_")),
         ]
         for (one, solo), row in zip(gaps, rows, strict=True)
     ]

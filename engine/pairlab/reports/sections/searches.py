@@ -9,7 +9,11 @@ from pairlab.catalog.query import find_now, search_of, split_negation
 from pairlab.reports import ConditionSessions, Session
 from pairlab.reports.comparisons import ReportInput
 from pairlab.reports.document import Block, Note, Row, Section, Table
-from pairlab.reports.numbers import UNKNOWN, fraction, rate_fields
+from pairlab.reports.numbers import (
+    UNKNOWN,
+    found_fields,
+    fraction,
+)
 from pairlab.reports.selection import listing_of, session_filter
 from pairlab.stats.rates import Rate
 from pairlab.text.progress import occasionally
@@ -33,8 +37,7 @@ def build(subject: ReportInput) -> Section | None:
         found = _look_for(term, subject)
         rates = {condition: _rates(condition, found) for condition in conditions}
         rows += [
-            {**condition.heading(), "search": name, "term": term, "among": among}
-            | {"checked": rate.trials, "found": rate.hits if rate.trials else None, **rate_fields(rate)}
+            {**condition.heading(), "search": name, "term": term, "among": among} | found_fields(rate)
             for condition, own in rates.items()
             for among, rate in own.items()
         ]

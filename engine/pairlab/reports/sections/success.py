@@ -10,7 +10,10 @@ from pairlab.reports import ConditionSessions, Corpus
 from pairlab.reports.comparisons import ReportInput
 from pairlab.reports.corpus import judge_command
 from pairlab.reports.document import Bar, Bars, Block, Note, Section, Stacks, Table
-from pairlab.reports.numbers import amount, fraction, rate_fields, span
+from pairlab.reports.numbers import (
+    pass_fields,
+    rate_cells,
+)
 from pairlab.reports.rows import PassKind, pass_kind
 from pairlab.text.wording import count, listed
 
@@ -56,9 +59,7 @@ def _row(condition: ConditionSessions) -> dict[str, Any]:
     return {
         "name": condition.name,
         "sessions": len(sessions),
-        "judged": rate.trials,
-        "passed": rate.hits,
-        **rate_fields(rate),
+        **pass_fields(rate),
         "tasks": rate.clusters,
         "errors": sum(session.verdict.outcome == "error" for session in sessions),
         "unfinished": sum(session.verdict.outcome == "unfinished" for session in sessions) - unscored,
@@ -88,7 +89,7 @@ def _table(corpus: Corpus, rows: list[dict[str, Any]]) -> Table:
     for condition, row in zip(corpus.conditions, rows, strict=True):
         rate = condition.rate()
         kept_out = [str(row[key]) for key in counts]
-        cells.append([condition.label, fraction(rate), amount(rate.value), span(rate.interval), *kept_out])
+        cells.append([condition.label, *rate_cells(rate), *kept_out])
     columns = ["Condition", "Passed", "Success", "95% interval", *map(str.capitalize, counts)]
     return Table(columns, cells, name="success")
 
@@ -142,7 +143,7 @@ def _passes(corpus: Corpus) -> Iterator[Block]:
     for team, kinds in teams.items():
         shared = team.rate(lambda session: pass_kind(session) in ("joint", "identical"))
         counts = [str(kinds[kind]) for kind in shown]
-        cells.append([team.label, *counts, fraction(shared), amount(shared.value), span(shared.interval)])
+        cells.append([team.label, *counts, *rate_cells(shared)])
     yield Table(
         ["Team", *shown.values(), "Joint or identical", "Success", "95% interval"],
         cells,

@@ -8,7 +8,13 @@ from typing import Any
 from pairlab.reports import ConditionSessions
 from pairlab.reports.comparisons import ReportInput
 from pairlab.reports.document import Bar, Bars, Block, Note, Section, Table
-from pairlab.reports.numbers import UNKNOWN, amount, fraction, rate_fields, span
+from pairlab.reports.numbers import (
+    UNKNOWN,
+    amount,
+    fraction,
+    pass_fields,
+    rate_cells,
+)
 from pairlab.stats.rates import Rate, clustered_rate
 from pairlab.text.wording import count
 
@@ -32,12 +38,11 @@ def build(subject: ReportInput) -> Section:
         shared = part.rate(lambda session: session.passed if session.facts.task in common else None)
         rows.append(
             {**part.heading(), "seats": len(part.seats), "features": size}
-            | {"judged": rate.trials, "passed": rate.hits, **rate_fields(rate), "alone_rate": alone.value}
+            | {**pass_fields(rate), "alone_rate": alone.value}
             | {"common_judged": shared.trials, "common_passed": shared.hits}
         )
-        figures = [fraction(rate), amount(rate.value), span(rate.interval)]
         extra = [UNKNOWN if part.is_solo else amount(alone.value), *([fraction(shared)] if is_uneven else [])]
-        cells.append([part.label, f"{len(part.seats)} / {size}", *figures, *extra])
+        cells.append([part.label, f"{len(part.seats)} / {size}", *rate_cells(rate), *extra])
         label = f"{part.label}: {count(len(part.seats), 'seat')}, {count(size, 'feature')}"
         bars.append(Bar(label, rate.value, rate.interval, int(not part.is_solo)))
     columns = ["Condition", "Seats / features", "Passed", "Success", "95% interval", "Features alone"]
