@@ -10,7 +10,6 @@ from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 
-import jinja2
 from markupsafe import Markup
 
 from pairlab.reports.document import (
@@ -27,11 +26,12 @@ from pairlab.reports.document import (
 )
 from pairlab.reports.numbers import amount, span
 from pairlab.reports.plots import draw
-from pairlab.text.clean import visible
+from pairlab.text.html import page_environment
 
 Drawings = Mapping[str, Mapping[str, bytes]]
 """By each figure's name, and then by suffix."""
 
+_PAGE = "pairlab.reports"
 _TYPES = {"svg": "image/svg+xml", "pdf": "application/pdf"}
 
 
@@ -40,17 +40,7 @@ def draw_all(document: Document) -> Drawings:
 
 
 def page_of(document: Document, drawings: Drawings) -> str:
-    folder = resources.files(__package__)
-    environment = jinja2.Environment(
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=_safe,
-    )
-    environment.tests["note"] = lambda block: isinstance(block, Note)
-    environment.tests["table"] = lambda block: isinstance(block, Table)
-    environment.tests["grid"] = lambda block: isinstance(block, Grid)
+    environment = page_environment(_PAGE, {"note": Note, "table": Table, "grid": Grid})
     addresses = {
         name: {
             suffix: f"data:{_TYPES[suffix]};base64,{base64.b64encode(content).decode()}"
@@ -58,13 +48,13 @@ def page_of(document: Document, drawings: Drawings) -> str:
         }
         for name, files in drawings.items()
     }
-    return environment.from_string(folder.joinpath("page.html").read_text(encoding="utf-8")).render(
+    return environment.get_template("page.html").render(
         title=document.title,
         sections=[_without_paths(section, document.roots) for section in document.sections if section.blocks],
         addresses=addresses,
         numbers={figure.name: number for number, figure in enumerate(document.figures, 1)},
         alt_text=_alt_text,
-        style=Markup(folder.joinpath("page.css").read_text(encoding="utf-8")),
+        style=Markup(resources.files(_PAGE).joinpath("page.css").read_text(encoding="utf-8")),
     )
 
 
@@ -84,10 +74,6 @@ def _without_paths(section: Section, roots: Sequence[Path]) -> Section:
         for block in section.blocks
     ]
     return replace(section, blocks=blocks)
-
-
-def _safe(value: object) -> object:
-    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _alt_text(figure: Figure) -> str:

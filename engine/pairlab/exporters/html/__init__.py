@@ -6,6 +6,7 @@ import base64
 import functools
 import hashlib
 from importlib import resources
+from types import UnionType
 
 import jinja2
 from markupsafe import Markup
@@ -21,13 +22,14 @@ from pairlab.exporters.session import ExportSession
 from pairlab.exporters.turns import Heard, Turn, parts_of
 from pairlab.record import events as ev
 from pairlab.record.state import Message
-from pairlab.text.clean import one_line, visible
+from pairlab.text.clean import one_line
+from pairlab.text.html import page_environment
 from pairlab.text.verdicts import describe_try, explanation, headline_of
 from pairlab.text.wording import count
 
 _PAGE = "pairlab.exporters.html"
 _SEAT_COLOURS = 4
-_KINDS = {
+_KINDS: dict[str, type | UnionType] = {
     "turn": Turn,
     "heard": Heard,
     "message": Message,
@@ -68,16 +70,7 @@ class Html(Format):
 
 @functools.cache
 def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(_PAGE, ""),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=_visible,
-    )
-    for name, kind in _KINDS.items():
-        environment.tests[name] = lambda value, kind=kind: isinstance(value, kind)
+    environment = page_environment(_PAGE, _KINDS)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     for name, file in (("style", "page.css"), ("script", "page.js")):
         text = resources.files(_PAGE).joinpath(file).read_text(encoding="utf-8")
@@ -93,8 +86,3 @@ def _template() -> jinja2.Template:
         "citations": citations,
     }
     return environment.get_template("page.html")
-
-
-def _visible(value: object) -> object:
-    """Every value passes through here on its way into the page, before it is escaped."""
-    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
