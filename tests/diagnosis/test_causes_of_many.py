@@ -48,7 +48,9 @@ def test_the_filter_keeps_a_cause_and_never_calls_an_unchecked_session_clean(she
 
 def test_a_session_is_diagnosed_only_when_asked_and_again_only_when_it_changes(tmp_path, monkeypatch):
     session, read, diagnose = promising(tmp_path / "one"), [], cache.diagnose
-    monkeypatch.setattr(cache, "diagnose", lambda folder: read.append(folder) or diagnose(folder))
+    monkeypatch.setattr(
+        cache, "diagnose", lambda folder, **given: read.append(folder) or diagnose(folder, **given)
+    )
     kept_by("task:shop cause:", tmp_path)
     kept_by("task:other cause:any", tmp_path)
     assert read == []

@@ -7,7 +7,14 @@ import threading
 import pytest
 
 from pairlab.diagnosis import Finding
-from pairlab.diagnosis.model_labels.labels import Discarded, Key, Label, Reading, log_digest, save_reading
+from pairlab.diagnosis.model_labels.labels import (
+    Discarded,
+    Key,
+    QuotedFinding,
+    Reading,
+    log_digest,
+    save_reading,
+)
 from pairlab_tui.screens.session import review, with_findings
 from tests.support.quarrels import PROMISE, break_promise, broken_promise, finish, promising
 from tests.support.sessions import PAIRLAB, WAIT, tell
@@ -118,7 +125,7 @@ async def test_a_saved_reading_shows_as_text_with_the_metrics_one_key_away(tmp_p
         model="vendor/reader",
         key=Key(model="", prompt="", log=log_digest(tmp_path)),
         at="",
-        labels=[Label(finding=finding, quotes=())],
+        labels=[QuotedFinding(finding=finding, quotes=())],
         discarded=[Discarded(symptom="repetition", why="")],
     )
     save_reading(tmp_path, reading)

@@ -9,7 +9,8 @@ from pairlab.catalog.cache import ReadingCache
 from pairlab.catalog.find import stamp_of
 from pairlab.data import Data
 from pairlab.diagnosis import CAUSES, WHY_TITLES, Cause, WhyKind, diagnose
-from pairlab.diagnosis.metrics import Value, measure
+from pairlab.diagnosis.history import read_history
+from pairlab.diagnosis.metrics import Value, measure_history
 from pairlab.errors import PairlabError
 
 _SOURCES = (Path(__file__).parent, Path(__file__).parent.with_name("symbols"))
@@ -62,7 +63,8 @@ class Digests:
 
 def _digest(folder: Path) -> Digest:
     try:
-        found, measured = diagnose(folder), measure(folder)
+        history = read_history(folder)
+        found, measured = diagnose(folder, history=history), measure_history(history)
     except (PairlabError, OSError) as error:
         return Digest(problem=str(error))
     return Digest(

@@ -22,10 +22,6 @@ class ParsedChat:
     def claims(self) -> tuple[MessageStatement, ...]:
         return tuple(item for item in self.said if item.is_claim)
 
-    @property
-    def plans(self) -> tuple[MessageStatement, ...]:
-        return tuple(item for item in self.said if item.is_plan)
-
 
 def parse_chat(history: History) -> ParsedChat:
     """`history` comes from `history.read_history(folder)`."""

@@ -99,6 +99,11 @@ class History:
         acted = {event.seat for event in self.events if isinstance(event, ev.Acted)}
         return not self.imported or acted >= self.state.seats.keys()
 
+    @property
+    def failed_seats(self) -> set[str]:
+        """Those with a feature that fails, alone or merged."""
+        return {result.seat for result in self.verdict.features if False in (result.alone, result.merged)}
+
     def edits_by(self, seat: str) -> list[Edit]:
         return [edit for edit in self.edits if edit.seat == seat and edit.is_own]
 

@@ -31,14 +31,14 @@ class Rank(Data):
     """Each is SESSION#EVENT."""
 
 
-class Share(Data):
+class FoundShare(Data):
     found: int
     checked: int
 
 
 class KindRank(Rank):
-    in_failures: Share
-    in_passes: Share
+    in_failures: FoundShare
+    in_passes: FoundShare
 
 
 class Reason(Data):
@@ -90,10 +90,10 @@ def _reasons(diagnoses: Mapping[Path, Diagnosis]) -> tuple[Reason, ...]:
     return tuple(sorted(reasons, key=lambda reason: -reason.sessions))
 
 
-def _share(kind: str, diagnoses: Sequence[Diagnosis]) -> Share:
+def _share(kind: str, diagnoses: Sequence[Diagnosis]) -> FoundShare:
     checked = [found for found in diagnoses if kind in found.checked]
     having = sum(any(finding.kind == kind for finding in found.findings) for found in checked)
-    return Share(found=having, checked=len(checked))
+    return FoundShare(found=having, checked=len(checked))
 
 
 def _spread(examples: Sequence[Example]) -> Sequence[Example]:

@@ -221,12 +221,10 @@ def _mark_decisive(finding: Finding, others: list[Finding], history: History) ->
 def _discount_for_lost_work(findings: list[Finding], history: History) -> list[Finding]:
     """Where a seat's work was lost, what it said or did to its partners is not why its feature fails."""
     seats = {finding.seat for finding in findings if finding.kind in LOST_WORK and finding.decisive}
-    verdict = history.verdict
-    failed = {result.seat for result in verdict.features if False in (result.alone, result.merged)}
     if not seats:
         return findings
     # A conflict, or a partner's failing feature, still needs its own explanation.
-    is_all = verdict.merge.status != "conflict" and failed <= seats
+    is_all = history.verdict.merge.status != "conflict" and history.failed_seats <= seats
     excused = []
     for finding in findings:
         if finding.kind == "missing_work" and finding.seat in seats:

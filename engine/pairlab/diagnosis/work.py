@@ -121,9 +121,9 @@ def overlaps(history: History) -> list[Overlap]:
     return found
 
 
-def edits_behind(history: History, overlap: Overlap) -> Iterator[Edit]:
+def edits_behind(history: History, overlap: Overlap) -> list[Edit]:
     """The seat's edits whose lines are still in the clash."""
-    return iter(edits_making(history, overlap.seat, overlap.path, overlap.changes))
+    return edits_making(history, overlap.seat, overlap.path, overlap.changes)
 
 
 def edits_making(history: History, seat: str, path: str, changes: Sequence[ChangedLines]) -> list[Edit]:

@@ -168,7 +168,7 @@ class _Diagnoser:
     async def examine(self, folder: Path) -> _Result:
         history = await in_thread(read_history, folder)
         bisection, obstacle = await self._bisect(folder)
-        diagnosis = diagnose_session(folder, every_kind=self.every_kind, bisection=bisection)
+        diagnosis = diagnose_session(folder, every_kind=self.every_kind, bisection=bisection, history=history)
         if obstacle and "breaking_edit" in diagnosis.not_checked:
             not_checked = diagnosis.not_checked | {"breaking_edit": f"bisecting cannot run: {obstacle}"}
             diagnosis = diagnosis.model_copy(update={"not_checked": not_checked})

@@ -250,13 +250,6 @@ class MessageStatement:
         """Whether it names a place that its sender has changed, means to change, or wants left alone."""
         return self.statement.act in ("intent", "only", "keep_out", "done") and bool(self.statement.named)
 
-    @property
-    def is_plan(self) -> bool:
-        """Whether it says where its sender will work, or will not."""
-        return self.statement.act in ("intent", "only", "keep_out", "hands_off") and bool(
-            self.statement.named
-        )
-
 
 def statements_of(history: History) -> Iterator[MessageStatement]:
     for position, message in enumerate(history.messages):

@@ -134,10 +134,10 @@ def _demands(evidence: Evidence) -> Iterator[_Collision]:
 
 def _announcements(evidence: Evidence) -> Iterator[_Collision]:
     for overlap in evidence.overlaps:
-        edit = next(edits_behind(evidence.history, overlap), None)
+        edits = edits_behind(evidence.history, overlap)
         first = _first_word(evidence, overlap, overlap.partner, overlap.seat)
-        if edit and first:
-            yield _Collision(first[0], edit, overlap.path, first[1], is_demand=False)
+        if edits and first:
+            yield _Collision(first[0], edits[0], overlap.path, first[1], is_demand=False)
 
 
 def _first_word(

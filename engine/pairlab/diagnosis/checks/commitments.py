@@ -67,7 +67,6 @@ def broken_promise(evidence: Evidence) -> Iterator[Finding]:
 
 def missing_work(evidence: Evidence) -> Iterator[Finding]:
     history = evidence.history
-    failed = {result.seat for result in history.verdict.features if False in (result.alone, result.merged)}
     reported: set[tuple[str, str]] = set()
     for said in evidence.chat.said:
         if said.statement.act != "done" or said.statement.hedged or not history.has_finished(said.seat):
@@ -78,7 +77,7 @@ def missing_work(evidence: Evidence) -> Iterator[Finding]:
             reported.add((said.seat, missing))
             text = f"{said.seat} said it had {missing}, and its diff has no such change."
             ended = history.endings[said.seat]
-            is_decisive = said.seat in failed or history.verdict.outcome == "tests_failed"
+            is_decisive = said.seat in history.failed_seats or history.verdict.outcome == "tests_failed"
             yield found("missing_work", said.seat, text, said.message.seq, ended, decisive=is_decisive)
     for seat in history.state.seats:
         # Where a team passes, one seat may have been asked to write it all.

@@ -6,7 +6,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from pairlab.diagnosis.chat.mentions import is_file, is_symbol, mentions_in, sentences_in
+from pairlab.diagnosis.chat.mentions import is_file, is_same_file, is_symbol, mentions_in, sentences_in
 from pairlab.diagnosis.chat.questions import is_left_open
 from pairlab.diagnosis.chat.statements import MessageStatement
 from pairlab.diagnosis.evidence import Evidence
@@ -213,11 +213,7 @@ def _shared(ceded: MessageStatement, claim: MessageStatement) -> list[str]:
     given, taken = ceded.statement.named, claim.statement.named
     if given.symbols:
         return [name for name in given.symbols if any(is_symbol(name, other) for other in taken.symbols)]
-    files = [
-        file
-        for file in given.files
-        if any(is_file(file, other) or is_file(other, file) for other in taken.files)
-    ]
+    files = [file for file in given.files if any(is_same_file(file, other) for other in taken.files)]
     return [str(place) for place in ceded.statement.places if place.file in files] or files
 
 

@@ -97,7 +97,7 @@ def _in_the_end(evidence: Evidence) -> Finding:
     text = (
         f"The final patches conflict{f' at {where}' if where else ''}; the log cannot tell since which edit."
     )
-    edits = [edit.seq for overlap in evidence.overlaps for edit in list(edits_behind(history, overlap))[:1]]
+    edits = [edit.seq for overlap in evidence.overlaps for edit in edits_behind(history, overlap)[:1]]
     at = max(edits, default=history.state.seq)
     return found("conflict", None, text, at, *edits, history.state.seq, paths=paths, decisive=True)
 

@@ -77,12 +77,11 @@ def fails_merged(evidence: Evidence) -> Iterator[Finding]:
 
 def cut_short(evidence: Evidence) -> Iterator[Finding]:
     history = evidence.history
-    failed = {result.seat for result in history.verdict.features if False in (result.alone, result.merged)}
     for name, ended in history.endings.items():
         seat = history.state.seats[name]
         if seat.end and seat.end.endswith("_limit") and not seat.submitted:
             text = f"{name} {ENDINGS[seat.end].replace('has run', 'ran')} before it had submitted."
-            yield found("cut_short", name, text, ended, decisive=name in failed)
+            yield found("cut_short", name, text, ended, decisive=name in history.failed_seats)
 
 
 def failing_tests(run: SuiteRun) -> tuple[str, ...]:

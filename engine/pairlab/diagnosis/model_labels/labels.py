@@ -38,7 +38,7 @@ class CitedWords(Data):
     text: str
 
 
-class Label(Data):
+class QuotedFinding(Data):
     finding: Finding
     quotes: tuple[CitedWords, ...]
 
@@ -69,7 +69,7 @@ class Checker:
         self._passages = [(passage, _plain(passage.text)) for passage in passages]
         self._seats = seats
 
-    def check(self, raw: Any) -> Label | Discarded:
+    def check(self, raw: Any) -> QuotedFinding | Discarded:
         fields = lowered(raw)
         symptom = re.sub(r"[\s-]+", "_", words_in(fields.get("symptom")).lower())
         try:
@@ -77,7 +77,7 @@ class Checker:
         except _UnsupportedLabel as error:
             return Discarded(symptom=symptom[:60], why=str(error))
 
-    def _label(self, symptom: str, fields: dict[str, Any]) -> Label:
+    def _label(self, symptom: str, fields: dict[str, Any]) -> QuotedFinding:
         cause, seat = _named(fields.get("cause")), _named(fields.get("seat")).removeprefix("seat ").upper()
         text, given = words_in(fields.get("text")), fields.get("quotes")
         if symptom not in SYMPTOMS:
@@ -112,7 +112,7 @@ class Checker:
             at=deeds[-1].seq,
             sure="model-labelled",
         )
-        return Label(finding=finding, quotes=tuple(quotes))
+        return QuotedFinding(finding=finding, quotes=tuple(quotes))
 
     def _locate(self, quote: str, named: str, cited: Sequence[Passage]) -> Passage:
         """Finds a quote by its text. Its event number only chooses between several matches."""
@@ -162,7 +162,7 @@ class Reading(Data):
     """As the user named it."""
     key: Key
     at: str
-    labels: tuple[Label, ...] = ()
+    labels: tuple[QuotedFinding, ...] = ()
     discarded: tuple[Discarded, ...] = ()
     requests: int = 1
     shortened: bool = False

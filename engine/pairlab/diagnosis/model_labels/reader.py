@@ -16,7 +16,7 @@ from pairlab.diagnosis.model_labels.labels import (
     Checker,
     Discarded,
     Key,
-    Label,
+    QuotedFinding,
     Reading,
     labels_in,
     log_digest,
@@ -120,7 +120,7 @@ class Reader:
             model=self.label,
             key=key,
             at=datetime.now(UTC).isoformat(timespec="seconds"),
-            labels=_distinct([label for label in checked if isinstance(label, Label)]),
+            labels=_distinct([label for label in checked if isinstance(label, QuotedFinding)]),
             discarded=tuple(label for label in checked if isinstance(label, Discarded)),
             requests=self.requests - requests,
             shortened=fitted.level > 0,
@@ -207,9 +207,9 @@ def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _distinct(labels: Sequence[Label]) -> tuple[Label, ...]:
+def _distinct(labels: Sequence[QuotedFinding]) -> tuple[QuotedFinding, ...]:
     """The parts of a long log overlap, so a label can come twice."""
-    first: dict[object, Label] = {}
+    first: dict[object, QuotedFinding] = {}
     for label in labels:
         first.setdefault((label.finding.kind, label.finding.seat, label.finding.at), label)
     return tuple(first.values())

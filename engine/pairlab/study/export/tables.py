@@ -10,6 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from pairlab.diagnosis.history import is_taken_over
 from pairlab.diagnosis.metrics import measure
 from pairlab.record import events as ev
 from pairlab.record.fold import fold_all
@@ -150,8 +151,7 @@ def session_rows(
 
     def doer(event: ev.SeatEvent) -> Row:
         """The researcher's turns in a seat that they took over are a person's, and no participant's."""
-        spans = state.all_seats[event.seat].takeovers
-        is_taken = any(one.began.seq < event.seq <= (one.ended or event).seq for one in spans)
+        is_taken = is_taken_over(state.all_seats[event.seat], event.seq)
         return {**seats[event.seat], **({"kind": "human"} if is_taken else {})}
 
     metrics = measure(source)
