@@ -14,12 +14,12 @@ from pairlab.catalog.listing import read_state
 from pairlab.config import load_config
 from pairlab.delegation.load import read_game
 from pairlab.diagnosis.bisection_file import read_bisection
-from pairlab.diagnosis.history import read_history as read_edits
+from pairlab.diagnosis.history import read_history
 from pairlab.diagnosis.model_labels.labels import saved_readings
 from pairlab.errors import InputError
 from pairlab.experiments.design import load_design
 from pairlab.experiments.forks import RepeatOptions, repeated_forks
-from pairlab.experiments.history import read_history
+from pairlab.experiments.history import read_earlier_runs
 from pairlab.importers import import_logs
 from pairlab.labelling.codebook import read_codebook
 from pairlab.labelling.labels import Rater
@@ -64,7 +64,7 @@ BESIDE_A_LOG = {
     "readings-1/readings.json": saved_readings,
     "labels-1/labels.sample.json": Rater("sample").labels,
     f"labels-1/model-labels.{MODEL.name}.json": MODEL.labels,
-    "bisection-1/bisection.json": lambda folder: read_bisection(folder, read_edits(folder)),
+    "bisection-1/bisection.json": lambda folder: read_bisection(folder, read_history(folder)),
 }
 BY_HAND = {
     "config.toml": lambda _: load_config(),
@@ -155,7 +155,7 @@ def test_a_session_still_knows_its_task_so_that_it_can_be_forked():
 def test_an_experiment_carries_on_with_nothing_to_run_again(tmp_path):
     folder = shutil.copytree(SAMPLES / "experiment-folder-1", tmp_path / "copy")
     design = load_design(TYPED / "experiment.toml", out=folder)
-    history = read_history(design)
+    history = read_earlier_runs(design)
     assert [history.is_finished(trial) for trial in design.trials] == [True]
     [row] = pairlab.load(folder, rules="cooperbench-union")
     assert (row.condition, row.passed, row.scripted) == ("team", True, True)

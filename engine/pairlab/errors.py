@@ -23,3 +23,8 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     known = list(choices)
     nearest = difflib.get_close_matches(word.lower(), known, n=1)
     return f"did you mean {nearest[0]}?" if nearest else f"use one of: {', '.join(known)}"
+
+
+def reason_of(error: BaseException) -> str:
+    """For a fault that must not end other work. One that is not pairlab's own is named by its type."""
+    return str(error) if isinstance(error, PairlabError) else f"{type(error).__name__}: {error}"

@@ -99,7 +99,7 @@ async def test_errors_are_counted_apart_and_an_interruption_loses_nothing(
     [
         ({}, ["--repeats", 0], "from 1 to"),
         ({}, ["--budget", 5], "add --repeats"),
-        ({}, ["--repeats", 2, "--budget", "nan"], "give an amount"),
+        ({}, ["--repeats", 2, "--budget", "nan"], "give a number of US dollars"),
         ({}, ["--repeats", 2, "--seat", "human"], "seats no person"),
         ({"approve": ["edits"]}, ["--repeats", 2], "waits for an observer"),
     ],

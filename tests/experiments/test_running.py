@@ -9,9 +9,8 @@ import pytest
 from pairlab.catalog.find import find_session
 from pairlab.errors import HarnessError, InputError
 from pairlab.experiments import local
-from pairlab.experiments.executor import WorkerLost
-from pairlab.experiments.history import read_history
-from pairlab.experiments.job import JobProgress
+from pairlab.experiments.history import read_earlier_runs
+from pairlab.experiments.job import JobProgress, WorkerLost
 from pairlab.experiments.run import start_experiment
 from pairlab.judge.suites import Suites
 from pairlab.launch.fork import ForkOptions, create_fork
@@ -225,9 +224,9 @@ async def test_what_running_remote_sessions_have_spent_outlives_a_killed_client(
     async with start_experiment(design, executor=Remote()) as run:
         # This is all that the next run would find.
         async for _ in run.updates():
-            if read_history(design).spent == 0.5:
+            if read_earlier_runs(design).spent == 0.5:
                 may_end.set()
-    assert read_history(design).spent == read_experiment(design.folder).lost_cost == 0
+    assert read_earlier_runs(design).spent == read_experiment(design.folder).lost_cost == 0
 
 
 async def test_stopping_finishes_the_pair_that_has_begun(task, idle, tests_always_pass):

@@ -8,7 +8,7 @@ import pytest
 
 from pairlab.errors import InputError
 from pairlab.experiments.design import load_design
-from pairlab.experiments.history import read_history
+from pairlab.experiments.history import read_earlier_runs
 from pairlab.experiments.run import estimate, start_experiment
 from pairlab.launch.host import host
 from pairlab.launch.start import create_session
@@ -66,7 +66,7 @@ async def test_the_example_sets_a_supervisor_beside_none_and_counts_its_cost(tas
         (pytest.approx(watched + supervising), pytest.approx(supervising), 1),
         (pytest.approx(alone), None, 0),
     ]
-    assert read_history(design).spent == pytest.approx(ended.spent)
+    assert read_earlier_runs(design).spent == pytest.approx(ended.spent)
 
 
 @pytest.mark.slow
@@ -91,7 +91,7 @@ async def test_three_features_go_to_two_seats_and_each_has_the_limits_of_its_sha
 
     conditions[1]["shares"] = [1, 2]
     with pytest.raises(InputError, match=r"shares was \[2, 1\] and is \[1, 2\]"):
-        read_history(design_of(task, *conditions, seats=MODELS, defaults={"max_cost": 1}))
+        read_earlier_runs(design_of(task, *conditions, seats=MODELS, defaults={"max_cost": 1}))
 
 
 async def test_a_supervisor_changes_no_seats_limits_and_may_have_no_price(task, serve):

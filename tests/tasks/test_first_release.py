@@ -6,7 +6,7 @@ import pytest
 
 from pairlab.catalog.listing import read_state
 from pairlab.errors import InputError
-from pairlab.experiments.history import read_history
+from pairlab.experiments.history import read_earlier_runs
 from pairlab.launch.host import task_of
 from pairlab.launch.judge_again import JudgeOptions, rejudge
 from pairlab.record.settings import SeatSettings, Settings, Spec, Terms
@@ -74,7 +74,7 @@ async def test_its_experiments_go_on_until_the_runner_changes(clone):
     record = design.folder / "experiment.json"
     assert design.first_hashes != design.task_hashes
     record.write_text(json.dumps(json.loads(record.read_text()) | {"task_hashes": design.first_hashes}))
-    assert len(read_history(design_of(folder, condition, sample=1)).attempts) == 1
+    assert len(read_earlier_runs(design_of(folder, condition, sample=1)).attempts) == 1
     write_files(folder, {"runner.sh": APPLYING + "python3 -m unittest\n"})
     with pytest.raises(InputError, match="has changed since"):
-        read_history(design_of(folder, condition, sample=1))
+        read_earlier_runs(design_of(folder, condition, sample=1))

@@ -10,9 +10,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from pairlab.errors import PairlabError
-from pairlab.experiments.executor import Executor, WorkerLost
-from pairlab.experiments.job import Job, JobProgress
+from pairlab.errors import PairlabError, reason_of
+from pairlab.experiments.job import Executor, Job, JobProgress, WorkerLost
 from pairlab.experiments.progress import Ending
 from pairlab.text.wording import money
 from pairlab.threads import to_completion
@@ -191,7 +190,7 @@ class Batch(ABC, Generic[Work]):
         except PairlabError as error:
             return error
         except Exception as error:
-            return PairlabError(f"{type(error).__name__}: {error}")
+            return PairlabError(reason_of(error))
         return None
 
     @property

@@ -14,7 +14,13 @@ from pairlab.errors import InputError, suggest
 from pairlab.experiments.conditions import RunnableCondition, expand_conditions
 from pairlab.experiments.file import ExperimentFile, read_file
 from pairlab.experiments.job import Job, PackedTask
-from pairlab.experiments.sampling import Features, TaskSelection, choose_groups, seeded_number, select_tasks
+from pairlab.experiments.sampling import (
+    Features,
+    TaskSelection,
+    choose_groups,
+    select_tasks,
+    session_seed,
+)
 from pairlab.files import typed_path
 from pairlab.record.experiment import SESSIONS_NAME
 from pairlab.record.settings import Trial
@@ -80,7 +86,7 @@ class ExperimentDesign:
                 seating=trial.seating,
                 factors=arm.condition.factors,
             ),
-            seed=seeded_number(self.file.seed, arm.name, *trial.group, trial.seating) % 2**31,
+            seed=session_seed(self.file.seed, arm.name, *trial.group, trial.seating),
             options=arm.options,
             also_judge=arm.condition.also_judge,
             image=self.file.image,
@@ -101,8 +107,7 @@ def load_design(
     image: str | None = None,
 ) -> ExperimentDesign:
     """The options come before the file's own. This blocks, and needs neither a key nor a sandbox."""
-    if budget is not None and not 0 <= budget < math.inf:
-        raise InputError(f"--budget is {budget:g}; give a number of US dollars")
+    check_budget(budget)
     if concurrency is not None and concurrency < 1:
         raise InputError(f"--concurrency is {concurrency}; give a number above 0")
     path = typed_path(path).absolute()
@@ -135,6 +140,16 @@ def folder_name(name: str) -> str:
     """Different names never share one."""
     plain = re.sub(r"[^A-Za-z0-9_.-]+", "-", name).strip("-.")[:80]
     return plain if plain == name else f"{plain}-{digest(name)[:6]}".lstrip("-")
+
+
+def group_name(task: str, features: Features, repeat: int) -> str:
+    """How the folders of one repeat of some features begin."""
+    return f"{folder_name(task.replace('/', '-'))}-f{'_'.join(map(str, features))}-r{repeat}"
+
+
+def check_budget(budget: float | None) -> None:
+    if budget is not None and not 0 <= budget < math.inf:
+        raise InputError(f"--budget is {budget:g}; give a number of US dollars")
 
 
 def known_sandbox(name: str | None) -> str | None:
@@ -186,7 +201,7 @@ def _lay_out(
     packed = {name: PackedTask.of(task) for name, task in tasks.items()}
     for repeat in range(1, file.repeats + 1):
         for (name, features), met in needs_met.items():
-            start = f"{folder_name(name.replace('/', '-'))}-f{'_'.join(map(str, features))}-r{repeat}"
+            start = group_name(name, features, repeat)
             for arm in (arm for arm in arms if needs[arm.name] in met):
                 for seating in arm.seatings:
                     place = folder / SESSIONS_NAME / folder_name(arm.name) / f"{start}-s{seating}"

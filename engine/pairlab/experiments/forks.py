@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import math
 import re
 import secrets
 from collections import Counter
@@ -14,18 +13,19 @@ from functools import reduce
 from pathlib import Path
 
 from pairlab.config import data_folder
-from pairlab.errors import InputError, PairlabError
+from pairlab.errors import InputError, PairlabError, reason_of
 from pairlab.experiments.batch import GIVE_UP_AFTER, ROUNDING, Batch, BatchEnd, BatchItem, Schedule
-from pairlab.experiments.history import lock_run_folder, read_attempt
+from pairlab.experiments.design import check_budget
+from pairlab.experiments.history import attempt_in, lock_run_folder, refuse_if_running
 from pairlab.experiments.local import LocalExecutor, follow
-from pairlab.experiments.sampling import seeded_number
+from pairlab.experiments.sampling import session_seed
 from pairlab.files import typed_path
 from pairlab.launch.fork import ForkOptions, PreparedFork, people_in_fork, prepare_fork, refuse_inside_parent
 from pairlab.launch.host import host
 from pairlab.launch.new_folder import vacant_folder
 from pairlab.record import events as ev
 from pairlab.record.fold import fold
-from pairlab.record.log import is_running, is_session, read_events
+from pairlab.record.log import is_session, read_events
 from pairlab.record.settings import SeatSettings
 from pairlab.record.verdict import Outcome
 from pairlab.stats.rates import Interval, Rate, clustered_rate, rate_difference
@@ -136,7 +136,7 @@ class RepeatedForks(Batch[Repeat]):
                 await follow(hosted, lambda _: self.schedule.charge(item, _cost(fork, events)))
         except Exception as error:
             # One fork's fault must not end the others.
-            failure = str(error) if isinstance(error, PairlabError) else f"{type(error).__name__}: {error}"
+            failure = reason_of(error)
         finally:
             result = await to_completion(in_thread(self._read, item.work, folder))
             if failure and result.outcome is None:
@@ -191,12 +191,11 @@ class RepeatedForks(Batch[Repeat]):
                     f"{place} is another fork than this one; give the same session and options as before,"
                     " or --out another folder"
                 )
-            if is_running(place):
-                raise InputError(f"{place} is running in another terminal; wait for it, or stop it")
+            refuse_if_running(place)
             yield self._read((name, int(numbered[1])), place)
 
     def _read(self, repeat: Repeat, folder: Path) -> ForkResult:
-        if (attempt := read_attempt(folder)) is None:
+        if (attempt := attempt_in(folder)) is None:
             return ForkResult(repeat, folder, None)
         fork, events = self.forks[repeat[0]], read_events(folder)
         # Whoever steered the parent did so for both conditions alike.
@@ -224,7 +223,7 @@ async def repeated_forks(
             forks = {CHANGED: fork, UNCHANGED: unchanged}
         _check_unattended(fork)
         if options.budget is not None:
-            _check_budget(forks, options.budget, is_new=not any(folder.glob("*/*")))
+            _check_affordable(forks, options.budget, is_new=not any(folder.glob("*/*")))
         stack.enter_context(lock_run_folder(folder, "a set of forks", _check_holds_forks))
         yield await in_thread(RepeatedForks, forks, options, folder, tell)
 
@@ -233,8 +232,7 @@ def _check_options(options: RepeatOptions) -> None:
     for flag, number in (("--repeats", options.repeats), ("--concurrency", options.concurrency)):
         if not 1 <= number <= 1000:
             raise InputError(f"{flag} is {number}; give a number from 1 to 1000")
-    if options.budget is not None and not 0 <= options.budget < math.inf:
-        raise InputError(f"--budget is {options.budget:g}; give an amount in US dollars, such as 20")
+    check_budget(options.budget)
 
 
 def _check_unattended(fork: PreparedFork) -> None:
@@ -246,7 +244,7 @@ def _check_unattended(fork: PreparedFork) -> None:
         )
 
 
-def _check_budget(forks: Mapping[str, PreparedFork], budget: float, *, is_new: bool) -> None:
+def _check_affordable(forks: Mapping[str, PreparedFork], budget: float, *, is_new: bool) -> None:
     if unpriced := [label for fork in forks.values() for label in _unpriced(fork)]:
         raise InputError(
             f"{listed(unpriced)} has no known price, so --budget could not be kept;"
@@ -296,4 +294,4 @@ def _seed(fork: PreparedFork, number: int) -> int:
     settings = fork.forked.settings
     if any(seat.kind == "bot" and seat.name not in fork.forked.replaced for seat in settings.seats):
         return settings.seed
-    return seeded_number(settings.seed, number) % 2**31
+    return session_seed(settings.seed, number)

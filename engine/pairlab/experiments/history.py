@@ -22,7 +22,7 @@ from pairlab.files import try_locked
 from pairlab.record import experiment as stored
 from pairlab.record.experiment import RETRIED_NAME, Condition, Experiment, LeftOut
 from pairlab.record.later_verdicts import read_later_verdicts
-from pairlab.record.log import is_session
+from pairlab.record.log import is_running, is_session
 from pairlab.record.settings import Trial
 from pairlab.record.state import State
 from pairlab.record.verdict import Outcome
@@ -54,7 +54,7 @@ class Attempt:
         return self.outcome not in (None, "error")
 
 
-def read_attempt(folder: Path) -> Attempt | None:
+def attempt_in(folder: Path) -> Attempt | None:
     if not is_session(folder):
         return None
     state = read_state(folder)
@@ -158,7 +158,12 @@ def lock_run_folder(
         yield
 
 
-def read_history(design: ExperimentDesign) -> EarlierRuns:
+def refuse_if_running(session: Path) -> None:
+    if is_running(session):
+        raise InputError(f"{session} is running in another terminal; wait for it, or stop it")
+
+
+def read_earlier_runs(design: ExperimentDesign) -> EarlierRuns:
     """Raises InputError if the design's sessions would not be like those that are there."""
     folder = design.folder
     _check_is_ours(folder)
@@ -229,7 +234,7 @@ def make_record(
 
 def _read(folder: Path) -> Attempt | None:
     try:
-        return read_attempt(folder)
+        return attempt_in(folder)
     except InputError as error:
         raise InputError(f"{error}, or have it run again with: rm -r {shlex.quote(str(folder))}") from None
 

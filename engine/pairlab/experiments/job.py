@@ -1,6 +1,7 @@
-"""The two kinds of work that an experiment hands out, as JSON that needs none of this machine's files.
+"""The two kinds of work that an experiment hands out, and the interface of what runs them.
 
-A job names keys and never holds one. Call `portable()` before sending either to another machine.
+Both are JSON that needs none of this machine's files. A job names keys and never holds one. Call
+`portable()` before sending either to another machine.
 """
 
 from __future__ import annotations
@@ -12,12 +13,13 @@ import hashlib
 import io
 import os
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Protocol
 
 from pairlab.config import cache_folder
 from pairlab.data import Data
-from pairlab.errors import InputError
+from pairlab.errors import HarnessError, InputError
 from pairlab.launch.options import SessionOptions, SessionPlan
 from pairlab.record.settings import SandboxKind, SeatLimits, Trial
 from pairlab.scratch import scratch_folder
@@ -185,3 +187,28 @@ class JobProgress(Data):
     """What is known of it, in US dollars."""
     steps: int = 0
     judging: bool = False
+
+
+class WorkerLost(HarnessError):
+    """The machine that had a job is gone. The job is run again, and this is not held against it."""
+
+
+class Executor(Protocol):
+    """Order, budget, limits per provider and retries are the caller's. Many calls are made at once."""
+
+    resumes: bool
+    """Whether `run` can be given a folder that already holds a session."""
+
+    async def check_can_run(self, job: Job) -> None:
+        """Raise InputError if a model of this job cannot be asked where jobs run, as for want of a key."""
+
+    async def check(self, check: ReferenceCheck, tell: Callable[[str], None]) -> ReferenceResult:
+        """Try the references where jobs run. What passes is cached there."""
+
+    async def run(self, job: Job, folder: Path, on_progress: Callable[[JobProgress], None]) -> None:
+        """Leave the job's session in `folder`, with its verdict (perhaps `error`) and its later verdicts.
+
+        A session appears there whole or not at all. Raises a PairlabError if there is no verdict: the cost
+        in the last progress is then charged to the budget, unless the folder has a session. Cancelling ends
+        the work. On a worker, `local.LocalExecutor` does all three jobs.
+        """

@@ -15,20 +15,19 @@ from typing import Any
 from pairlab.errors import HarnessError, InputError
 from pairlab.experiments.batch import BatchEnd
 from pairlab.experiments.design import ExperimentDesign, PlannedTrial
-from pairlab.experiments.executor import Executor
 from pairlab.experiments.history import (
     EarlierRuns,
     check_sandboxes,
     lock_run_folder,
     make_record,
-    read_history,
+    read_earlier_runs,
+    refuse_if_running,
 )
-from pairlab.experiments.job import PackedTask, ReferenceCheck, ReferenceResult
+from pairlab.experiments.job import Executor, PackedTask, ReferenceCheck, ReferenceResult
 from pairlab.experiments.local import LocalExecutor
 from pairlab.experiments.progress import Progress, ProgressTracker
 from pairlab.experiments.trial_batch import TrialBatch
 from pairlab.record.experiment import LeftOut, write_experiment
-from pairlab.record.log import is_running
 from pairlab.threads import in_thread, to_completion
 
 _TASKS_AT_ONCE = 4
@@ -176,10 +175,10 @@ async def start_experiment(
     _allow_many_files()
     async with contextlib.AsyncExitStack() as stack:
         stack.enter_context(lock_run_folder(design.folder))
-        history = await in_thread(read_history, design)
+        history = await in_thread(read_earlier_runs, design)
         for folder, attempt in history.attempts.items():
-            if not attempt.is_finished and is_running(folder):
-                raise InputError(f"{folder} is running in another terminal; wait for it, or stop it")
+            if not attempt.is_finished:
+                refuse_if_running(folder)
         tracker = ProgressTracker(design, history)
         executor = executor or await stack.enter_async_context(_open_executor(scheduler, tracker.note))
         yield await stack.enter_async_context(
@@ -210,7 +209,7 @@ def _allow_many_files() -> None:
 
 def estimate(design: ExperimentDesign) -> dict[str, Any]:
     """What `--dry-run --json` prints. It writes nothing, and comes before the reference check."""
-    history = read_history(design)
+    history = read_earlier_runs(design)
     groups: dict[object, list[PlannedTrial]] = defaultdict(list)
     for trial in design.trials:
         groups[trial.group].append(trial)

@@ -26,6 +26,10 @@ def seeded_number(*parts: object) -> int:
     return int.from_bytes(hashlib.sha256(json.dumps(parts).encode()).digest()[:8])
 
 
+def session_seed(*parts: object) -> int:
+    return seeded_number(*parts) % 2**31
+
+
 @dataclass
 class TaskSelection:
     """What was chosen of one task."""

@@ -12,9 +12,8 @@ from typing import NoReturn
 from pairlab.errors import PairlabError
 from pairlab.experiments.batch import GIVE_UP_AFTER, Batch, BatchEnd, BatchItem, Schedule
 from pairlab.experiments.design import ExperimentDesign, PlannedTrial
-from pairlab.experiments.executor import Executor
-from pairlab.experiments.history import Attempt, EarlierRuns, move_to_retried, read_attempt
-from pairlab.experiments.job import JobProgress
+from pairlab.experiments.history import Attempt, EarlierRuns, attempt_in, move_to_retried
+from pairlab.experiments.job import Executor, JobProgress
 from pairlab.experiments.progress import ProgressTracker, figures_of
 from pairlab.record.experiment import read_experiment, write_experiment
 from pairlab.text.wording import count
@@ -182,7 +181,7 @@ class TrialBatch(Batch[PlannedTrial]):
     async def _read_result(self, item: BatchItem[PlannedTrial]) -> Attempt | None:
         """The folder has the last word, whatever the executor said."""
         trial = item.work
-        attempt = await in_thread(read_attempt, trial.folder)
+        attempt = await in_thread(attempt_in, trial.folder)
         await self._lost.close_attempt(item, is_lost=attempt is None)
         if attempt is None:
             self._tracker.change(trial, standing="waiting", has_session=False, cost=0, steps=0)

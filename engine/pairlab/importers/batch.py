@@ -15,12 +15,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from pairlab.errors import InputError, PairlabError
+from pairlab.errors import InputError, PairlabError, reason_of
 from pairlab.files import locked, try_locked, typed_path, write_atomic
 from pairlab.importers.importer import Conversion, Importer, SourceLog, has_files, own_version
 from pairlab.importers.workers import map_on_cores
 from pairlab.record import events as ev
-from pairlab.record.log import LOG_NAME, STORE_NAME, is_session, open_store, read_events
+from pairlab.record.log import DRAFT_NAME, LOG_NAME, STORE_NAME, is_session, open_store, read_events
 from pairlab.record.notes import Notebook
 from pairlab.record.verdict import Outcome
 from pairlab.scratch import remove_tree
@@ -29,8 +29,6 @@ from pairlab.vcs.bulk_store import BulkStore
 from pairlab.vcs.store import Store, refuse_links
 
 _DRAFTS = ".importing"
-# Under its own name, a log would make the draft look like a session.
-_DRAFT_LOG = f".{LOG_NAME}"
 _LONGEST_NAME = 120
 _SKIPS = (PairlabError, OSError, ValueError, RecursionError)
 
@@ -86,13 +84,13 @@ class ImportFolder:
             return draft.result
         if draft.seqs is not None:
             _move_objects(draft.folder / STORE_NAME, folder / STORE_NAME)
-            (draft.folder / _DRAFT_LOG).replace(folder / LOG_NAME)
+            (draft.folder / DRAFT_NAME).replace(folder / LOG_NAME)
             _move_notes(folder, draft.seqs)
             remove_tree(draft.folder)
         elif folder.is_symlink() or (folder.exists() and not (folder.is_dir() and not any(folder.iterdir()))):
             raise InputError(f"{folder} is in the way, and is not this session; move it")
         else:
-            (draft.folder / _DRAFT_LOG).replace(draft.folder / LOG_NAME)
+            (draft.folder / DRAFT_NAME).replace(draft.folder / LOG_NAME)
             self._by_id[draft.id] = draft.folder.replace(folder)
         self.published.add(draft.id)
         return draft.result
@@ -186,8 +184,7 @@ def import_with(
 
 
 def _skipped(path: Path, error: Exception) -> ImportResult:
-    reason = str(error) if isinstance(error, PairlabError) else f"{type(error).__name__}: {error}"
-    return ImportResult(path, "skipped", reason=reason)
+    return ImportResult(path, "skipped", reason=reason_of(error))
 
 
 def _find(
@@ -213,7 +210,8 @@ def _prepare(importer: Importer[Any], path: Path, target: ImportFolder) -> _Draf
     if events is None:
         remove_tree(draft)
         return _Draft(_result(path, "unchanged", folder, earlier), log.id)
-    write_atomic(draft / _DRAFT_LOG, "".join(f"{ev.to_json(event)}\n" for event in events), sync=True)
+    # Under its own name, the log would make the draft look like a session.
+    write_atomic(draft / DRAFT_NAME, "".join(f"{ev.to_json(event)}\n" for event in events), sync=True)
     if folder:
         return _Draft(_result(path, "upgraded", folder, events), log.id, draft, _new_seqs(earlier, events))
     return _Draft(_result(path, "imported", target.folder / _folder_name(log), events), log.id, draft)

@@ -31,6 +31,14 @@ def sandbox_asked_for(asked: str | None) -> str:
     return (asked or os.environ.get("PAIRLAB_SANDBOX") or "auto").strip().lower()
 
 
+def check_sandbox_name(asked: str | None) -> None:
+    if (choice := sandbox_asked_for(asked)) not in SANDBOX_CHOICES:
+        origin = "--sandbox" if asked else "PAIRLAB_SANDBOX"
+        raise InputError(
+            f"{origin} names {choice!r}, which is no sandbox; {suggest(choice, SANDBOX_CHOICES)}"
+        )
+
+
 async def choose_sandbox(asked: str | None, task: Task, image: str | None, *, trusted: bool) -> SandboxKind:
     kind = await _first_that_works(asked, task, image, trusted=trusted)
     if not SANDBOXES[kind].uses_image and (toolchain := await in_thread(missing_toolchain, task.language)):
@@ -45,11 +53,7 @@ async def _first_that_works(
     asked: str | None, task: Task, image: str | None, *, trusted: bool
 ) -> SandboxKind:
     choice = sandbox_asked_for(asked)
-    if choice not in SANDBOX_CHOICES:
-        origin = "--sandbox" if asked else "PAIRLAB_SANDBOX"
-        raise InputError(
-            f"{origin} names {choice!r}, which is no sandbox; {suggest(choice, SANDBOX_CHOICES)}"
-        )
+    check_sandbox_name(asked)
     # An image that was asked for by name is never quietly done without.
     automatic = [kind for kind, sandbox in ISOLATING.items() if sandbox.uses_image or not image]
     may_pull = choice != "auto" or not task.builtin

@@ -11,7 +11,7 @@ from pairlab.errors import InputError
 from pairlab.experiments.conditions import find_repairer, parse_unattended, without_idle_limits
 from pairlab.experiments.design import known_sandbox
 from pairlab.experiments.file import ExperimentFile, TaskEntry
-from pairlab.experiments.sampling import seeded_number, select_tasks
+from pairlab.experiments.sampling import select_tasks, session_seed
 from pairlab.launch.judge_patches import check_resolver
 from pairlab.launch.options import SessionPlan
 from pairlab.launch.sandbox_choice import choose_sandbox, sandbox_asked_for
@@ -116,7 +116,7 @@ def plan_session(
         folder=folder,
         named_seats=file.seats,
         trial=trial,
-        seed=seeded_number(file.seed, assignment.condition, assignment.task, assignment.features) % 2**31,
+        seed=session_seed(file.seed, assignment.condition, assignment.task, assignment.features),
     )
 
 

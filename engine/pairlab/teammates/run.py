@@ -11,16 +11,15 @@ from pathlib import Path
 from pairlab.errors import HarnessError, InputError, PairlabError
 from pairlab.experiments.batch import GIVE_UP_AFTER, ROUNDING, Batch, BatchEnd, BatchItem, Schedule
 from pairlab.experiments.design import PlannedTrial
-from pairlab.experiments.executor import Executor
-from pairlab.experiments.history import EarlierRuns, lock_run_folder
-from pairlab.experiments.job import JobProgress
+from pairlab.experiments.history import EarlierRuns, lock_run_folder, refuse_if_running
+from pairlab.experiments.job import Executor, JobProgress
 from pairlab.experiments.local import LocalExecutor
 from pairlab.experiments.progress import ProgressTracker
 from pairlab.experiments.run import preflight
-from pairlab.experiments.sampling import seeded_number
+from pairlab.experiments.sampling import session_seed
 from pairlab.llm.checks import check_model
 from pairlab.record.experiment import SESSIONS_NAME, LeftOut
-from pairlab.record.log import is_running, is_session
+from pairlab.record.log import is_session
 from pairlab.teammates.choice import Choice, ChoiceResult
 from pairlab.teammates.choose import choose
 from pairlab.teammates.pool import ChoiceLog, has_choice_log, read_choice_log
@@ -132,7 +131,7 @@ class _ChoiceBatch(Batch[str]):
         pool, design, trial = run.stream.pool, run.stream.design, run.trial_for(choice)
         assert trial
         job = design.job(trial, run.sandboxes.get(trial.task.name))
-        seed = seeded_number(design.file.seed, choice.occasion.slot) % 2**31
+        seed = session_seed(design.file.seed, choice.occasion.slot)
         job = job.model_copy(update={"trial": choice.mark(pool.name), "seed": seed})
         latest = deque([JobProgress()], maxlen=1)
         reason = str(
@@ -179,8 +178,8 @@ def _check_carries_on(stream: TaskStream, before: ChoiceLog) -> None:
             raise InputError(f"the {key} in {folder} is {old}, not {new}; put it back, or give another --out")
     for choice in before.choices:
         place = folder / choice.session
-        if choice.result is None and is_session(place) and is_running(place):
-            raise InputError(f"{place} is running in another terminal; wait for it, or stop it")
+        if choice.result is None and is_session(place):
+            refuse_if_running(place)
 
 
 def _describe(choice: Choice, result: ChoiceResult) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,15 @@ from pairlab.config import data_folder
 from pairlab.data import Count, Words, validate
 from pairlab.errors import InputError, suggest
 from pairlab.experiments.conditions import RunnableCondition, expand_conditions, parse_unattended
-from pairlab.experiments.design import MOST_TRIALS, ExperimentDesign, PlannedTrial, folder_name, known_sandbox
+from pairlab.experiments.design import (
+    MOST_TRIALS,
+    ExperimentDesign,
+    PlannedTrial,
+    check_budget,
+    folder_name,
+    group_name,
+    known_sandbox,
+)
 from pairlab.experiments.file import FORMAT, ConditionEntry, ExperimentFile
 from pairlab.experiments.job import PackedTask
 from pairlab.experiments.sampling import choose_groups, seeded_number, select_tasks
@@ -94,8 +101,7 @@ def load_stream(
 
 
 def _read(path: Path, policy: str | None, given: Mapping[str, Any]) -> TeammatesFile:
-    if not 0 <= given.get("budget", 0) < math.inf:
-        raise InputError(f"--budget is {given['budget']:g}; give a number of US dollars")
+    check_budget(given.get("budget"))
     fields = read_toml(path)
     check_format(path, fields, FORMAT)
     if "conditions" in map(str.lower, fields):
@@ -163,7 +169,7 @@ def _lay_out(
         for task, features in sorted(
             groups, key=lambda group: seeded_number(file.seed, repeat, group[0].name, group[1])
         ):
-            name = f"{folder_name(task.name.replace('/', '-'))}-f{'_'.join(map(str, features))}-r{repeat}"
+            name = group_name(task.name, features, repeat)
             occasion = ChoiceContext(
                 task=task.name,
                 language=task.language,

@@ -21,15 +21,14 @@ from pairlab.diagnosis.metrics import Metrics, measure_history
 from pairlab.diagnosis.model_labels import NoReading, OverBudget, Reader, Reading
 from pairlab.diagnosis.ranking import rank, rank_labels
 from pairlab.diagnosis.run_checks import NOT_BISECTED, OFF_BY_DEFAULT
-from pairlab.errors import HarnessError, InputError, PairlabError, suggest
+from pairlab.errors import HarnessError, InputError, PairlabError
 from pairlab.files import typed_path
 from pairlab.labelling.by_model import label_by_model
 from pairlab.labelling.codebook import Scheme, read_codebook
 from pairlab.labelling.labels import Label
-from pairlab.launch.sandbox_choice import sandbox_asked_for
+from pairlab.launch.sandbox_choice import check_sandbox_name
 from pairlab.record.state import State
 from pairlab.record.summary import verdict_so_far
-from pairlab.sandbox_kinds import SANDBOX_CHOICES
 from pairlab.text.clean import clean_line, squeeze
 from pairlab.text.verdicts import explain, headline_of
 from pairlab.text.wording import count, money
@@ -95,8 +94,8 @@ def diagnose(
         raise InputError("--sample draws from a folder by a codebook's seed; give a DIR and --codebook")
     if again and bisect is False:
         raise InputError("--again bisects again; drop it or --no-bisect")
-    if sandbox and (asked := sandbox_asked_for(sandbox)) not in SANDBOX_CHOICES:
-        raise InputError(f"--sandbox names {asked!r}, which is no sandbox; {suggest(asked, SANDBOX_CHOICES)}")
+    if sandbox:
+        check_sandbox_name(sandbox)
     is_many, folders = is_folder_of_sessions(session), sessions_named(session)
     book = None if codebook is None else read_codebook(codebook)
     if book and is_many:

@@ -25,8 +25,7 @@ from distributed import KilledWorker
 from pairlab.errors import HarnessError, InputError
 from pairlab.experiments.dask import worker as dask_worker
 from pairlab.experiments.dask.worker import WorkerOrder, WorkerReply, WorkerUpdate, unpack_session
-from pairlab.experiments.executor import WorkerLost
-from pairlab.experiments.job import Job, ReferenceCheck
+from pairlab.experiments.job import Job, ReferenceCheck, WorkerLost
 from pairlab.files import read_text, typed_path
 from pairlab.threads import in_thread, to_completion
 

@@ -12,8 +12,7 @@ from pairlab.errors import HarnessError, InputError
 from pairlab.experiments.dask import worker as dask_worker
 from pairlab.experiments.dask.client import Orders, Worker, WorkerPool, open_client, version_obstacle
 from pairlab.experiments.dask.worker import WorkerUpdate
-from pairlab.experiments.executor import WorkerLost
-from pairlab.experiments.job import Job, JobProgress, ReferenceCheck, ReferenceResult
+from pairlab.experiments.job import Job, JobProgress, ReferenceCheck, ReferenceResult, WorkerLost
 from pairlab.threads import in_thread
 
 _OPINIONS = 3

@@ -19,7 +19,7 @@ from distributed import Worker, get_worker
 from pairlab.catalog.listing import read_state
 from pairlab.config import sessions_folder
 from pairlab.data import Data
-from pairlab.errors import HarnessError, InputError, PairlabError
+from pairlab.errors import HarnessError, InputError, reason_of
 from pairlab.experiments.job import Job, JobProgress, ReferenceCheck, ReferenceResult
 from pairlab.experiments.local import LocalExecutor
 from pairlab.launch.new_folder import write_folder
@@ -205,4 +205,4 @@ def _forget(folder: Path) -> None:
 
 
 def _describe(error: BaseException) -> str:
-    return mask_secrets(str(error) if isinstance(error, PairlabError) else f"{type(error).__name__}: {error}")
+    return mask_secrets(reason_of(error))
