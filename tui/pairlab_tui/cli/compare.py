@@ -20,12 +20,12 @@ from pairlab.text.events import INSERTED, lineage, when
 from pairlab.text.verdicts import explain, headline_of
 from pairlab.text.wording import listed
 from pairlab_tui.cli import options
-from pairlab_tui.cli.output import has_terminal, say, say_json
+from pairlab_tui.cli.output import has_terminal, say, say_json, wrapped
 from pairlab_tui.cli.screen import screen_config, show_screen
 from pairlab_tui.cli.session_names import find_moment
 from pairlab_tui.cli.signals import run_until_signalled
 
-_WIDTH = 100
+_WIDTH = 102
 
 
 def compare(
@@ -105,9 +105,11 @@ def _lines(compared: Comparison) -> Iterator[str]:
 def _outcome(side: Side) -> Iterator[str]:
     state, why = side.state, side.diagnosis.why
     yield f"  {headline_of(side.history.verdict).banner}"
-    yield _wrapped(explain(side.history.verdict))
+    yield from wrapped(explain(side.history.verdict), "  ", width=_WIDTH)
     if why:
-        yield _wrapped(f"Why: {why.title}. {why.text} Events {', '.join(map(str, why.events))}.")
+        yield from wrapped(
+            f"Why: {why.title}. {why.text} Events {', '.join(map(str, why.events))}.", "  ", width=_WIDTH
+        )
     if state.forked:
         yield f"  A {lineage(state.forked)}"
     for seat in state.seats.values():
@@ -121,12 +123,6 @@ def _chat(heading: str, messages: Iterable[ev.Sent]) -> list[str]:
         lines.append(f"  {when(sent)}  {sent.seat} to {', '.join(sent.to)}{f' ({INSERTED})' * sent.inserted}")
         lines.append(_indented(sent.text, "    "))
     return ["", heading, *(lines or ["  No messages."])]
-
-
-def _wrapped(text: str) -> str:
-    return _indented(
-        textwrap.fill(squeeze(text, 2000), _WIDTH, break_long_words=False, break_on_hyphens=False)
-    )
 
 
 def _indented(text: str, indent: str = "  ") -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shlex
-import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -34,7 +33,7 @@ from pairlab.text.verdicts import explain, headline_of
 from pairlab.text.wording import count, money
 from pairlab.threads import in_thread
 from pairlab_tui.cli import options
-from pairlab_tui.cli.output import progress, say, say_json, text_width
+from pairlab_tui.cli.output import progress, say, say_json, wrapped
 from pairlab_tui.cli.session_names import find_moment, is_folder_of_sessions, sessions_named
 from pairlab_tui.cli.signals import run_until_signalled
 from pairlab_tui.cli.text_table import table
@@ -274,13 +273,13 @@ def _describe_session(name: str, done: _Result) -> str:
     )
     team += ", steered by the observer" * state.is_steered
     verdict = verdict_so_far(state)
-    lines = [headline_of(verdict).banner, *_wrap(f"{state.origin.settings.terms.task}: {team}", "")]
+    lines = [headline_of(verdict).banner, *wrapped(f"{state.origin.settings.terms.task}: {team}")]
     if any(rescue.way == "repair" for rescue in verdict.rescues):
-        lines += ["", *_wrap(explain(verdict), "")]
+        lines += ["", *wrapped(explain(verdict))]
     decisive = [finding for finding in diagnosis.faults if finding.decisive]
     if why := diagnosis.why:
         lines += ["", f"Why it failed: {why.title}{f' · seat {why.seat}' if why.seat else ''}"]
-        lines += [*_wrap(why.text, "  "), *_events(why.events, "  ")]
+        lines += [*wrapped(why.text, "  "), *_events(why.events, "  ")]
     groups = {
         "So far"
         if diagnosis.outcome == "unfinished"
@@ -302,13 +301,13 @@ def _describe_session(name: str, done: _Result) -> str:
         lines += [line for finding in reading.findings for line in _finding(finding)]
     if label := done.label:
         lines += ["", squeeze(f"Model-labelled by {label.model}, under {label.codebook.name}: {label.code}")]
-        lines += _wrap(label.note, "  ")
+        lines += wrapped(label.note, "  ")
     if len(state.seats) > 1:
         rows = [[squeeze(cell, 60) for cell in row] for row in metrics.rows()]
         lines += ["", "Metrics", *table([["", "team", *metrics.seats], *rows])]
     if diagnosis.not_checked:
         lines += ["", "Not checked", *_not_checked(diagnosis.not_checked)]
-    lines += [line for note in done.notes for line in ("", *_wrap(note, ""))]
+    lines += [line for note in done.notes for line in ("", *wrapped(note))]
     if diagnosis.findings:
         link = shlex.quote(f"{name.rstrip('/')}#{diagnosis.findings[0].at}")
         lines += ["", f"See the moment with: pairlab replay {clean_line(link)}"]
@@ -320,20 +319,20 @@ def _finding(finding: Finding) -> Iterator[str]:
         None, (finding.title, finding.seat and f"seat {finding.seat}", finding.cause, finding.sure)
     )
     yield f"  {f'#{finding.at}':<5} {squeeze(' · '.join(facts))}"
-    yield from _wrap(finding.text, " " * 8)
+    yield from wrapped(finding.text, " " * 8)
     yield from _events(finding.events, " " * 8)
 
 
 def _events(events: Sequence[int], indent: str) -> list[str]:
     more = ", …" * (len(events) > _MOST_EVENTS)
-    return _wrap(f"Events {', '.join(map(str, events[:_MOST_EVENTS]))}{more}", indent) * (len(events) > 1)
+    return wrapped(f"Events {', '.join(map(str, events[:_MOST_EVENTS]))}{more}", indent) * (len(events) > 1)
 
 
 def _not_checked(reasons: Mapping[str, str]) -> Iterator[str]:
     for reason in dict.fromkeys(reasons.values()):
         titles = [KINDS[kind].title for kind in reasons if reasons[kind] == reason]
         which = "all that concerns a team" if len(titles) > len(KINDS) * 2 // 3 else ", ".join(titles)
-        yield from _wrap(f"{which}: {reason}", "  ", "    ")
+        yield from wrapped(f"{which}: {reason}", "  ", "    ")
 
 
 def _describe_folder(root: Path, summary: Row) -> str:
@@ -349,7 +348,7 @@ def _describe_folder(root: Path, summary: Row) -> str:
     faults = [
         row for row in summary["kinds"] if row["name"] != "harness_error" and not KINDS[row["name"]].good
     ]
-    lines = [*_wrap(heading, ""), *_reasons(summary["reasons"], root)]
+    lines = [*wrapped(heading), *_reasons(summary["reasons"], root)]
     lines += _ranks("Causes", summary["causes"], root, examples=1)
     lines += _ranks("Findings", faults, root, examples=1)
     lines += _ranks(
@@ -357,7 +356,7 @@ def _describe_folder(root: Path, summary: Row) -> str:
     )
     lines += ["", "Harness errors" if summary["harness_errors"] else "No harness error."]
     for row in summary["harness_errors"]:
-        lines += _wrap(f"{row['sessions']} of {row['checked']}: {row['name']}", "  ", "    ")
+        lines += wrapped(f"{row['sessions']} of {row['checked']}: {row['name']}", "  ", "    ")
         lines += _examples(row, root, 3)
     if labelled := summary["model_labelled"]:
         lines += ["", _model_heading(labelled), *_ranks("Causes", labelled["causes"], root, examples=1)[1:]]
@@ -369,12 +368,12 @@ def _describe_folder(root: Path, summary: Row) -> str:
             f"Codebook {squeeze(filled['name'])}, version {filled['version']}",
         ]
         lines += [f"  {code:<30}{times:>5}" for code, times in filled["codes"].items()]
-    lines += [line for note in _notes(summary) for line in ("", *_wrap(note, ""))]
+    lines += [line for note in _notes(summary) for line in ("", *wrapped(note))]
     key = (
         "Each number counts sessions. A decisive finding bears on why its team failed. The percentages are of"
         " the failures and of the passes in which a finding could be checked."
     )
-    return "\n".join([*lines, "", *_wrap(key, ""), "Open an example with: pairlab replay SESSION#EVENT"])
+    return "\n".join([*lines, "", *wrapped(key), "Open an example with: pairlab replay SESSION#EVENT"])
 
 
 def _model_heading(labelled: Row) -> str:
@@ -441,14 +440,3 @@ def _notes(summary: Row) -> Iterator[str]:
     )
     for note, times in notes.most_common(_MOST_NOTES):
         yield f"In {count(times, 'session')}, {note[0].lower()}{note[1:]}"
-
-
-def _wrap(text: str, indent: str, later: str | None = None) -> list[str]:
-    return textwrap.wrap(
-        squeeze(text, 2000),
-        text_width(),
-        initial_indent=indent,
-        subsequent_indent=indent if later is None else later,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )

@@ -7,9 +7,10 @@ import json
 import os
 import shutil
 import sys
+import textwrap
 from typing import TextIO
 
-from pairlab.text.clean import clean
+from pairlab.text.clean import clean, squeeze
 
 INTERRUPTED = 130
 """The exit code after Ctrl+C, and after a batch is stopped from its screen, so that `&&` goes no further."""
@@ -18,6 +19,18 @@ INTERRUPTED = 130
 def text_width() -> int:
     """For wrapping sentences."""
     return max(40, min(100, shutil.get_terminal_size((100, 0)).columns))
+
+
+def wrapped(text: str, lead: str = "", later: str | None = None, *, width: int | None = None) -> list[str]:
+    """Outside text as lines, the first after `lead` and the rest after `later`, or else under the first."""
+    wrapper = textwrap.TextWrapper(
+        width or text_width(),
+        lead,
+        " " * len(lead) if later is None else later,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return wrapper.wrap(squeeze(text, 2000))
 
 
 def has_terminal() -> bool:

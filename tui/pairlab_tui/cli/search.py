@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -22,7 +21,7 @@ from pairlab.text.progress import occasionally
 from pairlab.text.wording import count, percent
 from pairlab_tui.cli import options
 from pairlab_tui.cli.output import has_terminal, progress, say, say_json
-from pairlab_tui.cli.session_names import refuse_an_experiments_name
+from pairlab_tui.cli.session_names import refuse_an_empty_folder, refuse_an_experiments_name
 from pairlab_tui.cli.sessions import diagnose_each
 from pairlab_tui.cli.text_table import table
 
@@ -67,7 +66,7 @@ def search(
         _browse(library, [*terms, asked.term])
         return
     if not (listings := _list(library)):
-        _refuse_an_empty(library.root)
+        refuse_an_empty_folder(library.root)
     diagnose_each(digests, to_diagnose(terms, listings))
     wanted = sorted(filter(is_wanted, listings), key=lambda listing: listing.folder)
     searched = []
@@ -100,13 +99,6 @@ def _list(library: Library) -> list[Listing]:
     finally:
         library.save()
     return listings
-
-
-def _refuse_an_empty(root: Path) -> None:
-    from pairlab.reports.load import load_corpus
-
-    # This raises a better error for logs that were not imported, or an experiment that was not run.
-    load_corpus([root])
 
 
 def _search_each(asked: Search, listings: Sequence[Listing]) -> Iterator[Found]:

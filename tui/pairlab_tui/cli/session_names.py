@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NoReturn
 
 from pairlab.catalog.find import find_session
 from pairlab.config import data_folder
 from pairlab.errors import InputError
 from pairlab.files import typed_path
 from pairlab.record.log import is_session
-
-if TYPE_CHECKING:
-    pass
 
 
 def find_moment(link: str) -> tuple[Path, int | None]:
@@ -47,8 +44,12 @@ def sessions_named(name: str) -> list[Path]:
     from pairlab.launch.judge_again import sessions_in
 
     path = typed_path(name)
-    if folders := sessions_in(path):
-        return folders
+    if not (folders := sessions_in(path)):
+        refuse_an_empty_folder(path)
+    return folders
+
+
+def refuse_an_empty_folder(path: Path) -> NoReturn:
     from pairlab.reports.load import load_corpus
 
     # This raises a better error for logs that were not imported, or an experiment that was not run.

@@ -8,7 +8,6 @@ from __future__ import annotations
 import dataclasses
 import shlex
 import shutil
-import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -23,7 +22,7 @@ from pairlab.text.progress import occasionally
 from pairlab.text.wording import count
 from pairlab_tui.cli import options
 from pairlab_tui.cli.help import Command, Group
-from pairlab_tui.cli.output import has_terminal, progress, say, say_json
+from pairlab_tui.cli.output import has_terminal, progress, say, say_json, wrapped
 from pairlab_tui.cli.signals import run_until_signalled
 
 if TYPE_CHECKING:
@@ -210,7 +209,7 @@ def withdraw(
 
 
 def _describe_findings(findings: Sequence[CheckResult], file: Path) -> str:
-    lines = [_wrapped(one.detail, f"{_MARKS[one.status]} {one.name:<11}") for one in findings]
+    lines = [_paragraph(one.detail, f"{_MARKS[one.status]} {one.name:<11}") for one in findings]
     if defects := sum(one.status == "defect" for one in findings):
         return "\n".join([*lines, "", f"Fix {count(defects, 'defect')} before you invite anyone."])
     return "\n".join([*lines, "", f"Invite people with: {_command('run', file)}"])
@@ -259,12 +258,12 @@ def _describe_opening(summary: dict[str, Any], design: StudyDesign, file: Path) 
     else:
         lines.append("Every place is filled, so there is no new token.")
     if not all(partner.traits.is_scripted for _, partner in design.occupants):
-        lines.append(_wrapped(KEYS_COME_FROM))
+        lines.append(_paragraph(KEYS_COME_FROM))
     else:
         lines.append("No seat is a model's, so no key is needed.")
     if design.file.remote and "ssh" not in design.file.model_fields_set:
         lines.append("Set ssh in the study file to your own user, host and port. See docs/guides/join.md.")
-    lines += [_wrapped(warning, "! ") for warning in summary["warnings"]]
+    lines += [_paragraph(warning, "! ") for warning in summary["warnings"]]
     lines += ["", f"Follow it:     {_command('status', file)}"]
     return "\n".join([*lines, f"A lost token:  {_command('run', file)} --new-token CODE"])
 
@@ -289,16 +288,16 @@ def _notes(found: dict[str, Any], file: Path) -> Iterator[str]:
         which = f"task {task['position']}" if task["position"] else "the practice"
         about = f"Place {number}: {which}"
         if task["ending"] in _ENDINGS:
-            yield _wrapped(f"{about} {_ENDINGS[task['ending']]}.", "! ")
+            yield _paragraph(f"{about} {_ENDINGS[task['ending']]}.", "! ")
         if task["fault"] and task["ending"] != "done":
-            yield _wrapped(f"{about} met a fault: {task['fault']}", "! ")
+            yield _paragraph(f"{about} met a fault: {task['fault']}", "! ")
         if task["steered"]:
-            yield _wrapped(f"{about} was steered by a researcher, and is marked so in the data.", "! ")
+            yield _paragraph(f"{about} was steered by a researcher, and is marked so in the data.", "! ")
         if task["running"]:
             yield f"  {about} is open: pairlab watch {shlex.quote(task['session'])}"
     for version in (version for version in found["versions"] if version["mid_study"]):
         when = version["at"][:16].replace("T", " ")
-        yield _wrapped(
+        yield _paragraph(
             f"The study file changed in mid-study, at {when} UTC: {_changes(version['changed'])}.", "! "
         )
     if found["unapplied_edits"]:
@@ -318,7 +317,7 @@ def _describe_holdings(held: ParticipantData) -> str:
 
 
 def _describe_withdrawal(held: ParticipantData, file: Path) -> str:
-    lines = [_wrapped(f"Deleted {_describe_holdings(held)}.")]
+    lines = [_paragraph(f"Deleted {_describe_holdings(held)}.")]
     if held.exports:
         lines.append("These exports may still hold their data. Export to them again, or delete them:")
         lines += dict.fromkeys(f"  {export.path}" for export in held.exports)
@@ -335,9 +334,6 @@ def _command(name: str, file: Path) -> str:
     return f"pairlab study {name} {shlex.quote(str(file))}"
 
 
-def _wrapped(text: str, lead: str = "") -> str:
+def _paragraph(text: str, lead: str = "") -> str:
     width = min(110, max(40, shutil.get_terminal_size((110, 24)).columns))
-    wrapper = textwrap.TextWrapper(
-        width, lead, " " * len(lead), break_long_words=False, break_on_hyphens=False
-    )
-    return wrapper.fill(squeeze(text, 2000))
+    return "\n".join(wrapped(text, lead, width=width))
