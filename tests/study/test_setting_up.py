@@ -6,8 +6,11 @@ from pathlib import Path
 import pytest
 
 from pairlab.errors import InputError
+from pairlab.launch.sandbox_choice import NoSandbox
 from pairlab.launch.tokens import redeem
-from pairlab.study.design import load_design
+from pairlab.sandbox.base import Obstacle
+from pairlab.sandbox.kinds import ISOLATING
+from pairlab.study.design import choose_sandboxes, load_design
 from pairlab.study.file import Practice, Question, Questionnaire, StudyFile, hash_of, read_file
 from pairlab.study.folder import Study, find_study
 from pairlab.study.participation import Participation
@@ -147,6 +150,23 @@ async def test_a_study_is_found_even_when_its_file_is_broken_and_is_never_shared
     }
     with pytest.raises(InputError, match="did you mean trial"):
         find_study(Path("trail"))
+
+
+async def test_a_repairer_that_is_not_trusted_needs_a_sandbox_as_a_partner_does(tmp_path, monkeypatch):
+    async def obstacle(*_):
+        return Obstacle("it is missing", "install it")
+
+    for sandbox in ISOLATING.values():
+        monkeypatch.setattr(sandbox, "obstacle", obstacle)
+    (tmp_path / "mend.jsonl").write_text('{"tool": "submit"}\n')
+    path = tmp_path / "study.toml"
+    path.write_text(
+        'participants = 2\ntasks = ["practice"]\n[consent]\ntext = "We record it."\n'
+        '[[conditions]]\nname = "one"\npartner = "bot:careful"\nrepair = ["auto"]\n'
+    )
+    assert (await choose_sandboxes(load_design(path), "auto", None))["practice"].sandbox == "none"
+    with pytest.raises(NoSandbox):
+        await choose_sandboxes(load_design(edit(path, '"auto"', '"script:mend.jsonl"')), "auto", None)
 
 
 def test_a_study_in_the_first_format_opens(tmp_path):

@@ -79,7 +79,8 @@ async def choose_sandboxes(
     # What a study was set up with stays, whichever shell this is, until the file or an option says otherwise.
     is_kept = study.exists and not (sandbox or image) and _isolation(study.file()) == _isolation(file)
     earlier = study.roster().version.tasks if is_kept else {}
-    trusted = not file.remote and all(one.is_trusted for one in design.partners.values())
+    with_shells = (*design.partners.values(), *design.repairers.values())
+    trusted = not file.remote and all(one.is_trusted for one in with_shells)
     for name, task in design.tasks.items():
         was = earlier.get(name)
         asked, wanted = (was.sandbox, was.image) if was else (sandbox or file.sandbox, image or file.image)
