@@ -13,7 +13,7 @@ from pairlab.launch.fork import ForkOptions, create_fork
 from pairlab.launch.host import host
 from pairlab.launch.judge_again import JudgeOptions, rejudge
 from pairlab.launch.options import SessionOptions
-from pairlab.launch.repair_session import Repairer
+from pairlab.launch.repair_session import Repairer, repair_prefix
 from pairlab.launch.resume import check_resumable
 from pairlab.record import events as ev
 from pairlab.record.fold import fold_all
@@ -168,6 +168,7 @@ async def test_judge_keeps_a_verdict_for_each_repair_with_its_tree_and_a_session
     automatic, seated = (later.verdict for later in read_later_verdicts(saved.folder, saved.state))
     assert (automatic.outcome, seated.outcome, seated.repaired.by) == ("conflict", "pass", label)
     assert open_store(saved.folder).read(seated.repaired.tree, "shapes.py") == MENDED.encode()
+    assert seated.repaired.session.startswith(repair_prefix(saved.state.origin.id))
     replayed = Saved(repairs_folder() / seated.repaired.session).state
     assert replayed.conflict.chat == ("A to B:\nI have one().",) and replayed.repairer.steps == 1
 

@@ -5,9 +5,11 @@ import asyncio
 import pytest
 
 from pairlab.catalog.database import catalog_file
-from pairlab.config import cache_folder
+from pairlab.config import cache_folder, repairs_folder
 from pairlab.errors import InputError
 from pairlab.launch.fork import ForkOptions, create_fork
+from pairlab.launch.repair_session import repair_prefix
+from pairlab.record.later_verdicts import VERDICTS_NAME
 from pairlab.record.log import LOG_NAME, is_running
 from pairlab.session.journal import timestamp
 from pairlab.session.workspaces import workspace_folder
@@ -93,6 +95,20 @@ async def test_a_damaged_log_and_a_killed_engine_keep_nothing_from_being_deleted
         (each / LOG_NAME).write_text(f"{first}\ndamaged\n{rest}")
     await withdraw(opened.study, person.code)
     assert not traces(home, person.code, "PLANTED-WORDS") and not list(home.glob("made-here/*"))
+
+
+async def test_the_sessions_in_which_their_work_was_repaired_go_too(tmp_path):
+    opened = await set_up(write_study(tmp_path))
+    person = Participation(next(iter(opened.tokens.values())))
+    one = (await take_part(person, until=at_a_task)).assignment
+    folder = await person._make_session(person.course(), one, {one.seat: person.code})
+    interrupted, older = f"{repair_prefix(Saved(folder).state.origin.id)}0123456789ab", "ba9876543210"
+    of_others = [f"{repair_prefix('another')}0123456789ab", "0123456789ab"]
+    (folder / VERDICTS_NAME).write_text(f'{{"verdicts": [{{"verdict": {{"rescues": [{{"session": "{older}"')
+    for name in (interrupted, older, *of_others):
+        (repairs_folder() / name).mkdir(parents=True)
+    await withdraw(opened.study, person.code)
+    assert {path.name for path in repairs_folder().iterdir()} == set(of_others)
 
 
 @pytest.mark.slow

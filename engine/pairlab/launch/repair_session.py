@@ -93,6 +93,7 @@ class Repairer:
                 "goals": [goal for _, goal in sorted(settings.goals.items())],
                 "command_timeout": settings.terms.command_timeout,
             }
+        prefix = repair_prefix(work.state.origin.id) if work.state else ""
         return SessionPlan(
             **options,
             repairer_seat=self.spec,
@@ -102,8 +103,13 @@ class Repairer:
             shares=list(map(len, shares)),
             sandbox=work.sandbox,
             image=work.image,
-            out=repairs_folder() / secrets.token_hex(6),
+            out=repairs_folder() / f"{prefix}{secrets.token_hex(6)}",
         )
+
+
+def repair_prefix(session_id: str) -> str:
+    """How the folders of a session's repairs begin, so that even one that no verdict names can be deleted."""
+    return f"{digest(session_id)[:12]}-"
 
 
 async def _lay_out(journal: Journal, work: ConflictedWork, conflict: Conflict) -> None:

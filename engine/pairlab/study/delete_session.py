@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pairlab.catalog.database import erase_catalog
-from pairlab.config import sessions_folder
+from pairlab.config import repairs_folder, sessions_folder
 from pairlab.errors import HarnessError
+from pairlab.launch.repair_session import repair_prefix
 from pairlab.launch.serve import end_engine, join_socket_path
 from pairlab.launch.tokens import revoke_tokens_of
 from pairlab.launch.trust import disown
 from pairlab.record.events import Forked, Started, from_fields
+from pairlab.record.later_verdicts import VERDICTS_NAME
 from pairlab.record.log import LOG_NAME
 from pairlab.scratch import remove_tree, scratch_folder
 from pairlab.session.sockets import socket_path
@@ -24,6 +26,8 @@ async def erase_session(folder: Path) -> None:
     """Its folder goes last, so that trying again finishes a job that was cut short."""
     revoke_tokens_of(folder)
     await end_engine(folder)
+    for repair in _repairs_of(folder):
+        await erase_session(repair)
     for origin in origins_in(folder):
         for seat in origin.settings.seats:
             erase_folder(workspace_folder(folder, origin, seat.name))
@@ -34,6 +38,20 @@ async def erase_session(folder: Path) -> None:
     for path in (socket_path(folder), join_socket_path(folder)):
         path.unlink(missing_ok=True)
     erase_folder(folder)
+
+
+def _repairs_of(folder: Path) -> list[Path]:
+    """The sessions in which `pairlab judge` had a repairer work. Each holds the team's chat and files."""
+    prefixes = tuple(repair_prefix(origin.id) for origin in origins_in(folder))
+    # Older ones have no prefix, and only their verdicts name them.
+    verdicts = b""
+    with contextlib.suppress(OSError):
+        verdicts = (folder / VERDICTS_NAME).read_bytes()
+    return [
+        repair
+        for repair in repairs_folder().glob("*")
+        if repair.name.startswith(prefixes) or json.dumps(repair.name).encode() in verdicts
+    ]
 
 
 def origins_in(folder: Path) -> Iterator[Started | Forked]:
