@@ -21,6 +21,7 @@ from pairlab.tasks.find import BUILTIN_FOLDER, find_task
 from pairlab.teammates.choice import PoolOptions
 from pairlab_tui.app import check_config
 from pairlab_tui.cli import app
+from pairlab_tui.keys import ACTIONS, PANE_KEYS
 from tests.docs.pages import PAGES, ROOT, Block, Page, arguments_of
 from tests.support.sessions import read_script
 
@@ -95,6 +96,16 @@ def test_the_reference_lists_every_session_option_with_its_flag():
     listed = re.findall(r"(?m)^\| `(--[\w-]+)[^|]*\| `(\w+)` \|.*\|.*\|$", page)
     expected = [(f"--{name}".replace("_", "-"), name) for name in SessionOptions.model_fields]
     assert sorted(listed) == sorted(expected)
+
+
+def test_the_reference_lists_every_key_binding():
+    page = (ROOT / "docs/reference/options.md").read_text()
+    table = page.partition("| Where | Ids |")[2].partition("\n\n")[0]
+    listed = {f"pane_{digit}" for digit in PANE_KEYS}
+    for row in table.splitlines()[2:]:
+        prefixes, names = (re.findall(r"`(\w+)`", cell) for cell in row.split("|")[1:3])
+        listed |= {prefix + name for prefix in prefixes or [""] for name in names}
+    assert listed == set(ACTIONS)
 
 
 def load_toml(block, folder, home):
