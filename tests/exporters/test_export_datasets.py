@@ -60,7 +60,7 @@ def said(messages):
 
 @pytest.mark.slow
 def test_a_row_is_one_seats_view_and_holds_no_secret(family, export, monkeypatch):
-    monkeypatch.setenv("SOME_API_KEY", KEY)
+    monkeypatch.setenv("SOME_PASSWORD", KEY)
     (first, second), _ = export("sft", family.parent, failed=True)
     assert said(first["messages"]) == ["send_message", "bash", "edit", "submit"]
     assert said(second["messages"]) == ["view", "edit", "submit"]

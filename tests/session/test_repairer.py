@@ -26,7 +26,20 @@ from pairlab.session.connection import Refused
 from tests.support.agents import agent
 from tests.support.experiments import COOP, MODELS, design_of
 from tests.support.model_server import Fail
-from tests.support.sessions import Saved, bash, create, does, finish, run, running, script, tell, until
+from tests.support.sessions import (
+    Saved,
+    bash,
+    create,
+    does,
+    finish,
+    pairlab,
+    run,
+    running,
+    script,
+    tell,
+    until,
+)
+from tests.support.steering import save
 from tests.support.tiny_task import SHAPES, solve
 
 SUBMIT = {"tool": "submit"}
@@ -198,3 +211,22 @@ def test_an_experiment_budgets_for_its_repairer_and_notices_another(task):
     assert arm(repair="openai/unheard-of").unpriced == ["openai/unheard-of"]
     with pytest.raises(InputError, match="no person"):
         arm(repair="human")
+
+
+@quick
+@pytest.mark.slow
+async def test_the_copy_of_a_persons_work_in_a_repairers_session_is_not_exported(task, tmp_path):
+    async with running(task, "human", [solve(1, 9)]) as (hosted, saved):
+        person = hosted.connect("A")
+        await until(hosted, lambda state: state.seats["A"].status == "reading")
+        await person.send(cmd.Ready())
+        await until(hosted, lambda state: state.seats["B"].submitted)
+        await save(person, "shapes.py", MENDED)
+        await person.send(cmd.Submit())
+        await hosted.finished()
+    repairer = Repairer.load(SessionOptions(repair=script(task, MEND)), print)
+    request = JudgeOptions(repair=(f"script:{repairer.settings.label}",), repairer=repairer, sandbox="none")
+    await rejudge(saved.folder, request, print, print)
+    [copy] = repairs_folder().iterdir()
+    done = pairlab("export", copy, "--format", "html", "--out", tmp_path / "page.html")
+    assert done.returncode == 2 and "a copy of a person's work" in done.stderr

@@ -18,6 +18,7 @@ from pairlab.launch.options import SessionOptions, SessionPlan
 from pairlab.launch.seating import parse_repairer, prepare_repairer
 from pairlab.launch.start import create_session
 from pairlab.record import events as ev
+from pairlab.record.consent import write_consent
 from pairlab.record.rules import Rules
 from pairlab.record.settings import SeatSettings
 from pairlab.record.state import State
@@ -65,6 +66,9 @@ class Repairer:
 
     async def repair(self, work: ConflictedWork, tell: Warn, conflict: Conflict) -> Rescue:
         folder = await create_session(self._plan(work), lambda _: None)
+        if work.state and (people := [name for name, seat in work.state.seats.items() if seat.is_a_persons]):
+            # Their chat and code are copied here, where their own answer on publishing would not be seen.
+            write_consent(folder, dict.fromkeys(people, False))
         with contextlib.closing(Journal(folder)) as journal:
             # It is no attempt at the task, so it stays out of the library, and is not `last`.
             (sessions_folder() / journal.state.origin.id).unlink(missing_ok=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,12 +21,13 @@ from pairlab.exporters.format import all_or_nothing
 from pairlab.exporters.rewards import team_reward
 from pairlab.exporters.session import ExportSession
 from pairlab.files import typed_path
-from pairlab.text.redaction import map_text
+from pairlab.text.redaction import Redactor, exactly, map_text, secrets_in_environment
 from pairlab.vcs.git import GitError
 
 __all__ = ["DatasetOptions", "Written", "export_dataset"]
 
 _SHORTEST_KEY = 12
+"""A shorter value, such as the password `postgres`, is also a word that a model must learn."""
 
 
 @dataclass(frozen=True)
@@ -104,16 +104,11 @@ def _admitted(
 
 def _lines(rows: Sequence[Row]) -> bytes:
     # With no sandbox, a seat can print a file that holds a key.
-    keys = [
-        value
-        for name, value in os.environ.items()
-        if name.endswith(("_KEY", "_TOKEN", "_SECRET")) and len(value) >= _SHORTEST_KEY
-    ]
+    keys = (value for value in secrets_in_environment() if len(value) >= _SHORTEST_KEY)
+    secrets = Redactor(exactly(dict.fromkeys(keys, "[key]")))
 
     def clean(text: str) -> str:
-        for key in keys:
-            text = text.replace(key, "[key]")
         # Tokenizers and Arrow refuse half a surrogate pair.
-        return text.encode(errors="replace").decode()
+        return secrets.text(text).encode(errors="replace").decode()
 
     return "".join(f"{json.dumps(map_text(row, clean))}\n" for row in rows).encode()
