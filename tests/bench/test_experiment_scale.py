@@ -13,6 +13,7 @@ from pairlab.judge.file_roles import classifier_for
 from pairlab.judge.merge import work_of
 from pairlab.record.state import State
 from pairlab.vcs.diffs import differences
+from pairlab.vcs.merge import _merge_two
 from tests.support.experiments import MODELS, Unchecked, coder, run_design, write_experiment_file
 from tests.support.machine import require_sandbox
 from tests.support.sessions import bash, does
@@ -88,6 +89,7 @@ async def test_memory_does_not_grow_with_finished_sessions(task, serve, tests_al
                 work_of.cache_clear()
                 classifier_for.cache_clear()
                 differences.cache_clear()
+                _merge_two.cache_clear()
                 gc.collect()
                 states = sum(type(item) is State for item in gc.get_objects())
                 sizes[self.finished] = (tracemalloc.get_traced_memory()[0], states)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -43,18 +44,24 @@ class Merged:
 
 
 def merge_trees(store: Store, base: str, trees: Sequence[str], style: Style = "plain") -> Merged:
-    merge_two = _in_the_store if git_version() >= (2, 38) else _in_a_work_tree
     tree = base
     conflicts: set[str] = set()
     for theirs in trees:
         if tree == base:
             tree = theirs
         elif theirs not in (base, tree):
-            root = store.commit(base)
-            merged = merge_two(store, store.commit(tree, root), store.commit(theirs, root), style)
+            merged = _merge_two(store, base, tree, theirs, style)
             tree = merged.tree
             conflicts.update(merged.conflicts)
     return Merged(tree, _own_names(conflicts))
+
+
+@functools.lru_cache(maxsize=256)
+def _merge_two(store: Store, base: str, ours: str, theirs: str, style: Style) -> Merged:
+    """Cached, since the forecast, `auto`, the radar and the judge each ask for the same merge."""
+    merge = _in_the_store if git_version() >= (2, 38) else _in_a_work_tree
+    root = store.commit(base)
+    return merge(store, store.commit(ours, root), store.commit(theirs, root), style)
 
 
 def settle(store: Store, merged: Merged, fallback: str, replacement: str) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,8 +10,7 @@ from pairlab.automerge import auto_mends
 from pairlab.record.settings import TRUNK
 from pairlab.record.verdict import Clash, Merge, MergeStatus
 from pairlab.vcs.diffs import differences
-from pairlab.vcs.merge import Merged, Span, clashing_lines, merge_trees
-from pairlab.vcs.store import Store
+from pairlab.vcs.merge import Span, clashing_lines, merge_trees
 from pairlab.vcs.tree_editor import EMPTY_TREE
 from pairlab.worktrees.repository import CommitGraph
 
@@ -29,25 +27,20 @@ class Side:
     unresolved: Mapping[str, tuple[Span, ...]] = field(default_factory=dict)
 
 
-@functools.lru_cache(maxsize=256)
-def _merge(store: Store, base: str, ours: str, theirs: str) -> Merged:
-    return merge_trees(store, base, [ours, theirs])
-
-
 def base_of(history: CommitGraph, ours: tuple[str, ...], theirs: tuple[str, ...]) -> str:
     """The tree from which two commits with these parents would be merged. Like git, it merges several."""
     bases = history.bases(ours, theirs)
     tree = history.tree_of(bases[0]) if bases else EMPTY_TREE
     for count, other in enumerate(bases[1:], start=1):
         earlier = base_of(history, bases[:count], (other,))
-        tree = _merge(history.store, earlier, tree, history.tree_of(other)).tree
+        tree = merge_trees(history.store, earlier, [tree, history.tree_of(other)]).tree
     return tree
 
 
 def forecast(history: CommitGraph, trunk: Side, sides: Sequence[Side]) -> Merge:
     tree, conflicts = trunk.tree, {path for side in sides for path in side.unresolved}
     for base, side in _steps(history, trunk, sides):
-        merged = _merge(history.store, base, tree, side.tree)
+        merged = merge_trees(history.store, base, [tree, side.tree])
         tree = merged.tree
         conflicts.update(merged.conflicts)
     if conflicts:
@@ -92,7 +85,7 @@ def _locate(
     for one, other in itertools.combinations((trunk, *sides), 2):
         if shared := touched[one.name] & touched[other.name]:
             base = base_of(history, one.parents, other.parents)
-            for path in shared.intersection(_merge(store, base, one.tree, other.tree).conflicts):
+            for path in shared.intersection(merge_trees(store, base, [one.tree, other.tree]).conflicts):
                 trees = {one.name: one.tree, other.name: other.tree}
                 for name, spans in clashing_lines(store, base, trees, path).items():
                     found[path].setdefault(name, set()).update(spans)
