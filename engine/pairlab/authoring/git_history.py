@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pairlab.errors import InputError
 from pairlab.files import typed_path
-from pairlab.vcs.git import run_git
+from pairlab.vcs.git import git_dir_of, run_git
 from pairlab.vcs.remote import RemoteError, run_users_git
 
 _CLONE_TIME_LIMIT = 1800
@@ -41,7 +41,7 @@ class GitHistory:
             tell(f"Cloning {location}.")
             return cls(_clone(source, location, scratch / "clone"), location, is_remote=True)
         folder = typed_path(source).resolve()
-        history = cls(folder / ".git" if (folder / ".git").exists() else folder, str(folder))
+        history = cls(git_dir_of(folder), str(folder))
         if not history._git_lines("rev-parse", "--git-dir"):
             raise InputError(f"{folder} is not a git repository; give a repository's top folder, or its URL")
         return history

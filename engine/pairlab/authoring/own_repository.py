@@ -14,8 +14,8 @@ from pairlab.judge.set_aside import is_test_file
 from pairlab.launch.options import MOST_SEATS, SessionPlan, read_assignments
 from pairlab.record.settings import RepositorySettings
 from pairlab.text.wording import count, listed
-from pairlab.vcs.checkout import SUBMODULE_MODE, Checkout
-from pairlab.vcs.objects import Entry, ObjectStore
+from pairlab.vcs.checkout import Checkout
+from pairlab.vcs.objects import SUBMODULE_MODE, Entry, ObjectStore
 
 LONGEST_GOAL = 100_000
 _PYTEST_ALONE = "pip install pytest"
@@ -43,7 +43,7 @@ class OwnRepository:
             raise InputError(f"{folder} is not in a git repository; name a folder that is, or run git init")
         (commit, branch), objects = checkout.head(), checkout.objects()
         entries = objects.entries(commit)
-        files = TreeFiles(entries, lambda path: (objects.read(commit, path) or b"").decode(errors="replace"))
+        files = TreeFiles(entries, lambda path: objects.read_text(commit, path))
         language = guess_language(entries)
         guess = guess_environment(language, files, [_python_tests(objects, entries)])
         return cls(checkout.folder, commit, branch, language, guess, _left_out(entries, files), setup, test)

@@ -65,7 +65,7 @@ def _merge_entry(store: Store, path: str, base: Entry | None, ours: Entry, their
     from pairlab.automerge.files import merge_file
 
     mode = changed_one(base.mode if base else "100644", ours.mode, theirs.mode)
-    if not (mode and all(entry.mode.startswith("100") for entry in (base, ours, theirs) if entry)):
+    if not (mode and all(entry.is_plain_file for entry in (base, ours, theirs) if entry)):
         return f"{path} is not a plain file"
     contents = [store.blob(entry.object) if entry else b"" for entry in (base, ours, theirs)]
     try:

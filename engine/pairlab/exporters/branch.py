@@ -20,9 +20,10 @@ from pairlab.scratch import scratch_folder
 from pairlab.text.clean import clean, squeeze
 from pairlab.text.verdicts import explain, headline_of
 from pairlab.text.wording import listed
-from pairlab.vcs.checkout import SUBMODULE_MODE, Checkout
+from pairlab.vcs.checkout import Checkout
 from pairlab.vcs.diffs import differences
 from pairlab.vcs.git import GitError
+from pairlab.vcs.objects import SUBMODULE_MODE
 from pairlab.vcs.remote import RemoteError, run_users_git
 from pairlab.vcs.store import Store
 

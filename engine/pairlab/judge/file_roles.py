@@ -240,7 +240,7 @@ class FileClassifier:
         solved = self._roles.solved
         if not (solved and CODE.search(path)) or path in solved or path not in self.paths:
             return False
-        text = self._text(self._base, path)
+        text = self._store.read_text(self._base, path)
         if path.endswith(".rs"):
             is_named = _SUPPORT_FOLDER.fullmatch(PurePosixPath(path).stem)
             return bool(is_named and _ASSERTS.search(text)) or self._is_in_a_crate_for_tests(path, text)
@@ -259,7 +259,7 @@ class FileClassifier:
         tables = (
             table
             for manifest in manifests
-            for table in _DEPENDENCIES.finditer(self._text(self._base, manifest))
+            for table in _DEPENDENCIES.finditer(self._store.read_text(self._base, manifest))
             if re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", table[0])
         )
         is_for_tests = {table[1] for table in tables} - {"workspace."} == {"dev-"}
@@ -278,7 +278,9 @@ class FileClassifier:
             if _TEST_DATA_FOLDER.fullmatch(name) or (_TEST_FOLDER.fullmatch(name) and folder in test_folders):
                 # Source may import such a folder to offer its tests, which does not make its helpers source.
                 is_module = path in self.paths and path.endswith(".py") and not path.endswith("__init__.py")
-                return path if is_module and _ASSERTS.search(self._text(self._base, path)) else folder
+                return (
+                    path if is_module and _ASSERTS.search(self._store.read_text(self._base, path)) else folder
+                )
         if target := self._target_if_it_checks(path, tree):
             return target
         if path not in self.paths:
@@ -297,7 +299,7 @@ class FileClassifier:
             # Half of a new package might not build.
             beside = (name for name in self._store.entries(tree) if posixpath.dirname(name) == folder)
             package = [name for name in beside if is_go_source(name)]
-        if not any(_CAN_FAIL_A_TEST.search(self._text(tree, name)) for name in package):
+        if not any(_CAN_FAIL_A_TEST.search(self._store.read_text(tree, name)) for name in package):
             return None
         if path.endswith(".go"):
             return folder if folder and folder not in map(posixpath.dirname, solved) else None
@@ -341,7 +343,7 @@ class FileClassifier:
             return None
         solved_in = {posixpath.dirname(solved) for solved in self._roles.solved}
         is_apart_from_source = tests_beside and solved_in and folder not in solved_in
-        text = self._text(self._base, path)
+        text = self._store.read_text(self._base, path)
         if support or _HELPER_NAME.fullmatch(stem) or is_apart_from_source:
             is_beside_tests = tests_beside or support in self._test_folders
             is_private = solved_in and re.fullmatch(f"_({_SUPPORT})", stem)
@@ -382,7 +384,7 @@ class FileClassifier:
         # No runner looks into a package's tests.py for plain functions, and Jinja's is full of them.
         is_module = path.endswith(("/tests.py", "/test.py")) and f"{folder}/__init__.py" in self.paths
         is_needed = users if path in self.paths else is_used_by_source
-        text = self._text(tree, path)
+        text = self._store.read_text(tree, path)
         # An alias in package.json or tsconfig.json can hide who imports it.
         is_new_module = path not in self.paths and not _TEST_HELPER.fullmatch(PurePosixPath(path).stem)
         is_exported = is_new_module and re.search(r"(?m)^export ", text)
@@ -442,9 +444,6 @@ class FileClassifier:
                 scratch -= imported
             self._scratch[tree] = scratch
         return self._scratch[tree]
-
-    def _text(self, tree: str, path: str) -> str:
-        return (self._store.read(tree, path) or b"").decode(errors="replace")
 
 
 def _parent_folders(path: str) -> list[str]:

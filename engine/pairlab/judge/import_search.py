@@ -84,7 +84,7 @@ def _is_code(hit: Hit, *, in_doctests: bool) -> bool:
 
 def go_users(store: Store, tree: str, path: str) -> set[str]:
     """The Go files, other than tests, that mention something which this one declares."""
-    text = (store.read(tree, path) or b"").decode(errors="replace")
+    text = store.read_text(tree, path)
     groups = "".join(re.findall(r"(?ms)^(?:type|var|const) \((.*?)^\)", text))
     names = {*re.findall(r"(?m)^(?:func|type|var|const) (\w+)", text), *re.findall(r"(?m)^\t(\w+)", groups)}
     # The methods of its own types are reached only through those.

@@ -52,7 +52,7 @@ class Resolver:
         return tree
 
     async def _resolve_file(self, store: Store, path: str, entry: Entry | None) -> Entry:
-        content = await in_thread(store.blob, entry.object) if entry and entry.mode.startswith("100") else b""
+        content = await in_thread(store.blob, entry.object) if entry and entry.is_plain_file else b""
         text, *rest = LONG_CONFLICT.split(content.decode(errors="surrogateescape"))
         if entry is None or not rest:
             raise Unresolved(f"the conflict in {path} is not one of lines")
@@ -67,8 +67,7 @@ class Resolver:
             )
             text += answer.replace("\n", line_end) + following
         blob = text.encode(errors="surrogateescape")
-        written = await in_thread(store.git, "hash-object", "-w", "--stdin", stdin=blob)
-        return Entry(entry.mode, written.stdout.decode().strip())
+        return Entry(entry.mode, await in_thread(store.add_blob, blob))
 
     async def _ask(self, path: str, before: str, conflict: str, after: str) -> str:
         self._asked += 1

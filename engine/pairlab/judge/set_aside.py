@@ -155,7 +155,7 @@ def with_settings_of(store: Store, path: str, entry: Entry | None, donor: Entry 
 
     It is the donor itself where nothing else differs, or where the settings cannot be separated out.
     """
-    if any(one and not one.mode.startswith("100") for one in (entry, donor)):
+    if any(one and not one.is_plain_file for one in (entry, donor)):
         return donor
     content, given = (store.blob(one.object) if one else b"" for one in (entry, donor))
     wanted = runner_settings.settings_in(path, given)

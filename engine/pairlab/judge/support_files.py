@@ -120,7 +120,7 @@ class SupportFiles:
             return any(one.endswith("_test.go") and posixpath.dirname(one) == folder for one in files)
         names = "|".join(map(re.escape, PurePosixPath(CODE.sub("", path)).parts))
         own_test = re.compile(rf"(^|/)(test_({names})\.|({names})(/|[._](test|spec)\.))")
-        text = (self._store.read(self._base, path) or b"").decode(errors="replace")
+        text = self._store.read_text(self._base, path)
         return any(map(own_test.search, tests)) or bool(_PROGRAM.search(text)) or path in self._product_users
 
     @functools.cached_property

@@ -231,7 +231,7 @@ class SharedEdit(Protocol):
                 for path in entries
             ):
                 raise EditRefused(f"another file or folder is in the way of {change.path}.")
-        elif entry is None or not entry.mode.startswith("100"):
+        elif entry is None or not entry.is_plain_file:
             raise EditRefused(f"there is no plain file {change.path}. Leave `old` empty to add one.")
         elif not change.old:
             raise EditRefused(f"{change.path} exists. Give the `old` text to replace.")

@@ -33,7 +33,7 @@ def describe_merge(store: Store, merge: Merge | None) -> str:
         return "The work merges cleanly so far."
     parts = []
     for clash in merge.clashes[:_MOST_FILES]:
-        text = ((merge.tree and store.read(merge.tree, clash.path)) or b"").decode(errors="replace")
+        text = store.read_text(merge.tree, clash.path) if merge.tree else ""
         parts.append(
             "\n".join([f"The merge conflicts in {clash.path}:", *conflicts_in(text, clash)]).rstrip()
         )

@@ -148,7 +148,7 @@ class Index:
         blobs = {
             path: entry.object
             for path, entry in self._store.entries(tree).items()
-            if entry.mode.startswith("100") and (language_of(path) or path == "go.mod")
+            if entry.is_plain_file and (language_of(path) or path == "go.mod")
         }
         changed = {path: blob for path, blob in blobs.items() if self._blobs.get(path) != blob}
         contents = dict(self._store.blobs(set(changed.values())))

@@ -179,7 +179,7 @@ def outline_at(store: Store, tree: str, path: str) -> Outline:
 
 
 def outline_of(store: Store, path: str, entry: Entry | None) -> Outline:
-    if entry is None or not entry.mode.startswith("100") or not language_of(path):
+    if entry is None or not entry.is_plain_file or not language_of(path):
         return Outline()
     key = (entry.object, _suffix(path))
     found = _CACHE.get(key)

@@ -140,7 +140,7 @@ class StoredProject:
         ]
 
     def go_mod(self) -> str:
-        return (self.store.read(self.tree, "go.mod") or b"").decode(errors="replace")
+        return self.store.read_text(self.tree, "go.mod")
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from pairlab.errors import InputError
 from pairlab.files import locked, read_bytes
 from pairlab.tasks.model import Task, Upstream
 from pairlab.text.wording import listed
-from pairlab.vcs.git import GitError
+from pairlab.vcs.git import GitError, git_dir_of
 from pairlab.vcs.merge import merge_trees
 from pairlab.vcs.remote import RemoteError, run_users_git
 from pairlab.vcs.store import PatchRejected, Store
@@ -54,7 +54,7 @@ def add_local_base(
             return tree
     for clone in filter(Path.is_dir, clones):
         with contextlib.suppress(GitError):
-            tree, absent = store.add_partial_commit(_git_dir(clone), upstream.commit)
+            tree, absent = store.add_partial_commit(git_dir_of(clone).resolve(), upstream.commit)
             # A clone that lacks most of its files is no use, and a fetch may yet get them.
             if len(absent) < len(store.entries(tree)):
                 names = ", ".join(absent[:3]) + (f" and {len(absent) - 3} more" if len(absent) > 3 else "")
@@ -71,15 +71,11 @@ def _cached_clone(upstream: Upstream) -> Path:
     return cache_folder() / "repos" / hashlib.sha256(upstream.url.encode()).hexdigest()[:16]
 
 
-def _git_dir(clone: Path) -> Path:
-    return (clone / ".git" if (clone / ".git").exists() else clone).resolve()
-
-
 def _copy_commit(store: Store, clone: Path, commit: str) -> str | None:
     if not clone.is_dir():
         return None
     try:
-        return store.add_commit(_git_dir(clone), commit)
+        return store.add_commit(git_dir_of(clone).resolve(), commit)
     except GitError:
         return None
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import os
 import re
@@ -15,10 +16,9 @@ from pathlib import Path
 from pairlab.vcs.git import start_git
 from pairlab.vcs.objects import CHANGES, Entry
 from pairlab.vcs.store import Store, write_object
+from pairlab.vcs.tree_editor import edit_tree
 
-_FOLDER = "40000"
 _FILES = ("100644", "100755")
-_TREE_ENTRY = re.compile(rb"(\d+) ([^\0]+)\0(.{20})", re.DOTALL)
 # git has its own rules for other names, and refuses some.
 _PLAIN_NAME = re.compile(r"\w[\w.+-]*", re.ASCII)
 _UNIQUE = uuid.uuid4().hex.encode()
@@ -85,11 +85,13 @@ class BulkStore(Store):
         return self._write("blob", content)
 
     def with_entries(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
-        changed: str | None = tree
-        for path, entry in entries.items():
-            is_plain = entry and entry.mode in _FILES and all(map(_PLAIN_NAME.fullmatch, path.split("/")))
-            changed = self._with_file(changed, path, entry) if changed and entry and is_plain else None
-        return changed or super().with_entries(tree, entries)
+        is_plain = all(
+            entry and entry.mode in _FILES and all(map(_PLAIN_NAME.fullmatch, path.split("/")))
+            for path, entry in entries.items()
+        )
+        if not is_plain:
+            return super().with_entries(tree, entries)
+        return edit_tree(tree, entries, self._tree_body, functools.partial(self._write, "tree"))
 
     def changes(self, old: str, new: str) -> bytes:
         output = self._compare(old, new, *CHANGES)
@@ -106,21 +108,9 @@ class BulkStore(Store):
             self._wrappers[blob] = write_object(self.folder, "tree", body)
         return self._wrappers[blob]
 
-    def _with_file(self, tree: str, path: str, entry: Entry) -> str | None:
-        """None unless the file's folder exists, and no folder has its name."""
-        first, _, rest = path.partition("/")
-        if (body := self._read("tree", tree)) is None:
-            return None
-        children = {name: (mode.decode(), child.hex()) for mode, name, child in _TREE_ENTRY.findall(body)}
-        mode, child = children.get(first.encode(), ("", ""))
-        if (mode == _FOLDER) != bool(rest):
-            return None
-        if not (replacement := self._with_file(child, rest, entry) if rest else entry.object):
-            return None
-        children[first.encode()] = (_FOLDER if rest else entry.mode, replacement)
-        in_order = sorted(children.items(), key=lambda item: item[0] + b"/" * (item[1][0] == _FOLDER))
-        lines = (b"%s %s\0%s" % (mode.encode(), name, bytes.fromhex(to)) for name, (mode, to) in in_order)
-        return self._write("tree", b"".join(lines))
+    def _tree_body(self, tree: str) -> bytes:
+        body = self._read("tree", tree)
+        return self.git("cat-file", "tree", tree).stdout if body is None else body
 
     def _write(self, kind: str, body: bytes) -> str:
         name = write_object(self.folder, kind, body)

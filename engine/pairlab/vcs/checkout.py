@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pairlab.errors import InputError
-from pairlab.vcs.git import GitError, run_git
+from pairlab.vcs.git import GitError, config_variables, git_dir_of, run_git
 from pairlab.vcs.objects import ObjectStore
 
-SUBMODULE_MODE = "160000"
 _INERT = {"core.hooksPath": os.devnull, "core.fsmonitor": "false"}
 
 
@@ -38,12 +37,9 @@ class Checkout:
         accept: Collection[int] = (0,),
         identity: Mapping[str, str] | None = None,
     ) -> str:
-        git_dir = self.folder / ".git" if (self.folder / ".git").exists() else self.folder
-        variables = dict(identity or {})
+        git_dir = git_dir_of(self.folder)
+        variables = {**(identity or {}), **config_variables(_INERT)}
         variables |= {"GIT_DIR": str(git_dir), "GIT_NO_REPLACE_OBJECTS": "1", "GIT_NO_LAZY_FETCH": "1"}
-        variables["GIT_CONFIG_COUNT"] = str(len(_INERT))
-        for number, (key, value) in enumerate(_INERT.items()):
-            variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         return os.fsdecode(run_git(*args, stdin=stdin, accept=accept, variables=variables).stdout).strip("\n")
 
     def find(self, name: str) -> str | None:

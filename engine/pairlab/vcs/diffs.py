@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pairlab.data import Data
 from pairlab.vcs.git import split_paths
-from pairlab.vcs.objects import NO_OBJECT, Entry
+from pairlab.vcs.objects import NO_OBJECT, SUBMODULE_MODE, Entry
 from pairlab.vcs.store import Store
 
 if TYPE_CHECKING:
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 MAX_FILES_SHOWN = 200
 MAX_BYTES_SHOWN = 2 * 1024 * 1024
 MAX_LINES_SHOWN = 50_000
-_SUBMODULE = "160000"
 _HUNK_HEADER = re.compile(r"\n@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?([^\n]*)")
 
 ChangeStatus = Literal["added", "modified", "deleted"]
@@ -107,7 +106,7 @@ def patch(store: Store, old: str, new: str) -> bytes:
 @functools.lru_cache(maxsize=256)
 def hunks(store: Store, difference: Difference, context: int = 3) -> tuple[Hunk, ...]:
     old, new = difference.old, difference.new
-    if difference.change.binary or any(entry and entry.mode == _SUBMODULE for entry in (old, new)):
+    if difference.change.binary or any(entry and entry.mode == SUBMODULE_MODE for entry in (old, new)):
         return ()
     if old and new:
         output = store.compare_blobs(old.object, new.object, context)

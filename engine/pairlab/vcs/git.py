@@ -110,6 +110,19 @@ def git_version() -> tuple[int, int]:
     return int(major), int(minor)
 
 
+def git_dir_of(repository: Path) -> Path:
+    """Of the top of a work tree, or of a bare repository."""
+    return repository / ".git" if (repository / ".git").exists() else repository
+
+
+def config_variables(settings: Mapping[str, str]) -> dict[str, str]:
+    """The environment variables that give git these settings, over those of any file."""
+    variables = {"GIT_CONFIG_COUNT": str(len(settings))}
+    for number, (key, value) in enumerate(settings.items()):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return variables
+
+
 def write_skeleton(folder: Path, attributes: str = "") -> Path:
     """Make `folder` a git directory that holds pairlab's settings and nothing else."""
     for name, content in _SKELETON.items():

@@ -13,6 +13,7 @@ from pairlab.scratch import brief_folder, private_folder
 from pairlab.vcs.git import TIME_LIMIT, run_git, split_paths, write_skeleton
 
 NO_OBJECT = "0" * 40
+SUBMODULE_MODE = "160000"
 CHANGES = ("-r", "-z", "--raw", "--numstat", "--histogram")
 
 
@@ -20,6 +21,11 @@ CHANGES = ("-r", "-z", "--raw", "--numstat", "--histogram")
 class Entry:
     mode: str
     object: str
+
+    @property
+    def is_plain_file(self) -> bool:
+        """Not a link or a submodule."""
+        return self.mode.startswith("100")
 
 
 class ObjectStore:
@@ -91,6 +97,10 @@ class ObjectStore:
             return None
         done = self.git("cat-file", "blob", f"{tree}:{path}", accept=(0, 128))
         return done.stdout if done.returncode == 0 else None
+
+    def read_text(self, tree: str, path: str) -> str:
+        """Empty if the tree has no such file. Bytes that are not UTF-8 are replaced."""
+        return (self.read(tree, path) or b"").decode(errors="replace")
 
     def with_entries(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
         """The tree with these paths replaced, or removed where the entry is None."""

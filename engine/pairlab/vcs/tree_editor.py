@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from pairlab.vcs.store import Entry, Store, write_object
 
@@ -15,6 +15,39 @@ _TREE_ENTRY = re.compile(rb"(\d+) ([^\0]+)\0(.{20})", re.DOTALL)
 _MOST_TREES_KEPT = 500
 _MOST_FOLDERS_EDITED = 30
 """Each may take a process to read, so for more of them one index of the whole tree is quicker."""
+
+
+ReadTree = Callable[[str], bytes]
+"""Gives the body of the tree object with this name."""
+WriteTree = Callable[[bytes], str]
+
+
+def edit_tree(tree: str, entries: Mapping[str, Entry | None], read: ReadTree, write: WriteTree) -> str:
+    """As a store's `with_entries`, for paths that git is known to allow."""
+    by_name = {os.fsencode(path): entry for path, entry in entries.items()}
+    return _edit(tree, by_name, read, write) if entries else tree
+
+
+def _edit(tree: str, entries: Mapping[bytes, Entry | None], read: ReadTree, write: WriteTree) -> str:
+    children = {name: (mode, child) for mode, name, child in _TREE_ENTRY.findall(read(tree))}
+    folders = {name: child.hex() for name, (mode, child) in children.items() if mode == _FOLDER}
+    below: dict[bytes, dict[bytes, Entry | None]] = {}
+    for path, entry in entries.items():
+        name, _, rest = path.partition(b"/")
+        if rest:
+            below.setdefault(name, {})[rest] = entry
+        elif entry:
+            children[name] = (entry.mode.encode(), bytes.fromhex(entry.object))
+        elif name not in folders:
+            children.pop(name, None)
+    for name, inner in below.items():
+        edited = _edit(folders.get(name, EMPTY_TREE), inner, read, write)
+        if edited != EMPTY_TREE and not entries.get(name):
+            children[name] = (_FOLDER, bytes.fromhex(edited))
+        elif name in folders and not entries.get(name):
+            del children[name]
+    in_order = sorted(children.items(), key=lambda item: item[0] + b"/" * (item[1][0] == _FOLDER))
+    return write(b"".join(b"%s %s\0%s" % (mode, name, child) for name, (mode, child) in in_order))
 
 
 class TreeEditor:
@@ -28,30 +61,9 @@ class TreeEditor:
             return self._store.with_entries(tree, entries)
         if len(self._bodies) > _MOST_TREES_KEPT:
             self._bodies.clear()
-        return (
-            self._edit(tree, {os.fsencode(path): one for path, one in entries.items()}) if entries else tree
-        )
+        return edit_tree(tree, entries, self._body, self._write)
 
-    def _edit(self, tree: str, entries: Mapping[bytes, Entry | None]) -> str:
-        children = {name: (mode, child) for mode, name, child in _TREE_ENTRY.findall(self._body(tree))}
-        folders = {name: child.hex() for name, (mode, child) in children.items() if mode == _FOLDER}
-        below: dict[bytes, dict[bytes, Entry | None]] = {}
-        for path, entry in entries.items():
-            name, _, rest = path.partition(b"/")
-            if rest:
-                below.setdefault(name, {})[rest] = entry
-            elif entry:
-                children[name] = (entry.mode.encode(), bytes.fromhex(entry.object))
-            elif name not in folders:
-                children.pop(name, None)
-        for name, inner in below.items():
-            edited = self._edit(folders.get(name, EMPTY_TREE), inner)
-            if edited != EMPTY_TREE and not entries.get(name):
-                children[name] = (_FOLDER, bytes.fromhex(edited))
-            elif name in folders and not entries.get(name):
-                del children[name]
-        in_order = sorted(children.items(), key=lambda item: item[0] + b"/" * (item[1][0] == _FOLDER))
-        body = b"".join(b"%s %s\0%s" % (mode, name, child) for name, (mode, child) in in_order)
+    def _write(self, body: bytes) -> str:
         written = write_object(self._store.folder, "tree", body)
         self._bodies[written] = body
         return written

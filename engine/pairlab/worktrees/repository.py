@@ -15,7 +15,7 @@ from pathlib import Path
 
 from pairlab import clock
 from pairlab.errors import HarnessError, InputError, suggest
-from pairlab.vcs.git import TIME_LIMIT, GitError, GitTimeout, git_version
+from pairlab.vcs.git import TIME_LIMIT, GitError, GitTimeout, config_variables, git_version
 from pairlab.vcs.objects import ObjectStore
 from pairlab.vcs.store import Store
 from pairlab.vcs.tree_editor import EMPTY_TREE
@@ -53,9 +53,7 @@ def read_git(
         name: value for name, value in os.environ.items() if name in _CONFIG_FILES or name[:4] != "GIT_"
     }
     environment |= {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", **(variables or {})}
-    for number, (key, value) in enumerate({**_HARMLESS, **(settings or {})}.items()):
-        environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-        environment["GIT_CONFIG_COUNT"] = str(number + 1)
+    environment |= config_variables({**_HARMLESS, **(settings or {})})
     try:
         done = clock.run_program(
             ["git", *args], seconds=TIME_LIMIT, cwd=cwd, stdin=stdin, variables=environment

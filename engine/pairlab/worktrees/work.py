@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from pairlab.vcs.git import join_paths, split_paths
-from pairlab.vcs.objects import NO_OBJECT
+from pairlab.vcs.objects import NO_OBJECT, SUBMODULE_MODE
 from pairlab.vcs.snapshots import MAX_FILE_BYTES, PATH_LIMIT, is_too_long
 from pairlab.vcs.store import Entry, write_object
 from pairlab.vcs.tree_editor import EMPTY_TREE, TreeEditor
@@ -22,7 +22,7 @@ from pairlab.worktrees.repository import CommitGraph, ListedWorktree, read_git
 MOST_NEW_FILES = 10_000
 
 _MOST_READ_SINGLY = 500
-_SUBMODULE, _LINK = "160000", "120000"
+_LINK = "120000"
 _RULES = (".git", ".gitignore", ".gitattributes")
 _CONVERSIONS = ("filter", "ident", "working-tree-encoding")
 _MARKERS = re.compile(rb"^<{7} .*?^>{7} [^\n]*", re.MULTILINE | re.DOTALL)
@@ -167,8 +167,8 @@ class WorkReader:
     def _entry(self, path: str, committed: Entry | None, conversions: dict[str, str]) -> Entry | None:
         staged, tag = self._staged(path), self._index.get(path, "H")[0]
         # git is told not to look at these, as in a sparse checkout.
-        if staged and (staged.mode == _SUBMODULE or tag == "S" or tag.islower()):
-            if staged != committed and staged.mode != _SUBMODULE:
+        if staged and (staged.mode == SUBMODULE_MODE or tag == "S" or tag.islower()):
+            if staged != committed and staged.mode != SUBMODULE_MODE:
                 self._history.copy(staged.object)
             return staged
         if posixpath.dirname(path) not in self.folders:
@@ -216,7 +216,7 @@ class WorkReader:
             return name
         if b"\r\n" in content and not is_converted:
             # git leaves the line ends of a file alone once they have been committed so.
-            is_file = committed and committed.mode != _SUBMODULE
+            is_file = committed and committed.mode != SUBMODULE_MODE
             is_converted = not (committed and is_file and b"\r\n" in self._store.blob(committed.object))
         if not is_converted:
             return write_object(self._store.folder, "blob", content)
@@ -250,7 +250,7 @@ class WorkReader:
         return Entry(*self._index[path].split()[1:3]) if path in self._index else None
 
     def _is_submodule(self, path: str) -> bool:
-        return self._index.get(path, "")[2:8] == _SUBMODULE
+        return self._index.get(path, "")[2:8] == SUBMODULE_MODE
 
     def _is_present(self, path: str) -> bool:
         return posixpath.dirname(path) in self.folders and os.path.lexists(self._root / path)

@@ -113,7 +113,7 @@ def unfinished(store: Store, base: str, solution: str) -> str:
 
 def _without(store: Store, found: Difference, skipped: Sequence[Hunk]) -> Entry | None:
     assert found.new
-    if not all(entry.mode.startswith("100") for entry in (found.old, found.new) if entry):
+    if not all(entry.is_plain_file for entry in (found.old, found.new) if entry):
         return found.old
     old = _lines(store.blob(found.old.object)) if found.old else []
     new = _lines(store.blob(found.new.object))

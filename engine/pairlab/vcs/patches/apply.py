@@ -10,14 +10,12 @@ from collections.abc import Collection
 from pathlib import Path
 
 from pairlab.vcs.git import GitError
-from pairlab.vcs.objects import Entry, ObjectStore
+from pairlab.vcs.objects import SUBMODULE_MODE, Entry, ObjectStore
 from pairlab.vcs.patches import PatchRejected
 from pairlab.vcs.patches.parse import FilePatch, read_patch
 from pairlab.vcs.patches.place_hunks import apply_hunks, has_consistent_numbers
 
 _WORKSPACE = re.compile(r"^(/|[ab]/+)workspace/repo/")
-
-_SUBMODULE = "160000"
 
 
 def usual_path(section: FilePatch) -> str | None:
@@ -229,7 +227,7 @@ class _Files:
             return None
         if old and not (section.hunks or section.binary):
             return Entry(mode, old.object)
-        if _SUBMODULE in (mode, old and old.mode):
+        if SUBMODULE_MODE in (mode, old and old.mode):
             raise PatchRejected(f"{path} is a submodule; make the patch with git diff, and leave it as it is")
         content = self._store.blob(old.object) if old else b""
         if old and section.blobs[0]:
