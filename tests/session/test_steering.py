@@ -91,6 +91,15 @@ async def test_a_held_edit_shows_what_it_would_do_to_the_merge_as_the_partner_go
     assert not any(isinstance(event, ev.Held | ev.Decided) for event in view(saved.events, "A"))
 
 
+async def test_a_held_write_that_a_file_is_in_the_way_of_shows_no_change(task):
+    write = {"tool": "write", "path": "shapes.py/inner.py", "content": "x = 1\n"}
+    async with running(task, [write], approve="edits") as (hosted, saved):
+        assert (await held(hosted)).held.tree is None
+        await approve(hosted)
+        await hosted.finished()
+    assert not saved.of(ev.Result)[0].ok and not saved.of(ev.Snapshot)
+
+
 async def test_holding_is_switched_on_and_off_in_mid_run_and_the_rest_can_be_approved(task):
     slow, go = gate(task)
     edits = [solve(1), solve(2), solve(3)]

@@ -3,7 +3,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairlab.record.log import open_store
-from pairlab.session.tools.text_edits import EditRefused, clipped_line, replace_once, rewritten, shown_lines
+from pairlab.session.tools.text_edits import (
+    EditRefused,
+    clipped_line,
+    content_after,
+    replace_once,
+    rewritten,
+    shown_lines,
+)
 from tests.support.sessions import run
 from tests.support.tiny_task import solve, write_files
 
@@ -90,3 +97,14 @@ async def test_two_seats_that_rewrite_different_parts_of_a_crlf_file_merge(task)
     written = open_store(saved.folder).read(saved.state.seats["A"].tree, "dos.txt")
     assert written == saved_on_windows(text.replace("1", "one"))
     assert "line endings" in saved.outputs("A")[0]
+
+
+@pytest.mark.parametrize(("content", "old"), [(b"a\n", "b"), (b"", "b"), (b"a\n", "")])
+def test_replacing_all_of_what_is_not_there_is_no_edit(content, old):
+    with pytest.raises(EditRefused):
+        content_after(content, {"old": old, "new": "c", "replace_all": True})
+
+
+def test_replacing_all_changes_each_place_and_can_make_a_file():
+    assert content_after(b"a b a", {"old": "a", "new": "c", "replace_all": True}) == b"c b c"
+    assert content_after(b"", {"old": "", "new": "c", "replace_all": True}) == b"c"

@@ -12,11 +12,9 @@ from pairlab.record import events as ev
 from pairlab.sandbox.workspace_files import FileRefused
 from pairlab.session.chat import LONGEST_MESSAGE
 from pairlab.session.move_base import move_base
-from pairlab.session.tools.text_edits import EditRefused, replace_once
+from pairlab.session.tools.text_edits import EditRefused, tree_with_edit
 from pairlab.threads import in_thread
-from pairlab.vcs.git import GitError
 from pairlab.vcs.merge import merge_trees
-from pairlab.vcs.store import Entry
 
 
 class Change(Arguments):
@@ -222,23 +220,5 @@ class SharedEdit(Protocol):
             ) from None
 
     def _changed(self, tree: str, change: Change) -> str:
-        store, new = self.store, change.new.encode(errors="replace")
-        entries = store.entries(tree)
-        entry = entries.get(change.path)
-        if entry is None and not change.old:
-            if any(
-                f"{change.path}/".startswith(f"{path}/") or path.startswith(f"{change.path}/")
-                for path in entries
-            ):
-                raise EditRefused(f"another file or folder is in the way of {change.path}.")
-        elif entry is None or not entry.is_plain_file:
-            raise EditRefused(f"there is no plain file {change.path}. Leave `old` empty to add one.")
-        elif not change.old:
-            raise EditRefused(f"{change.path} exists. Give the `old` text to replace.")
-        else:
-            new, _ = replace_once(store.blob(entry.object), change.old.encode(errors="replace"), new)
-        try:
-            blob = store.add_blob(new)
-            return store.with_entries(tree, {change.path: Entry(entry.mode if entry else "100644", blob)})
-        except GitError:
-            raise EditRefused(f"git cannot hold a file named {change.path}.") from None
+        old, new = (text.encode(errors="replace") for text in (change.old, change.new))
+        return tree_with_edit(self.store, tree, change.path, old, new)

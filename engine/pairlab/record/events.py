@@ -217,6 +217,11 @@ class Acted(SeatEvent):
     tool: str
     args: dict[str, JsonValue] = {}
 
+    @property
+    def plain_args(self) -> dict[str, JsonValue]:
+        """By the names that a tool reads, whatever their case and spaces as they were typed."""
+        return {name.strip().lower(): value for name, value in self.args.items()}
+
 
 class Place(Data):
     path: str

@@ -18,10 +18,9 @@ from pairlab.session.breaks import Breaks
 from pairlab.session.journal import Journal
 from pairlab.session.seat_context import SeatContext
 from pairlab.session.tool import Done
-from pairlab.session.tools.text_edits import replace_once, rewritten
+from pairlab.session.tools.text_edits import content_after, tree_with_file
 from pairlab.session.tracker import Tracker
 from pairlab.threads import in_thread
-from pairlab.vcs.objects import Entry
 
 # With the names of outside agents' own tools. Any other tool could do anything, so it counts as a command.
 _READING = {"view", "wait", "partner_diff", "grep", "glob", "read", "search", "think", "todowrite"}
@@ -87,7 +86,7 @@ class Holds:
     async def _hold(self, context: SeatContext, action: int, patch: str | None) -> None:
         """Return at a decision, or when a partner's work may have changed what the edit would do."""
         journal, forecast, own = self._journal, self._journal.state.forecast, context.state.tree
-        tree = await in_thread(_tree_after, context, self._activity(action).event, patch)
+        tree = await in_thread(_preview, context, self._activity(action).event, patch)
         merge = await self._tracker.foresee(context.name, tree) if tree else None
         known = self._activity(action).held
         clashes = merge and merge.clashes
@@ -106,32 +105,16 @@ class Holds:
         return activity
 
 
-def _tree_after(context: SeatContext, action: ev.Acted, patch: str | None) -> str | None:
-    """None unless it is an edit that fits. The workspace is not touched."""
+def _preview(context: SeatContext, action: ev.Acted, patch: str | None) -> str | None:
+    """The seat's tree if the action ran, or None unless it is an edit that fits. No workspace is touched."""
     store, tree = context.store, context.state.tree
-    args = {name.strip().lower(): value for name, value in action.args.items()}
+    # The preview is stored, so it must hold no key.
+    hide = context.journal.mask.hide
     with contextlib.suppress(PairlabError, OSError):
         if patch:
-            return store.apply(tree, _masked(context, patch))
-        if action.tool not in ("edit", "write"):
-            return None
-        path = context.files.resolve(str(args.get("path")))
-        content = store.read(tree, path) or b""
-        match args:
-            case {"old": str(old), "new": str(new), "replace_all": True}:
-                content = content.replace(_masked(context, old), _masked(context, new))
-            case {"old": str(old), "new": str(new)}:
-                content, _ = replace_once(content, _masked(context, old), _masked(context, new))
-            case {"content": str(whole)}:
-                content = rewritten(content, _masked(context, whole))
-            case _:
-                return None
-        entry = store.entries(tree).get(path)
-        new_entry = Entry(mode=entry.mode if entry else "100644", object=store.add_blob(content))
-        return store.with_entries(tree, {path: new_entry})
+            return store.apply(tree, hide(patch).encode(errors="replace"))
+        if action.tool in ("edit", "write"):
+            args = action.plain_args
+            path = context.files.resolve(str(args.get("path")))
+            return tree_with_file(store, tree, path, content_after(store.read(tree, path) or b"", hide(args)))
     return None
-
-
-def _masked(context: SeatContext, text: str) -> bytes:
-    """The preview is stored, so it must hold no key."""
-    return context.journal.mask.hide(text).encode(errors="replace")

@@ -63,7 +63,7 @@ class LeftOutTracker:
 
     def note_action(self, action: ev.Acted, ok: bool, began: float) -> None:
         """Note the files that an action names, before its snapshot. `began` is on the wall clock."""
-        args = {name.strip().lower(): value for name, value in action.args.items()}
+        args = action.plain_args
         snapshots, path = self._snapshots, args.get(_WRITTEN_FILE.get(action.tool, ""))
         if ok and isinstance(path, str):
             with contextlib.suppress(FileRefused):

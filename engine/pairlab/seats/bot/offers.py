@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pairlab.automerge import CannotMerge, auto_merge
 from pairlab.record import events as ev
 from pairlab.seats.bot.plan import PROSE
-from pairlab.session.tools.text_edits import EditRefused, replace_once
+from pairlab.session.tools.text_edits import EditRefused, tree_with_edit
 from pairlab.text.chat_diffs import as_patch, diff_in
 from pairlab.vcs.diffs import diff, differences, hunks
 from pairlab.vcs.merge import merge_trees, settle
 from pairlab.vcs.patches import PatchRejected
-from pairlab.vcs.store import Entry, Store
+from pairlab.vcs.store import Store
 
 Offer = ev.Sent | ev.ProtocolEvent
 
@@ -30,12 +30,7 @@ def tree_of(store: Store, base: str, offer: Offer) -> str:
         change = offer.data["change"]
         assert isinstance(change, dict)
         path, old, new = (str(change[key]) for key in ("path", "old", "new"))
-        content, entry = new.encode(errors="replace"), store.entries(base).get(path)
-        if entry:
-            content, _ = replace_once(store.blob(entry.object), old.encode(errors="replace"), content)
-        return store.with_entries(
-            base, {path: Entry(entry.mode if entry else "100644", store.add_blob(content))}
-        )
+        return tree_with_edit(store, base, path, old.encode(errors="replace"), new.encode(errors="replace"))
     except (PatchRejected, EditRefused) as error:
         cause = str(error).rstrip(".")
         raise Declined(f"That does not apply to the files as we both first had them: {cause}.") from None

@@ -7,9 +7,12 @@ bytes that are not UTF-8. If its changes lost them, untouched lines would confli
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from pairlab.errors import PairlabError
+from pairlab.vcs.git import GitError
+from pairlab.vcs.store import Entry, Store
 
 _LONGEST_LINE = 500
 _BOM = "\ufeff"
@@ -86,6 +89,46 @@ def rewritten(content: bytes, sent: bytes) -> bytes:
         new = _with_endings(new, old, "\n")
         new[-1] = _Line(new[-1].text, new[-1].ending if is_ended else "")
     return bom.encode() + _join(new)
+
+
+def content_after(content: bytes, args: Mapping[str, object]) -> bytes:
+    """What an `edit` or a `write` with these arguments makes of a file. Only agents have `replace_all`."""
+    match args:
+        case {"old": str(old), "new": str(new), "replace_all": True}:
+            wanted = old.encode(errors="replace")
+            if wanted not in content or (content and not wanted):
+                raise EditRefused("`old` does not occur in the file.")
+            return content.replace(wanted, new.encode(errors="replace"))
+        case {"old": str(old), "new": str(new)}:
+            return replace_once(content, old.encode(errors="replace"), new.encode(errors="replace"))[0]
+        case {"content": str(whole)}:
+            return rewritten(content, whole.encode(errors="replace"))
+    raise EditRefused("The call gives no text.")
+
+
+def tree_with_edit(store: Store, tree: str, path: str, old: bytes, new: bytes) -> str:
+    """The tree with the one `old` of a file replaced. With no `old`, the file is added."""
+    entry = store.entries(tree).get(path)
+    if entry is None and not old:
+        return tree_with_file(store, tree, path, new)
+    if entry is None or not entry.is_plain_file:
+        raise EditRefused(f"there is no plain file {path}. Leave `old` empty to add one.")
+    if not old:
+        raise EditRefused(f"{path} exists. Give the `old` text to replace.")
+    content, _ = replace_once(store.blob(entry.object), old, new)
+    return tree_with_file(store, tree, path, content)
+
+
+def tree_with_file(store: Store, tree: str, path: str, content: bytes) -> str:
+    """As writing it in a workspace would leave the tree: a file keeps its mode, and displaces nothing."""
+    entries = store.entries(tree)
+    if any(path.startswith(f"{other}/") or other.startswith(f"{path}/") for other in entries):
+        raise EditRefused(f"another file or folder is in the way of {path}.")
+    mode = entries[path].mode if path in entries else "100644"
+    try:
+        return store.with_entries(tree, {path: Entry(mode, store.add_blob(content))})
+    except GitError:
+        raise EditRefused(f"git cannot hold a file named {path}.") from None
 
 
 def _decode(content: bytes) -> str:
