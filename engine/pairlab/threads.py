@@ -7,9 +7,9 @@ import contextlib
 import contextvars
 import threading
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import ParamSpec, Self, TypeVar
+from typing import Any, ParamSpec, Self, TypeVar
 
 Params = ParamSpec("Params")
 Value = TypeVar("Value")
@@ -33,6 +33,14 @@ async def to_completion(work: Awaitable[Value]) -> Value:
             future.exception()
         raise cancelled
     return future.result()
+
+
+async def cancel_all(tasks: Iterable[asyncio.Future[Any]]) -> None:
+    """Cancel the tasks, and wait until they have ended, whatever they raise."""
+    cancelled = list(tasks)
+    for task in cancelled:
+        task.cancel()
+    await to_completion(asyncio.gather(*cancelled, return_exceptions=True))
 
 
 async def in_thread(function: Callable[Params, Value], *args: Params.args, **kwargs: Params.kwargs) -> Value:

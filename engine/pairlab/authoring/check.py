@@ -20,7 +20,7 @@ from pairlab.scratch import scratch_folder
 from pairlab.tasks.manifest import MANIFEST
 from pairlab.tasks.model import Task
 from pairlab.tasks.trees import add_base, apply_patch_file
-from pairlab.threads import in_thread, to_completion
+from pairlab.threads import cancel_all, in_thread
 from pairlab.vcs.store import Store
 
 _AT_ONCE = 2
@@ -71,9 +71,7 @@ class TaskTester:
         return run
 
     async def aclose(self) -> None:
-        for run in self._runs.values():
-            run.cancel()
-        await to_completion(asyncio.gather(*self._runs.values(), return_exceptions=True))
+        await cancel_all(self._runs.values())
 
 
 @contextlib.asynccontextmanager

@@ -28,7 +28,7 @@ from pairlab.sandbox.environment import Environment
 from pairlab.scratch import scratch_folder
 from pairlab.tasks.model import Feature, Task
 from pairlab.tasks.trees import apply_patch_file
-from pairlab.threads import in_thread, to_completion
+from pairlab.threads import cancel_all, in_thread
 from pairlab.vcs.store import Store
 
 _CACHE_VERSION = 2
@@ -242,9 +242,7 @@ class SuiteRuns:
         return None
 
     async def aclose(self) -> None:
-        for task in self._started.values():
-            task.cancel()
-        await to_completion(asyncio.gather(*self._started.values(), return_exceptions=True))
+        await cancel_all(self._started.values())
 
     async def _run(self, feature: int, tree: str) -> SuiteRun:
         tree = await self._suites.guard(self._environment, feature, tree, self._rules)

@@ -34,9 +34,9 @@ from pairlab.scratch import scratch_folder
 from pairlab.seat_kinds import traits_of
 from pairlab.seats.spec import SeatParser, is_trusted
 from pairlab.session.chat import ENDINGS
-from pairlab.session.holds import cut_short
 from pairlab.session.journal import timestamp
 from pairlab.session.takeover import handed_back
+from pairlab.session.tool import cut_short
 from pairlab.tasks.model import Task
 from pairlab.text.wording import listed
 from pairlab.threads import in_thread

@@ -249,11 +249,20 @@ class Settings(Data):
 
     @property
     def features(self) -> tuple[int, ...]:
-        return tuple(spec.feature for seat in self.seats for spec in seat.specs)
+        return tuple(spec.feature for spec in self.specs)
+
+    @property
+    def specs(self) -> tuple[Spec, ...]:
+        return tuple(spec for seat in self.seats for spec in seat.specs)
+
+    @property
+    def owners(self) -> dict[int, str]:
+        """The seat that builds each feature."""
+        return {spec.feature: seat.name for seat in self.seats for spec in seat.specs}
 
     @property
     def goals(self) -> dict[int, str]:
-        return {spec.feature: spec.text for seat in self.seats for spec in seat.specs}
+        return {spec.feature: spec.text for spec in self.specs}
 
     def brief(self, seat: SeatSettings) -> Brief:
         if seat.name == REPAIRER:
@@ -264,9 +273,7 @@ class Settings(Data):
             else Member(name=other.name, kind=other.kind, label=other.label)
             for other in self.seats
         )
-        supervises = seat.name == SUPERVISOR
-        specs = tuple(spec for other in self.seats for spec in other.specs) if supervises else seat.specs
-        owners = {spec.feature: other.name for other in self.seats for spec in other.specs if supervises}
+        specs, owners = (self.specs, self.owners) if seat.name == SUPERVISOR else (seat.specs, {})
         # A team that knew of a repair would take less care to avoid a conflict.
         terms = self.terms.model_copy(update={"repair": ()}) if self.terms.repair else self.terms
         return Brief(terms=terms, team=team, specs=specs, allowance=seat.allowance, owners=owners)
@@ -277,13 +284,12 @@ class Settings(Data):
         terms = self.terms.model_copy(
             update={**of_the_team, "supervisor": None, "max_minutes": self.repair_minutes}
         )
-        owners = {spec.feature: other.name for other in self.seats for spec in other.specs}
         return Brief(
             terms=terms,
             team=(Member(name=seat.name, kind=seat.kind, label=seat.label),),
-            specs=tuple(spec for other in self.seats for spec in other.specs),
+            specs=self.specs,
             allowance=seat.allowance,
-            conflict=ConflictBrief(tree=terms.base, owners=owners),
+            conflict=ConflictBrief(tree=terms.base, owners=self.owners),
         )
 
 

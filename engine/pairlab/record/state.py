@@ -294,6 +294,11 @@ class State:
         entry = self._entry(seq)
         return entry if isinstance(entry, Activity) else None
 
+    def activities_of(self, seat: str) -> list[Activity]:
+        """Oldest first."""
+        own = (self.story[position] for position in self.all_seats[seat].entries)
+        return [entry for entry in own if isinstance(entry, Activity)]
+
     def message(self, seq: int) -> Message | None:
         entry = self._entry(seq)
         return entry if isinstance(entry, Message) else None

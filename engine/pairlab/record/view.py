@@ -67,6 +67,18 @@ def tenure(history: Sequence[ev.Event]) -> Sequence[ev.Event]:
     return history
 
 
+def tree_before(events: Sequence[ev.Event], seat: str, seq: int) -> str | None:
+    """The seat's tree just before the event with this seq, or None if it was still the first base."""
+    for event in reversed(events):
+        if event.seq >= seq:
+            continue
+        if isinstance(event, ev.Snapshot) and event.seat == seat:
+            return event.tree
+        if isinstance(event, ev.BaseMoved) and seat in event.trees:
+            return event.trees[seat]
+    return None
+
+
 def _own_part(merge: Merge, seat: str) -> Merge:
     """Where the work clashes, without the merged tree or anything of the other seats'."""
     return Merge(

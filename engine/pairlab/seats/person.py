@@ -22,7 +22,6 @@ from pairlab.seats.spec import (
 from pairlab.session import commands as cmd
 from pairlab.session.chat import everyone_is_done
 from pairlab.session.connection import Answer, Refused
-from pairlab.session.holds import cut_short
 from pairlab.session.seat_context import Seat, SeatContext
 from pairlab.session.tool import Done, use_tool
 from pairlab.threads import in_thread, to_completion
@@ -42,9 +41,6 @@ _ALLOWED_IN_A_PAUSE = (
     | cmd.ResizeTerminal
     | cmd.CloseTerminal
 )
-
-
-__all__ = ["PersonSeat"]
 
 
 class Editing:
@@ -154,9 +150,7 @@ class PersonSeat(Seat):
 
     async def get_ready(self) -> None:
         context = self.context
-        why = "Cut short: the session was interrupted."
-        for action, done in cut_short(context.journal.state, context.name, why):
-            await context.conclude(action, done)
+        await context.close_unfinished("Cut short: the session was interrupted.")
         await context.snapshot()
         # Whoever takes a seat over has read its spec as observer.
         if not context.state.displaced:

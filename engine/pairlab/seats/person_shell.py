@@ -262,9 +262,8 @@ class PersonShell:
             self._news.notify_all()
 
     def _earlier_commands(self) -> list[Activity]:
-        story = self._context.journal.state.story
-        own = (story[position] for position in self._context.state.entries)
-        return [entry for entry in own if isinstance(entry, Activity) and entry.event.tool == "bash"]
+        activities = self._context.journal.state.activities_of(self._context.name)
+        return [activity for activity in activities if activity.event.tool == "bash"]
 
 
 def _line_of(activity: Activity) -> str:

@@ -125,8 +125,7 @@ async def make_up_for_steering(context: StepContext, *, for_teammate: bool = Fal
 
 
 def _denied(context: StepContext) -> list[Activity]:
-    own = (context.journal.state.story[position] for position in context.state.entries)
-    return [entry for entry in own if isinstance(entry, Activity) and entry.is_denied]
+    return [activity for activity in context.journal.state.activities_of(context.name) if activity.is_denied]
 
 
 def _heard_only_advice(context: StepContext) -> bool:

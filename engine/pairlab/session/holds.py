@@ -8,7 +8,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 from collections import defaultdict
-from collections.abc import Iterator
 
 from pairlab.errors import PairlabError
 from pairlab.record import events as ev
@@ -17,7 +16,7 @@ from pairlab.record.state import Activity, State
 from pairlab.session.breaks import Breaks
 from pairlab.session.journal import Journal
 from pairlab.session.seat_context import SeatContext
-from pairlab.session.tool import Done
+from pairlab.session.tool import Done, denial
 from pairlab.session.tools.text_edits import content_after, tree_with_file
 from pairlab.session.tracker import Tracker
 from pairlab.threads import in_thread
@@ -36,20 +35,6 @@ def kind_of_action(state: State, tool: str) -> ActionKind | None:
     if (name := tool.lower()) == "submit":
         return "submit"
     return None if name in _READING else "edits" if name in _EDITING else "commands"
-
-
-def denial(decision: ev.Decided) -> Done:
-    reason = f" The reason given:\n{decision.why}" if decision.why else ""
-    return Done(f"The call was not made: the {decision.by} denied it.{reason}", ok=False)
-
-
-def cut_short(state: State, seat: str, why: str) -> Iterator[tuple[int, Done]]:
-    """A result for each of a seat's actions that has none. A denied one keeps its reason."""
-    own = (state.story[position] for position in state.all_seats[seat].entries)
-    for activity in own:
-        if isinstance(activity, Activity) and activity.result is None:
-            decision = activity.decision if activity.is_denied else None
-            yield activity.event.seq, denial(decision) if decision else Done(why, ok=False)
 
 
 class Holds:

@@ -13,7 +13,7 @@ from pairlab.data import UserInput
 from pairlab.errors import HarnessError
 from pairlab.record import events as ev
 from pairlab.record.boards import Board, Guide, Row, Tone
-from pairlab.record.settings import SUPERVISOR, Brief
+from pairlab.record.settings import SUPERVISOR
 from pairlab.record.state import State
 from pairlab.session.breaks import Breaks
 from pairlab.session.connection import Refused
@@ -21,7 +21,6 @@ from pairlab.session.holds import Holds
 from pairlab.session.journal import Journal
 from pairlab.session.seat_context import SeatContext, SeatTool, Team
 from pairlab.session.tool import Done, Tool
-from pairlab.session.tools import tools_for
 from pairlab.session.tools.team import MessageArguments, send_message
 from pairlab.session.tracker import Tracker
 from pairlab.threads import to_completion
@@ -212,9 +211,6 @@ class ProtocolRunner(Team):
         self.tools = {
             offered.name: offered for name, shape in protocols.items() for offered in tools_of(name, shape)
         }
-
-    def tools_for(self, brief: Brief) -> dict[str, SeatTool]:
-        return tools_for(brief) | self.tools
 
     def lock(self, seat: str) -> str | None:
         return next(filter(None, (protocol.lock(seat) for protocol in self._protocols.values())), None)

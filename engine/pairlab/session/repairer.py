@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from pairlab.data import UserInput
 from pairlab.errors import HarnessError
 from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.merge import merge_work, work_of
 from pairlab.judge.repair import Conflict
 from pairlab.record import events as ev
 from pairlab.record.rules import rules_in
-from pairlab.record.settings import REPAIRER, Brief, ConflictBrief, SeatSettings, repair_label
+from pairlab.record.settings import REPAIRER, ConflictBrief, SeatSettings, repair_label
 from pairlab.record.state import State
 from pairlab.record.verdict import Rescue
 from pairlab.sandbox.environment import OpenSandbox
 from pairlab.session.chat import ENDINGS
 from pairlab.session.journal import Journal
-from pairlab.session.seat_context import SeatContext, SeatTool, Team
-from pairlab.session.tool import Done
-from pairlab.session.tools import tools_for
+from pairlab.session.seat_context import SeatContext, Team
 from pairlab.session.tracker import Tracker
 from pairlab.text.wording import listed
 from pairlab.vcs.diffs import differences
@@ -34,40 +31,12 @@ _UNDERLINED = (".md", ".rst", ".txt")
 """In these, a line of `=` may belong to a heading."""
 
 
-class _NoTeam(Team):
-    """The protocols, holds and breaks were the team's, and ended with it."""
-
-    def tools_for(self, brief: Brief) -> dict[str, SeatTool]:
-        return tools_for(brief)
-
-    def lock(self, seat: str) -> None:
-        return None
-
-    def objection(self, seat: str, text: str) -> None:
-        return None
-
-    async def catch_up(self) -> None:
-        return None
-
-    async def clear(self, context: SeatContext, action: int, patch: str | None) -> None:
-        return None
-
-    async def use(
-        self,
-        protocol: str,
-        method: Callable[..., Awaitable[str]],
-        seat: str,
-        arguments: UserInput,
-        action: int,
-    ) -> Done:
-        raise HarnessError("a repairer has no protocol's tools")
-
-
 class RepairerContext(SeatContext):
     def __init__(
         self, settings: SeatSettings, journal: Journal, tracker: Tracker, workplace: OpenSandbox
     ) -> None:
-        super().__init__(settings, _NoTeam(journal, tracker), workplace, _no_hidden_tests)
+        # The protocols, holds and breaks were the team's, and ended with it.
+        super().__init__(settings, Team(journal, tracker), workplace, _no_hidden_tests)
         self.brief = self.brief.model_copy(update={"conflict": journal.state.conflict})
         self.rules = replace(self.rules, on_call=False)
 
@@ -86,7 +55,7 @@ def briefing(journal: Journal, conflict: Conflict, roles: FileRoles) -> ev.Brief
     handed = ConflictBrief(
         tree=tree,
         files={path: _first_marker(store.read(tree, path) or b"") for path in merge.files},
-        owners={spec.feature: seat.name for seat in settings.seats for spec in seat.specs},
+        owners=settings.owners,
         chat=tuple(map(_quoted, talk_in(state))),
     )
     return ev.Briefed(

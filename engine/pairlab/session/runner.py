@@ -30,7 +30,6 @@ from pairlab.session import commands as cmd
 from pairlab.session.breaks import Breaks, FindFaults
 from pairlab.session.chat import Chat
 from pairlab.session.connection import Answer, Refused
-from pairlab.session.holds import cut_short
 from pairlab.session.journal import Journal, timestamp
 from pairlab.session.protocol import Protocol, ProtocolRunner
 from pairlab.session.repairer import RepairerContext, briefing, rescue_by_repairer
@@ -40,7 +39,7 @@ from pairlab.session.supervisor import SupervisorContext
 from pairlab.session.takeover import hand_back, is_at_a_safe_point, take_over, took_over
 from pairlab.session.tracker import Tracker
 from pairlab.session.workspaces import claim_folder, workspace_folder
-from pairlab.threads import in_thread, to_completion
+from pairlab.threads import cancel_all, in_thread, to_completion
 
 _SECONDS_TO_A_SAFE_POINT = 3
 
@@ -214,9 +213,7 @@ class Runner:
                     task.result()
             await team.catch_up()
         finally:
-            for task in tasks:
-                task.cancel()
-            await to_completion(asyncio.gather(*tasks, return_exceptions=True))
+            await cancel_all(tasks)
             self._seats = {}
 
     def _workplace(
@@ -332,8 +329,7 @@ class Runner:
     async def _vacate(self, context: StepContext, end: ev.End) -> None:
         # A seat that the harness failed keeps its unfinished action, which resuming repeats.
         if end != "failed":
-            for action, done in cut_short(self.journal.state, context.name, "Cut short: the seat ended."):
-                await context.conclude(action, done)
+            await context.close_unfinished("Cut short: the seat ended.")
             await context.snapshot()
             if isinstance(context, SeatContext) and context.state.displaced:
                 await hand_back(context)

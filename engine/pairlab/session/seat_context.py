@@ -12,10 +12,11 @@ from typing import Any
 
 from pairlab import clock
 from pairlab.data import UserInput
+from pairlab.errors import HarnessError
 from pairlab.record import events as ev
 from pairlab.record.events import End
 from pairlab.record.rules import rules_in
-from pairlab.record.settings import Brief, Call, SeatSettings
+from pairlab.record.settings import Call, SeatSettings
 from pairlab.record.state import SeatState
 from pairlab.record.view import tenure, view
 from pairlab.sandbox.disk import require_disk_space
@@ -27,7 +28,8 @@ from pairlab.session.connection import Answer, Refused
 from pairlab.session.journal import EventT, Journal
 from pairlab.session.left_out import LeftOutTracker
 from pairlab.session.streaming import TextStream
-from pairlab.session.tool import Done, Tool, problem_with, use_tool
+from pairlab.session.tool import Done, Tool, cut_short, problem_with, use_tool
+from pairlab.session.tools import tools_for
 from pairlab.session.tracker import Tracker
 from pairlab.threads import in_thread, to_completion
 
@@ -60,8 +62,8 @@ class Seat(ABC):
         raise Refused("that seat is not a person's")
 
 
-class Team(ABC):
-    """What the seats share. `ProtocolRunner` fills in whatever depends on the session's protocols."""
+class Team:
+    """What the seats share. `ProtocolRunner` adds protocols, holds and breaks, which a repairer lacks."""
 
     def __init__(self, journal: Journal, tracker: Tracker) -> None:
         self.journal = journal
@@ -71,26 +73,21 @@ class Team(ABC):
         self.tools: dict[str, SeatTool] = {}
         """Those that the protocols add."""
 
-    @abstractmethod
-    def tools_for(self, brief: Brief) -> dict[str, SeatTool]: ...
-
-    @abstractmethod
     def lock(self, seat: str) -> str | None:
         """Why the seat's files are read-only now, if they are."""
+        return None
 
-    @abstractmethod
     def objection(self, seat: str, text: str) -> str | None:
         """Why the seat may not send this message, if it may not."""
+        return None
 
-    @abstractmethod
     async def catch_up(self) -> None:
         """Let the protocols and the breaks react to the events that they have not seen."""
 
-    @abstractmethod
     async def clear(self, context: SeatContext, action: int, patch: str | None) -> Done | None:
         """Wait for any decision that an action needs. Returns its result if it must not run."""
+        return None
 
-    @abstractmethod
     async def use(
         self,
         protocol: str,
@@ -100,6 +97,7 @@ class Team(ABC):
         action: int,
     ) -> Done:
         """Run one of a protocol's tools."""
+        raise HarnessError("this seat has no protocol's tools")
 
 
 class StepContext(ABC):
@@ -219,6 +217,11 @@ class StepContext(ABC):
         done = refusal or await use_tool(self.tools, call, self, action)
         return await self.conclude(action, done, clock.now() - began)
 
+    async def close_unfinished(self, why: str) -> None:
+        """Give each action that has no result this one."""
+        for action, done in cut_short(self.journal.state, self.name, why):
+            await self.conclude(action, done)
+
     def begin_action(self, call: Call) -> int:
         return self.log(ev.Acted(seat=self.name, tool=call.tool, args=call.args)).seq
 
@@ -239,7 +242,7 @@ class SeatContext(StepContext):
         super().__init__(settings, team.journal)
         self.feature_works = feature_works
         """For a bot alone: whether a tree passes this seat's hidden tests. Nothing of the run is logged."""
-        self.tools = team.tools_for(self.brief)
+        self.tools = tools_for(self.brief) | team.tools
         self.sandbox = workplace.sandbox
         self.snapshots = workplace.snapshots
         self.files = WorkspaceFiles(self.sandbox.workspace, self.sandbox.inner_workspace, self._check_lock)

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from pairlab.record import events as ev
 from pairlab.record.state import Activity, State
+from pairlab.record.view import tree_before
 from pairlab.sandbox.base import OUTPUT_LIMIT, shorten
-from pairlab.session.holds import cut_short
 from pairlab.session.seat_context import SeatContext
 from pairlab.session.tool import Done
 from pairlab.text.events import result_of
@@ -29,8 +29,7 @@ def is_at_a_safe_point(state: State, seat: str) -> bool:
 
 async def take_over(context: SeatContext) -> None:
     """The occupant has been stopped. Its calls are answered first, since a provider wants each answered."""
-    for action, done in cut_short(context.journal.state, context.name, TAKEN_OVER):
-        await context.conclude(action, done)
+    await context.close_unfinished(TAKEN_OVER)
     for call, result in () if context.settings.traits.acts_outside else context.last_calls():
         if result is None:
             await context.conclude(context.begin_action(call), Done(TAKEN_OVER, ok=False))
@@ -52,10 +51,9 @@ def handed_back(store: Store, events: Sequence[ev.Event], state: State, name: st
     """`state` is the observer's, after `events`."""
     seat = state.seats[name]
     began = seat.takeovers[-1].began.seq
-    trees = (tree for event in reversed(events) if event.seq < began if (tree := _tree_in(event, name)))
-    changes = patch(store, next(trees, state.origin.settings.terms.base), seat.tree).decode(errors="replace")
-    own = (state.story[position] for position in seat.entries)
-    actions = [entry for entry in own if isinstance(entry, Activity) and entry.event.seq > began]
+    before = tree_before(events, name, began) or state.origin.settings.terms.base
+    changes = patch(store, before, seat.tree).decode(errors="replace")
+    actions = [activity for activity in state.activities_of(name) if activity.event.seq > began]
     sent = (event for event in events if isinstance(event, ev.Sent) and event.seq > began)
     parts = [
         "[A person held your seat for a while, and has handed it back. Carry on from the files as they are.]",
@@ -64,12 +62,6 @@ def handed_back(store: Store, events: Sequence[ev.Event], state: State, name: st
         *(f"They wrote to {', '.join(one.to)} in your name:\n{one.text}" for one in sent if one.seat == name),
     ]
     return ev.HandedBack(seat=name, text="\n\n".join(parts), audience=_audience(state, name))
-
-
-def _tree_in(event: ev.Event, seat: str) -> str | None:
-    if isinstance(event, ev.BaseMoved):
-        return event.trees.get(seat)
-    return event.tree if isinstance(event, ev.Snapshot) and event.seat == seat else None
 
 
 def _deeds(actions: Sequence[Activity]) -> Iterator[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -12,8 +12,9 @@ from pydantic import JsonValue
 
 from pairlab.data import TypedT, UserInput, validate
 from pairlab.errors import InputError, suggest
-from pairlab.record.events import Place
+from pairlab.record.events import Decided, Place
 from pairlab.record.settings import Call
+from pairlab.record.state import State
 from pairlab.record.verdict import Tally
 from pairlab.sandbox.workspace_files import FileRefused
 
@@ -87,3 +88,16 @@ async def use_tool(
         return await tool.run(context, tool.arguments.model_validate(call.args), action)
     except FileRefused as error:
         return Done(str(error), ok=False)
+
+
+def denial(decision: Decided) -> Done:
+    reason = f" The reason given:\n{decision.why}" if decision.why else ""
+    return Done(f"The call was not made: the {decision.by} denied it.{reason}", ok=False)
+
+
+def cut_short(state: State, seat: str, why: str) -> Iterator[tuple[int, Done]]:
+    """A result for each of a seat's actions that has none. A denied one keeps its reason."""
+    for activity in state.activities_of(seat):
+        if activity.result is None:
+            decision = activity.decision if activity.is_denied else None
+            yield activity.event.seq, denial(decision) if decision else Done(why, ok=False)

@@ -315,7 +315,10 @@ class AgentRecorder:
             self._context.journal.log(ev.Notice(seat=self._context.name, text=text[:300], agent=agent))
 
     def note_compaction(self) -> None:
-        text = "The agent's context was full, and it shortened it."
+        self.note("The agent's context was full, and it shortened it.")
+
+    def note(self, text: str) -> None:
+        """For the observer alone."""
         self._context.journal.log(ev.Notice(seat=self._context.name, text=text))
 
     def warn(self, text: str) -> None:

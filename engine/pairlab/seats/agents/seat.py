@@ -7,7 +7,6 @@ import pkgutil
 from collections.abc import Awaitable
 from typing import TypeVar
 
-from pairlab.record import events as ev
 from pairlab.record.settings import AgentSettings, SeatLimits, SeatSettings
 from pairlab.seat_kinds import DEFAULT_MAX_COST, DEFAULT_MAX_STEPS
 from pairlab.seats.agents.driver import AgentDriver, Tasks
@@ -17,9 +16,8 @@ from pairlab.seats.agents.team_tools import Briefing, TeamTools, offered_tools
 from pairlab.seats.agents.turns import is_finished
 from pairlab.seats.prompt_templates import load_prompts
 from pairlab.seats.spec import SeatSpec, Warn
-from pairlab.session.holds import cut_short
 from pairlab.session.seat_context import LimitReached, Seat, SeatContext
-from pairlab.threads import in_thread, to_completion
+from pairlab.threads import cancel_all, in_thread, to_completion
 
 MOST_IDLE_TURNS = 3
 INSTALLED = "Agents installed here"
@@ -38,7 +36,9 @@ class AgentSeat(Seat):
     async def get_ready(self) -> None:
         context = self.context
         context.snapshots.withhold(context.journal.mask.keys)
-        await self._close_unfinished()
+        # What an earlier process was doing cannot be repeated, and whatever it changed is kept.
+        await context.close_unfinished("Cut short: the agent was started afresh.")
+        await context.snapshot()
         self._fault: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._tool_calls, self._background = Tasks(self._fault), Tasks(self._fault)
         self._recorder, self._briefing = AgentRecorder(context), Briefing(context)
@@ -69,11 +69,11 @@ class AgentSeat(Seat):
                 and not recorder.spending.is_current
                 and not context.settings.traits.steps_are_replies
             ):
-                self._note("The agent has reported no cost, so the cost limit cannot hold.")
+                recorder.note("The agent has reported no cost, so the cost limit cannot hold.")
             is_first = False
             idle_turns = 0 if recorder.calls or is_finished(context) else idle_turns + 1
             if idle_turns == MOST_IDLE_TURNS:
-                self._note(f"The agent called no tool in {idle_turns} turns in a row, so its seat ends.")
+                recorder.note(f"The agent called no tool in {idle_turns} turns in a row, so its seat ends.")
                 raise LimitReached("step_limit")
 
     async def _take_turn(self, prompt: str) -> None:
@@ -93,8 +93,7 @@ class AgentSeat(Seat):
                 self._fault.result()
             return task.result()
         finally:
-            task.cancel()
-            await to_completion(asyncio.gather(task, return_exceptions=True))
+            await cancel_all([task])
 
     async def _finish_record(self) -> None:
         """Runs after the agent's process has exited, however its seat ended."""
@@ -102,18 +101,6 @@ class AgentSeat(Seat):
         await self._background.cancel()
         if self._recorder.is_in_turn:
             await self._recorder.end_turn(None)
-
-    async def _close_unfinished(self) -> None:
-        """What an earlier process was doing cannot be repeated, and whatever it changed is kept."""
-        context = self.context
-        why = "Cut short: the agent was started afresh."
-        for action, done in cut_short(context.journal.state, context.name, why):
-            await context.conclude(action, done)
-        await context.snapshot()
-
-    def _note(self, text: str) -> None:
-        """For the observer alone."""
-        self.context.journal.log(ev.Notice(seat=self.context.name, text=text))
 
 
 def seat_for_agent(spec: SeatSpec, seat: SeatSettings, agent: AgentSettings, warn: Warn) -> SeatSettings:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pairlab.errors import HarnessError
 from pairlab.record import events as ev
 from pairlab.record.settings import Call, ScriptLine, SeatSettings
-from pairlab.record.view import tenure
+from pairlab.record.view import tenure, tree_before
 from pairlab.seats.bot import offers, words
 from pairlab.seats.bot.offers import Offer
 from pairlab.seats.bot.personas import PERSONAS, read_bot
@@ -82,13 +82,7 @@ class BotSeat(Seat):
         return (event for event in tenure(self.context.history) if isinstance(event, ev.Stepped))
 
     def _tree_before(self, seq: int) -> str:
-        name, tree = self.context.name, self.context.brief.terms.base
-        for event in self.context.history:
-            if event.seq < seq and isinstance(event, ev.Snapshot) and event.seat == name:
-                tree = event.tree
-            elif event.seq < seq and isinstance(event, ev.BaseMoved):
-                tree = event.trees.get(name, tree)
-        return tree
+        return tree_before(self.context.history, self.context.name, seq) or self.context.brief.terms.base
 
     def _work(self, base: str, done: set[str]) -> words.Work:
         edits = [call.id in done for call in self._plan if call.tool in ("edit", "write", "bash")]

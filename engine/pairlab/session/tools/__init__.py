@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pairlab.record.settings import Brief
-from pairlab.session.seat_context import SeatTool
 from pairlab.session.tool import Tool
 from pairlab.session.tools.supervisor import SUPERVISOR_TOOLS
 from pairlab.session.tools.team import PARTNER_DIFF, SEND_MESSAGE, SUBMIT, WAIT
 from pairlab.session.tools.workspace import BASH, EDIT, VIEW, WRITE
+
+if TYPE_CHECKING:
+    from pairlab.session.seat_context import SeatTool
 
 ALL_TOOLS: dict[str, SeatTool] = {
     tool.name: tool for tool in (VIEW, EDIT, WRITE, BASH, SEND_MESSAGE, WAIT, PARTNER_DIFF, SUBMIT)
