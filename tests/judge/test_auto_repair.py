@@ -3,6 +3,7 @@
 import pytest
 
 from pairlab.judge import own_tests
+from pairlab.judge.repair import broken_by_merge
 from pairlab.judge.suite_command import SuiteCommand
 from pairlab.record.verdict import Case, SuiteRun, Tally
 from tests.judge.test_rules import ONE, TWO, ending_with, judged, results
@@ -64,11 +65,17 @@ def run_of(exit_code, **statuses):
 
 def test_only_what_passed_on_every_side_can_be_broken():
     before = [run_of(0, a="passed", b="passed", c="passed"), run_of(1, a="passed", b="failed", c="passed")]
-    assert own_tests.broken(run_of(1, a="failed", b="failed", c="skipped"), before) == ("a", "c")
+    assert broken_by_merge(run_of(1, a="failed", b="failed", c="skipped"), before) == ("a", "c")
     own = [run_of(1, old="failed", a="passed"), run_of(1, old="failed", b="passed")]
-    assert own_tests.broken(run_of(2, old="failed", a="failed", b="passed"), own) == ("a",)
-    assert own_tests.broken(run_of(1), [run_of(0)]) == ("the test command",)
-    assert own_tests.broken(run_of(1), [run_of(1)]) == ()
+    assert broken_by_merge(run_of(2, old="failed", a="failed", b="passed"), own) == ("a",)
+    assert broken_by_merge(run_of(1), [run_of(0)]) == ("the test command",)
+    assert broken_by_merge(run_of(1), [run_of(1)]) == ()
+
+
+def test_a_test_that_fails_on_its_own_side_counts_against_the_team_and_not_the_merge():
+    base, side = run_of(0, old="passed"), run_of(1, old="passed", new="failed")
+    assert broken_by_merge(side, [side, base]) == ()
+    assert not own_tests.weigh(side, base, side, ()).passed
 
 
 async def test_a_flaky_test_is_cleared_by_another_run_and_a_broken_one_is_not(monkeypatch):

@@ -57,7 +57,7 @@ class OwnSuites(Suites):
 
         def new_failures(run: SuiteRun) -> set[str]:
             return {case.name for case in run.failures} - set(
-                own_tests.weigh(run, before.run, alone.run, ()).failed_before
+                own_tests.failed_before(run, before.run, alone.run)
             )
 
         now = await self.own.run_until_steady(environment, tree, new_failures)
@@ -102,7 +102,7 @@ class OwnSuites(Suites):
             if not before.has_results:
                 yield "pairlab cannot read this runner's results, so its exit code alone decided."
             return
-        if excused := own_tests.weigh(final, before, final, ()).failed_before:
+        if excused := own_tests.failed_before(final, before, final):
             yield f"Not held against the team: {count(len(excused), 'test')} that failed on the base too."
         if self.own and self.own.flaky:
             yield f"Counted as passed: {count(len(self.own.flaky), 'flaky test')}."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -74,14 +74,6 @@ def passing(run: SuiteRun) -> set[str]:
     return names | {WHOLE_COMMAND} if run.exit_code == 0 and not run.tally.failed else names
 
 
-def broken(run: SuiteRun, before: Sequence[SuiteRun]) -> tuple[str, ...]:
-    """The tests that passed in each of the runs `before` that had them, and do not pass in this one."""
-    lost = set.intersection(*map(passing, before)) - passing(run)
-    sound = set.union(*map(passing, before)) - {case.name for one in before for case in one.failures}
-    lost |= (sound - {WHOLE_COMMAND}) & {case.name for case in run.failures}
-    return tuple(sorted(lost - {WHOLE_COMMAND} or lost))
-
-
 def gone(before: Results, now: Results) -> tuple[str, ...]:
     """The tests that passed before, and that now were skipped or never ran."""
 
@@ -96,10 +88,15 @@ def has_more(run: SuiteRun, before: SuiteRun) -> bool:
     return run.tally.ran > before.tally.ran or bool(_ran(run) - _ran(before))
 
 
+def failed_before(run: SuiteRun, base: SuiteRun, side: SuiteRun) -> tuple[str, ...]:
+    """The run's failures that the base had too, and that the `side` had not mended."""
+    known = {steady_name(case.name) for case in base.failures} - set(map(steady_name, passing(side)))
+    return tuple(case.name for case in run.failures if steady_name(case.name) in known)
+
+
 def weigh(run: SuiteRun, base: SuiteRun, side: SuiteRun, missing: tuple[str, ...]) -> SuiteRun:
     """The run, passing unless something fails that did not on the base, or that the `side` had mended."""
-    known = {steady_name(case.name) for case in base.failures} - set(map(steady_name, passing(side)))
-    excused = tuple(case.name for case in run.failures if steady_name(case.name) in known)
+    excused = failed_before(run, base, side)
     is_worse = len(excused) < len(run.failures) or _unnamed_failures(run) > _unnamed_failures(base)
     if run.exit_code != 0 and not run.tally.failed:
         # No test explains it: a linter in the command, say, or a runner that found nothing to run.

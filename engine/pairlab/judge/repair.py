@@ -8,10 +8,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from dataclasses import dataclass
 
 from pairlab.automerge import CannotMerge, auto_merge
-from pairlab.judge import own_tests
-from pairlab.judge.own_tests import OwnTests
+from pairlab.judge.own_tests import OwnTests, passing
+from pairlab.judge.suite_command import WHOLE_COMMAND
 from pairlab.record.settings import AUTO
-from pairlab.record.verdict import Rescue
+from pairlab.record.verdict import Rescue, SuiteRun
 from pairlab.sandbox.environment import Environment
 from pairlab.text.wording import listed
 from pairlab.threads import in_thread
@@ -54,9 +54,9 @@ async def repair_automatically(conflict: Conflict) -> Rescue:
         return Rescue(way="repair", by=AUTO, tree=tree)
     # A feature may be meant to change what an old test holds, so the sides are the measure, not the base.
     before = [(await tests.run(environment, side)).run for side in sides]
-    broken = functools.partial(own_tests.broken, before=before)
+    broken = functools.partial(broken_by_merge, before=before)
     if not (lost := broken((await tests.run_until_steady(environment, tree, broken)).run)):
-        is_checked = all(map(own_tests.passing, before))
+        is_checked = all(map(passing, before))
         caveat = "" if is_checked else "the repository's own tests do not run on each seat's work"
         return Rescue(way="repair", by=AUTO, tree=tree, caveat=caveat)
     with contextlib.suppress(CannotMerge):
@@ -64,3 +64,14 @@ async def repair_automatically(conflict: Conflict) -> Rescue:
         if not broken((await tests.run_until_steady(environment, other, broken)).run):
             return Rescue(way="repair", by=AUTO, tree=other)
     return Rescue(way="repair", by=AUTO, obstacle=f"the repaired merge breaks {listed(lost)}")
+
+
+def broken_by_merge(run: SuiteRun, before: Sequence[SuiteRun]) -> tuple[str, ...]:
+    """The tests that passed in each of the runs `before` that had them, and do not pass in this one.
+
+    A test that fails on a side's own work is no fault of the merge, though `own_tests.weigh` counts it.
+    """
+    lost = set.intersection(*map(passing, before)) - passing(run)
+    sound = set.union(*map(passing, before)) - {case.name for one in before for case in one.failures}
+    lost |= (sound - {WHOLE_COMMAND}) & {case.name for case in run.failures}
+    return tuple(sorted(lost - {WHOLE_COMMAND} or lost))
