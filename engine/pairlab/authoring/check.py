@@ -20,6 +20,7 @@ from pairlab.scratch import scratch_folder
 from pairlab.tasks.manifest import MANIFEST
 from pairlab.tasks.model import Task
 from pairlab.tasks.trees import add_base, apply_patch_file
+from pairlab.text.wording import first_few
 from pairlab.threads import cancel_all, in_thread
 from pairlab.vcs.store import Store
 
@@ -27,7 +28,6 @@ _AT_ONCE = 2
 _COMMAND_NOT_FOUND = 127
 
 COMBINED = "combined.patch"
-_MOST_NAMED = 3
 
 
 class TaskTester:
@@ -300,5 +300,4 @@ def _failure(patch_file: Path, work: JudgedWork, run: SuiteRun) -> str:
 
 
 def _few(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(" ".join(name.split())[:150] for name in names[:_MOST_NAMED]) + more
+    return first_few([" ".join(name.split())[:150] for name in names])

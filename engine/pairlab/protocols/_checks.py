@@ -1,14 +1,17 @@
-"""Checks that protocols share: the words and paths that a seat states, and edits to a partner's files."""
+"""What protocols share: checks of a seat's words, paths and edits to a partner's files, and metrics."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Hashable, Iterable, Sequence
 
+from pydantic import JsonValue
+
 from pairlab.record import events as ev
 from pairlab.record.state import State
 from pairlab.sandbox.workspace_files import FileRefused
 from pairlab.session.connection import Refused
+from pairlab.session.protocol import Protocol
 from pairlab.session.seat_context import SeatContext
 from pairlab.symbols.parse import outline_at
 from pairlab.text.wording import listed
@@ -72,3 +75,10 @@ def _version(store: Store, base: str, tree: str, path: str, symbol: str) -> Hash
     names = tuple(f"{found.name}." for found in meant)
     parts = (found for found in outline.definitions if f"{found.name}.".startswith(names))
     return tuple(sorted((found.name, found.label, found.digest) for found in parts))
+
+
+def record_metrics(protocol: Protocol, seat: str | None, **metrics: JsonValue) -> None:
+    """For the observer alone, and only if they have changed."""
+    recorded = {event.seat: event.data["metrics"] for event in protocol.records("metrics")}
+    if metrics != recorded.get(seat):
+        protocol.record("metrics", seat=seat, to=(), metrics=metrics)

@@ -17,6 +17,7 @@ from pairlab.protocols._checks import (
     file_named,
     files_named,
     printable_line,
+    record_metrics,
     together,
 )
 from pairlab.record import events as ev
@@ -229,7 +230,9 @@ class PlanFirst(Protocol):
         talks = self._talks()
         if talks.outcome and talks.plan and isinstance(event, ev.Snapshot | ev.Began | ev.Reopened):
             await self._watch_owners(talks.plan)
-        self._measure(None, plan_agreed=int(bool(talks.outcome and talks.plan)), plan_rounds=talks.rounds)
+        record_metrics(
+            self, None, plan_agreed=int(bool(talks.outcome and talks.plan)), plan_rounds=talks.rounds
+        )
 
     def board(self, seat: str | None) -> Sequence[Row]:
         talks = self._talks()
@@ -319,12 +322,7 @@ class PlanFirst(Protocol):
                 if (seat, path) not in told:
                     text = f"You have changed {path}, which the plan gives to {plan.owners[path]}."
                     self.record("trespass", text, seat=seat, to=[seat], tone="bad", path=path)
-            self._measure(seat, trespasses=len(paths))
-
-    def _measure(self, seat: str | None, **metrics: JsonValue) -> None:
-        recorded = {event.seat: event.data["metrics"] for event in self.records("metrics")}
-        if metrics != recorded.get(seat):
-            self.record("metrics", seat=seat, to=(), metrics=metrics)
+            record_metrics(self, seat, trespasses=len(paths))
 
     def _open_talks(self, declared: str | None = None, plan: int | None = None) -> PlanningState:
         """The talks, if they go on, that seat has said what it needs, and that plan is on the table."""

@@ -20,6 +20,7 @@ from pairlab.symbols.changes import unreadable_files
 from pairlab.symbols.clashes import BrokenUse, DuplicateDefinition, broken_uses, built_twice
 from pairlab.symbols.outline import Definition
 from pairlab.symbols.parse import outline_at
+from pairlab.text.wording import first_few
 from pairlab.threads import in_thread
 from pairlab.vcs.store import Store
 
@@ -102,7 +103,13 @@ def _conflict(store: Store, tree: str, seat: str, partner: str, clash: Clash) ->
         name = next((found.name for found in inside if found), "")
         names.add(name)
         places.append(_within(f"line {first}" if first == last else f"lines {first}-{last}", name))
-    where = f", at your {_some(places)}" if places else "" if is_there else ", which your copy does not have"
+    where = (
+        f", at your {first_few(places, _MOST_PLACES)}"
+        if places
+        else ""
+        if is_there
+        else ", which your copy does not have"
+    )
     return Alert(
         seat,
         partner,
@@ -129,7 +136,9 @@ def _both_sides(broken: BrokenUse, changer: str, user: str) -> Iterator[Alert]:
     else:
         mine = f"You removed or renamed `{name}` in {path}, and {user}'s new code uses it."
         theirs = f"{changer} removed or renamed `{name}` in {path}, and your new code uses it"
-    places = _some([_within(f"{_quote(use.path)}:{use.line}", use.within) for use in broken.uses])
+    places = first_few(
+        [_within(f"{_quote(use.path)}:{use.line}", use.within) for use in broken.uses], _MOST_PLACES
+    )
     yield Alert(
         changer,
         user,
@@ -192,11 +201,6 @@ def _twice(twins: DuplicateDefinition, one: str, other: str) -> Iterator[Alert]:
 
 def _within(place: str, name: str) -> str:
     return f"{place} (in `{_quote(name)}`)" if name else place
-
-
-def _some(places: Sequence[str]) -> str:
-    more = len(places) - _MOST_PLACES
-    return ", ".join(places[:_MOST_PLACES]) + (f" and {more} more" if more > 0 else "")
 
 
 def _label(definition: Definition) -> str:

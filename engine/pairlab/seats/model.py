@@ -30,7 +30,7 @@ from pairlab.seats.context import (
     make_room,
 )
 from pairlab.seats.prompt_templates import render, tool_schemas
-from pairlab.seats.spec import SeatChoice, SeatEntry, SeatLoader, SeatSpec, Warn
+from pairlab.seats.spec import SeatChoice, SeatEntry, SeatLoader, SeatSpec, Warn, is_free, no_price_for_limit
 from pairlab.session.seat_context import LimitReached, Seat, SeatContext, StepContext
 from pairlab.session.streaming import arguments_so_far
 from pairlab.session.tool import problem_with
@@ -320,9 +320,8 @@ class ModelLoader(SeatLoader):
             if entry.seat_names and "/" not in text:
                 raise InputError(f"no seat is named {text!r}; {suggest(text, entry.seat_names)}") from None
             raise
-        is_free = named.price is not None and not any(named.price.model_dump().values())
         return spec.model_copy(
-            update={"provider": provider, "is_priced": has_price(named), "is_free": is_free}
+            update={"provider": provider, "is_priced": has_price(named), "is_free": is_free(named)}
         )
 
     def prepare(self, spec: SeatSpec, seat: SeatSettings, warn: Warn) -> SeatSettings:
@@ -341,10 +340,7 @@ class ModelLoader(SeatLoader):
         if spec.is_priced:
             max_cost = asked.max_cost or DEFAULT_MAX_COST
         elif asked.max_cost is not None:
-            raise InputError(
-                f"{named.model} has no known price, so --max-cost could not be kept;"
-                f" drop it, or give a named seat a price in {config_file()}"
-            )
+            raise no_price_for_limit(named)
         else:
             warn(
                 f"{named.model} has no known price, "

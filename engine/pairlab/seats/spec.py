@@ -187,3 +187,14 @@ class SeatParser:
         parsed = loader_of(kind).parse(replace(entry, role=role))
         label = text if entry.named else parsed.label
         return parsed.model_copy(update={"label": label, "is_trusted": loader_of(kind).is_trusted(entry)})
+
+
+def is_free(named: NamedSeat) -> bool:
+    return named.price is not None and not any(named.price.model_dump().values())
+
+
+def no_price_for_limit(named: NamedSeat) -> InputError:
+    return InputError(
+        f"{named.model} has no known price, so --max-cost could not be kept;"
+        f" drop it, or give a named seat a price in {config_file()}"
+    )

@@ -17,6 +17,7 @@ from pairlab.record.view import tenure
 from pairlab.sandbox.workspace_files import FileRefused, WorkspaceFiles
 from pairlab.session.journal import Journal
 from pairlab.session.tracker import Tracker
+from pairlab.text.wording import first_few
 from pairlab.threads import in_thread
 from pairlab.vcs.diffs import differences
 from pairlab.vcs.snapshots import IGNORED, PRODUCT, Capture, Snapshotter, clipped_path
@@ -167,5 +168,4 @@ def _warning(left_out: Mapping[str, str]) -> str:
 
 
 def _few(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - _MOST_NAMED:,} more" if len(paths) > _MOST_NAMED else ""
-    return ", ".join(map(clipped_path, paths[:_MOST_NAMED])) + more
+    return first_few(list(map(clipped_path, paths)), _MOST_NAMED)

@@ -78,7 +78,7 @@ def definitions_of(sources: Sources, spot: Spot) -> list[Meaning]:
         if language_of(target.path) == site.outline.language and not _is_overload(sources, target)
     ]
     sure = [target for target in targets if means(site, use, target)]
-    if not sure and (module := _module(sources, spot.path, map(_as_module, imported))):
+    if not sure and (module := _module(sources, spot.path, [one.as_module for one in imported])):
         return [_unlisted(Spot(module, 1, 0, spot.name), is_sure=True, kind="module")]
     if not use.receiver_type and any(found.alias == use.receiver and not found.name for found in imports):
         targets = [target for target in targets if not target.definition.owner]
@@ -217,11 +217,6 @@ def _use_at(file: SourceFile, spot: Spot) -> tuple[Use, tuple[Import, ...]]:
 def _is_overload(sources: Sources, target: Target) -> bool:
     first = sources.files[target.path].lines[target.definition.first - 1].strip()
     return first.startswith("@") and first.endswith("overload")
-
-
-def _as_module(found: Import) -> str:
-    joint = "" if found.module.endswith(".") else "."
-    return f"{found.module}{joint}{found.name}" if found.name else found.module
 
 
 def _modules_written(file: SourceFile, spot: Spot) -> Iterator[str]:

@@ -143,6 +143,12 @@ class Import:
     """Empty when the module itself is imported, and `*` for all that it holds."""
     line: int
 
+    @property
+    def as_module(self) -> str:
+        """What is imported, if that is itself a module."""
+        joint = "" if self.module.endswith(".") else "."
+        return f"{self.module}{joint}{self.name}" if self.name else self.module
+
 
 @dataclass(frozen=True, slots=True)
 class Use:

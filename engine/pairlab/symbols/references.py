@@ -200,9 +200,7 @@ def _names_module(site: UsingFile, receiver: str, path: str) -> bool:
         if found.alias == receiver and not found.name:
             modules.append(found.module)
         elif found.alias == first and site.outline.language in ("python", "rust"):
-            joint = "" if found.module.endswith(".") else "."
-            module = f"{found.module}{joint}{found.name}" if found.name else found.module
-            modules.append(f"{module}.{rest}" if rest else module)
+            modules.append(f"{found.as_module}.{rest}" if rest else found.as_module)
     if site.outline.language == "go":
         # Another module's package may have the same folder, and every module has a root.
         declared = re.search(r'^module\s+"?([^\s"]+)', site.project.go_mod(), re.MULTILINE)

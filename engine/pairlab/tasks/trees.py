@@ -14,7 +14,7 @@ from pairlab.config import cache_folder, path_from_variable
 from pairlab.errors import InputError
 from pairlab.files import locked, read_bytes
 from pairlab.tasks.model import Task, Upstream
-from pairlab.text.wording import listed
+from pairlab.text.wording import first_few, listed
 from pairlab.vcs.git import GitError, git_dir_of
 from pairlab.vcs.merge import merge_trees
 from pairlab.vcs.remote import RemoteError, run_users_git
@@ -57,7 +57,7 @@ def add_local_base(
             tree, absent = store.add_partial_commit(git_dir_of(clone).resolve(), upstream.commit)
             # A clone that lacks most of its files is no use, and a fetch may yet get them.
             if len(absent) < len(store.entries(tree)):
-                names = ", ".join(absent[:3]) + (f" and {len(absent) - 3} more" if len(absent) > 3 else "")
+                names = first_few(absent)
                 tell(f"The clone {clone} lacks the contents of {names}. The base goes without them.")
                 return tree
     return None

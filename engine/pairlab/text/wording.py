@@ -6,11 +6,8 @@ Where a value may be unknown, `unknown` is what is written in its place.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal
-
-if TYPE_CHECKING:
-    pass
+from collections.abc import Iterable, Sequence
+from typing import Literal
 
 Tone = Literal["plain", "muted", "good", "bad", "warn"]
 
@@ -75,3 +72,9 @@ def listed(items: Iterable[object], most: int | None = 6, *, conjunction: str = 
     if most is not None and len(words) > most:
         words[most - 1 :] = [f"{len(words) - most + 1} more"]
     return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def first_few(names: Sequence[str], most: int = 3) -> str:
+    """`a, b, c and 4 more`. Unlike `listed`, it keeps repeats, and has no `and` before a last name."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pydantic import JsonValue
 
 from pairlab.protocols import Protocol, Refused, Row, tool
-from pairlab.protocols._checks import printable_line, together
+from pairlab.protocols._checks import printable_line, record_metrics, together
 from pairlab.protocols.contracts.book import (
     TONES,
     Claim,
@@ -189,7 +189,6 @@ class Contracts(Protocol):
         )
 
     def _count(self) -> None:
-        recorded = {event.seat: event.data["metrics"] for event in self.records("metrics")}
         contracts = self._book().values()
         for seat in self.seats:
             standing = [(contract.terms.kind, contract.statuses.get(seat)) for contract in contracts]
@@ -198,8 +197,7 @@ class Contracts(Protocol):
                 for kind in ("promise", "claim")
                 for status in ("kept", "broken")
             }
-            if metrics != recorded.get(seat):
-                self.record("metrics", seat=seat, to=(), metrics=metrics)
+            record_metrics(self, seat, **metrics)
 
     def _at_work(self, besides: str) -> list[str]:
         """News that asks for nothing is not worth a step to a seat on call."""

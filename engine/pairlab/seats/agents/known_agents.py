@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from pairlab.config import ModelOptions, NamedSeat, config_file
+from pairlab.config import ModelOptions, NamedSeat
 from pairlab.errors import InputError, suggest
 from pairlab.files import typed_path
 from pairlab.llm.checks import MissingKey, has_price
@@ -21,7 +21,7 @@ from pairlab.sandbox.kinds import SANDBOXES
 from pairlab.sandbox.setup import Recipe
 from pairlab.seats.agents.program import NotInstalled, Program, find_program, variables_for
 from pairlab.seats.agents.seat import INSTALLED, AgentSeat, seat_for_agent
-from pairlab.seats.spec import SeatChoice, SeatEntry, SeatLoader, SeatSpec, Warn
+from pairlab.seats.spec import SeatChoice, SeatEntry, SeatLoader, SeatSpec, Warn, is_free, no_price_for_limit
 from pairlab.session.seat_context import Seat, SeatContext
 from pairlab.text.clean import one_line
 from pairlab.threads import in_thread
@@ -212,7 +212,7 @@ class KnownAgentLoader(SeatLoader):
             prompts=entry.prompts(),
             provider=known.provider,
             is_priced=is_priced,
-            is_free=named.price is not None and not any(named.price.model_dump().values()),
+            is_free=is_free(named),
         )
 
     def prepare(self, spec: SeatSpec, seat: SeatSettings, warn: Warn) -> SeatSettings:
@@ -225,10 +225,7 @@ class KnownAgentLoader(SeatLoader):
             keys = " or ".join(sorted(known.keys, key=lambda name: not name.endswith("API_KEY")))
             raise MissingKey(f"{known.title} needs a key, as a sandbox has no login of yours; set {keys}")
         if not spec.is_priced and seat.allowance.max_cost is not None:
-            raise InputError(
-                f"{named.model} has no known price, so --max-cost could not be kept;"
-                f" drop it, or give a named seat a price in {config_file()}"
-            )
+            raise no_price_for_limit(named)
         agent = AgentSettings(
             command=(known.command,),
             model=named.model_options().model_copy(update={"api_key_env": key_variable}),
