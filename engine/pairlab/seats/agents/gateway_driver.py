@@ -13,8 +13,10 @@ from pairlab import clock
 from pairlab.config import Price
 from pairlab.errors import HarnessError
 from pairlab.record import events as ev
+from pairlab.record.view import tenure
 from pairlab.sandbox.base import Sandbox
-from pairlab.sandbox.workspace_files import FileRefused
+from pairlab.sandbox.workspace_files import FileRefused, WorkspaceFiles
+from pairlab.scratch import remove_tree
 from pairlab.seats.agents.driver import AgentDriver
 from pairlab.seats.agents.gateway import Forward, ModelGateway, ModelReply, ModelRequest
 from pairlab.seats.agents.inlet import open_inlet
@@ -22,10 +24,9 @@ from pairlab.seats.agents.known_agents import AgentChoice, choose_program
 from pairlab.seats.agents.process import AgentFailed, Message
 from pairlab.seats.agents.program import Program
 from pairlab.seats.agents.recorder import CallBegan, TurnEnd
-from pairlab.seats.agents.saved_context import SavedContext
-from pairlab.session.seat_context import LimitReached
+from pairlab.session.seat_context import LimitReached, SeatContext
 from pairlab.session.tool import Done
-from pairlab.threads import to_completion
+from pairlab.threads import in_thread, to_completion
 
 FOR_EVER = 7 * 24 * 3600
 """In seconds, for a program's own timeouts. A pause may hold a call or a request for any length of time."""
@@ -34,6 +35,59 @@ _EARLIER_CALL_SECONDS = 10
 _LAST_RESULT_SECONDS = 0.3
 """A result and the next request come by different ways, so either may come first."""
 _LOGIN_FAILURES = (401, 403)
+_STATE_FOLDER = ".pairlab-agent"
+_LARGEST_SESSION_FILE = 256 * 1024**2
+
+
+class SavedContext:
+    """A copy in the log of an agent's own session file, so that resuming and forking can carry it on."""
+
+    def __init__(self, context: SeatContext, sandbox: Sandbox) -> None:
+        self._context = context
+        self._home = WorkspaceFiles(sandbox.layout.folder / "home", sandbox.inner_home)
+        self._saving = asyncio.Lock()
+        self._name = ""
+        self._text = ""
+        self.folder = f"{sandbox.inner_home}/{_STATE_FOLDER}"
+        """Where the program is to keep all its state."""
+        self.file = ""
+        """The session file, once the program has named it or it has been restored."""
+
+    async def restore(self) -> bool:
+        """Whether there is a context to carry on. The folder holds nothing newer than the log does."""
+        await self.forget()
+        pieces: list[str] = []
+        for event in tenure(self._context.history):
+            if isinstance(event, ev.ContextSaved):
+                self._name, pieces = event.file, [*pieces, event.text] if event.appended else [event.text]
+        self._text = "".join(pieces)
+        if self._text:
+            self.file = f"{self.folder}/{self._name}"
+            await in_thread(
+                self._home.write, self.file, self._text.encode(errors="replace"), _LARGEST_SESSION_FILE
+            )
+        return bool(self._text)
+
+    async def forget(self) -> None:
+        self.file = self._name = self._text = ""
+        folder = self._home.root / _STATE_FOLDER
+        await in_thread(folder.unlink if folder.is_symlink() else lambda: remove_tree(folder))
+        await in_thread(
+            self._home.write, f"{_STATE_FOLDER}/README", b"pairlab empties this folder at each start.\n"
+        )
+
+    async def save(self) -> None:
+        async with self._saving:
+            with contextlib.suppress(FileRefused):
+                content = await in_thread(self._home.read, self.file, _LARGEST_SESSION_FILE)
+                # The program may be in the middle of a line.
+                text = content[: content.rfind(b"\n") + 1].decode(errors="replace")
+                name = self.file.removeprefix(f"{self.folder}/")
+                appended = name == self._name and text.startswith(self._text)
+                if new := text.removeprefix(self._text) if appended else text:
+                    saved = ev.ContextSaved(seat=self._context.name, file=name, text=new, appended=appended)
+                    self._context.log(saved)
+                    self._name, self._text = name, text
 
 
 class GatewayDriver(AgentDriver):

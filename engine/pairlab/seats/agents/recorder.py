@@ -18,11 +18,12 @@ from pairlab.record import events as ev
 from pairlab.record.settings import Call
 from pairlab.record.updates import Channel
 from pairlab.sandbox.base import OUTPUT_LIMIT, shorten
-from pairlab.seats.agents.turns import STOP_REASON
 from pairlab.session.seat_context import LimitReached, SeatContext
 from pairlab.session.tool import Done
 from pairlab.threads import to_completion
 
+STOP_REASON = "stop_reason"
+"""A key in the `extra` of the last part of a turn that the agent itself ended."""
 MOST_CALLS_IN_A_STEP = 1000
 """Without it, no limit but the clock would hold for an agent that never ends its turn."""
 _LONGEST_ARGUMENT = 10 * OUTPUT_LIMIT

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import asyncio
 import pkgutil
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterator
 from typing import TypeVar
 
+from pairlab.record import events as ev
 from pairlab.record.settings import AgentSettings, SeatLimits, SeatSettings
+from pairlab.record.view import tenure
 from pairlab.seat_kinds import DEFAULT_MAX_COST, DEFAULT_MAX_STEPS
 from pairlab.seats.agents.driver import AgentDriver, Tasks
 from pairlab.seats.agents.inlet import open_inlet
-from pairlab.seats.agents.recorder import AgentRecorder
+from pairlab.seats.agents.recorder import STOP_REASON, AgentRecorder
 from pairlab.seats.agents.team_tools import Briefing, TeamTools, offered_tools
-from pairlab.seats.agents.turns import is_finished
 from pairlab.seats.prompt_templates import load_prompts
 from pairlab.seats.spec import SeatSpec, Warn
 from pairlab.session.seat_context import LimitReached, Seat, SeatContext
@@ -59,7 +60,7 @@ class AgentSeat(Seat):
     async def work(self) -> None:
         context, recorder, idle_turns, is_first = self.context, self._recorder, 0, True
         while True:
-            is_called_back = is_finished(context) and not self._briefing.undelivered
+            is_called_back = _is_finished(context) and not self._briefing.undelivered
             if is_called_back and not await context.stay_on_call():
                 return
             await context.begin_step()
@@ -71,7 +72,7 @@ class AgentSeat(Seat):
             ):
                 recorder.note("The agent has reported no cost, so the cost limit cannot hold.")
             is_first = False
-            idle_turns = 0 if recorder.calls or is_finished(context) else idle_turns + 1
+            idle_turns = 0 if recorder.calls or _is_finished(context) else idle_turns + 1
             if idle_turns == MOST_IDLE_TURNS:
                 recorder.note(f"The agent called no tool in {idle_turns} turns in a row, so its seat ends.")
                 raise LimitReached("step_limit")
@@ -101,6 +102,36 @@ class AgentSeat(Seat):
         await self._background.cancel()
         if self._recorder.is_in_turn:
             await self._recorder.end_turn(None)
+
+
+def _submitted_in_last_turn(context: SeatContext) -> bool:
+    results = (event for event in _last_turn(context) if isinstance(event, ev.Result) and event.ok)
+    activities = (context.journal.state.activity(result.action) for result in results)
+    return any(activity and activity.event.tool == "submit" for activity in activities)
+
+
+def _is_finished(context: SeatContext) -> bool:
+    """Whether the agent has submitted, and has been given nothing to do since."""
+    step, since = context.last_step()
+    if step is None or any(map(context.is_called_by, since)):
+        return False
+    # Called back by a message that needs nothing, an agent often just says so.
+    has_acted = any(isinstance(event, ev.Acted) for event in _last_turn(context))
+    is_content = context.state.submitted and STOP_REASON in step.extra and not has_acted
+    return is_content or _submitted_in_last_turn(context)
+
+
+def _last_turn(context: SeatContext) -> Iterator[ev.Event]:
+    """Latest first. It began after the end of the one before, or with a new process."""
+    is_in_turn = False
+    for event in reversed(tenure(context.history)):
+        match event:
+            case ev.Reopened() | ev.Stepped(extra={"stop_reason": _}) if is_in_turn:
+                return
+            case ev.HandedBack() if event.seat == context.name:
+                return
+        is_in_turn = is_in_turn or isinstance(event, ev.Stepped)
+        yield event
 
 
 def seat_for_agent(spec: SeatSpec, seat: SeatSettings, agent: AgentSettings, warn: Warn) -> SeatSettings:

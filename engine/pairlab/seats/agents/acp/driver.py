@@ -5,6 +5,8 @@ Anything but ACP on stdout, an error in answer to a prompt, or a demand to log i
 
 from __future__ import annotations
 
+import asyncio
+import contextlib
 import json
 import math
 import shlex
@@ -23,10 +25,9 @@ from pairlab.record.state import Activity
 from pairlab.sandbox.base import Sandbox
 from pairlab.seats.agents.acp.own_calls import OwnCall, Report, text_of
 from pairlab.seats.agents.acp.presets import preset_of
-from pairlab.seats.agents.acp.steering import Steering
 from pairlab.seats.agents.acp.terminals import Terminals
 from pairlab.seats.agents.driver import AgentDriver
-from pairlab.seats.agents.process import AgentFailed
+from pairlab.seats.agents.process import AgentFailed, AgentProcess
 from pairlab.seats.agents.program import SERVER_NAME, Program, find_program
 from pairlab.seats.agents.recorder import AgentRecorder, CallBegan, CallEnded, Printed, Said, Spent, TurnEnd
 from pairlab.seats.agents.team_tools import Briefing, offered_tools
@@ -41,6 +42,7 @@ _SHELLS = [
     (f"{folder}{name}", flag) for folder in ("", "/bin/") for name in ("sh", "bash") for flag in ("-c", "-lc")
 ]
 _PLAN_MARKS = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
+_CUT = "[Your turn was cut short. Deal with the news above, and go on.]"
 
 
 def _is_for(activity: Activity | None, command: str) -> bool:
@@ -146,6 +148,79 @@ class Client(Terminals):
             hear(Printed(name, output[len(shown) :]))
 
 
+class MidTurnNews:
+    """Tells an agent the news in the middle of its turn, through the `_session/steering` extension.
+
+    A steer makes Claude Code drop what it is doing, so it is sent just as the last running call ends.
+    """
+
+    def __init__(
+        self,
+        driver: AgentDriver,
+        process: AgentProcess,
+        connection: ClientSideConnection,
+        session: str,
+        is_between_calls: Callable[[], bool],
+    ) -> None:
+        self._driver = driver
+        self._process = process
+        self._connection = connection
+        self._session = session
+        self._is_between_calls = is_between_calls
+        self._task: asyncio.Task[None] | None = None
+        self._is_due = False
+        self._is_in_turn = False
+
+    def begin_turn(self) -> None:
+        self._is_in_turn = True
+
+    def after_call(self) -> None:
+        self._is_due = True
+        if self._task is None or self._task.done():
+            self._task = self._driver.tasks.start(self._steer_while_due())
+
+    async def end_turn(self) -> None:
+        """Only the answer to a steer says whether the next turn must carry its news."""
+        driver, self._is_in_turn = self._driver, False
+        if self._task:
+            await self._task
+        if driver.briefing.undelivered and driver.recorder.has_submitted and not driver.context.rules.on_call:
+            driver.briefing.undelivered = ""
+            driver.recorder.warn("The agent made its final submission before it took in its latest news.")
+
+    async def _steer_while_due(self) -> None:
+        context, recorder = self._driver.context, self._driver.recorder
+        while self._is_due:
+            self._is_due = False
+            # What a protocol makes of the call is news too.
+            await recorder.catch_up()
+            await context.team.catch_up()
+            is_free = self._is_between_calls() and context.state.running is None
+            # After a submission a message stays unread, so that it calls the agent back.
+            may_hear = self._is_in_turn and is_free and not recorder.has_submitted
+            if may_hear and (news := self._driver.briefing.news()):
+                await self._process.watch(self._send(news))
+
+    async def _send(self, news: str) -> None:
+        briefing, answer = self._driver.briefing, None
+        request = {
+            "sessionId": self._session,
+            "prompt": [{"type": "text", "text": news.encode(errors="replace").decode()}],
+            "_meta": {"steering": {"idleBehavior": "promptRequired"}},
+        }
+        with contextlib.suppress(RequestError):
+            answer = await self._connection.ext_method("session/steering", request)
+        match answer:
+            case {"outcome": "injected"}:
+                pass
+            case {"outcome": "startedNewTurn"}:
+                # It ignored idleBehavior. It has the news, in a turn whose end nothing would report.
+                await self._connection.cancel(session_id=self._session)
+                briefing.undelivered = briefing.tell(_CUT)
+            case _:
+                briefing.undelivered = news
+
+
 class AcpDriver(AgentDriver):
     async def find_program(self) -> Program:
         sandbox = self.context.brief.terms.sandbox
@@ -161,7 +236,7 @@ class AcpDriver(AgentDriver):
         self._process = await self.spawn(sandbox, program, "ACP", {})
         self._model: str | None = None
         self._identity: ev.AgentIdentity | None = None
-        self._steering: Steering | None = None
+        self._news: MidTurnNews | None = None
         self._counted = (0, 0, 0)
         self._connection = ClientSideConnection(
             cast(Any, self._client), self._process, observers=[self._note_model]
@@ -175,11 +250,11 @@ class AcpDriver(AgentDriver):
             # ACP has no system prompt.
             self._is_first_turn, text = False, f"{self._system}\n\n{text}"
         block = schema.TextContentBlock(type="text", text=text.encode(errors="replace").decode())
-        if self._steering:
-            self._steering.begin_turn()
+        if self._news:
+            self._news.begin_turn()
         response = await self._ask(self._connection.prompt(session_id=self._session, prompt=[block]))
-        if self._steering:
-            await self._steering.end_turn()
+        if self._news:
+            await self._news.end_turn()
         self._client.end_turn()
         return TurnEnd(response.stop_reason, self._usage(response.usage) if response.usage else None)
 
@@ -212,8 +287,8 @@ class AcpDriver(AgentDriver):
         match hello.field_meta:
             case {"steering": {"supported": True}}:
                 client = self._client
-                self._steering = Steering(self, self._process, agent, self._session, client.is_between_calls)
-                client.after_call = self._steering.after_call
+                self._news = MidTurnNews(self, self._process, agent, self._session, client.is_between_calls)
+                client.after_call = self._news.after_call
 
     def _note_model(self, event: StreamEvent) -> None:
         """From the bare message, since the SDK drops `models`, the older way to report one."""
