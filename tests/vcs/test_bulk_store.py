@@ -39,6 +39,16 @@ def test_it_makes_the_trees_and_diffs_that_git_does_and_no_other_objects(stores,
     assert objects_in(both[0]) == objects_in(both[1])
 
 
+def test_several_files_at_once_make_the_tree_that_git_does(stores):
+    *both, base = stores
+    paths = ("a/x.py", "a0/z", "new/one", "new/deep/two")
+    trees = {
+        store.with_entries(base, dict.fromkeys(paths, Entry("100644", store.add_blob(b"x\n"))))
+        for store in both
+    }
+    assert len(trees) == 1 and objects_in(both[0]) == objects_in(both[1])
+
+
 def test_a_missing_object_is_an_error_and_later_answers_are_right(stores):
     plain, bulk, base = stores
     with pytest.raises(GitError):

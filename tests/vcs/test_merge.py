@@ -4,6 +4,7 @@ import pytest
 
 from pairlab.vcs import merge
 from pairlab.vcs.git import git_version
+from pairlab.vcs.objects import ObjectStore
 from tests.support.tiny_task import tree_of
 
 LINES = "".join(f"line {number}\n" for number in range(1, 21))
@@ -110,3 +111,12 @@ def test_pairs_merged_together_come_out_as_each_does_alone(store, tmp_path, monk
         ("f", "odd\nname", "x"),
         ("old",),
     ]
+
+
+def test_a_merge_that_is_asked_for_again_runs_no_git(store, tmp_path, monkeypatch):
+    sides = ({"f": LINES}, changed((5, "a\n")), changed((5, "b\n")))
+    base, *trees = (tree_of(store, tmp_path, files) for files in sides)
+    first = merge.merge_trees(store, base, trees)
+    assert merge.merge_trees(store, base, trees, "union").conflicts == ()
+    monkeypatch.delattr(ObjectStore, "git")
+    assert merge.merge_trees(store, base, trees) == first and first.conflicts == ("f",)

@@ -103,13 +103,8 @@ def _conflict(store: Store, tree: str, seat: str, partner: str, clash: Clash) ->
         name = next((found.name for found in inside if found), "")
         names.add(name)
         places.append(_within(f"line {first}" if first == last else f"lines {first}-{last}", name))
-    where = (
-        f", at your {first_few(places, _MOST_PLACES)}"
-        if places
-        else ""
-        if is_there
-        else ", which your copy does not have"
-    )
+    absent = "" if is_there else ", which your copy does not have"
+    where = f", at your {first_few(places, _MOST_PLACES)}" if places else absent
     return Alert(
         seat,
         partner,
