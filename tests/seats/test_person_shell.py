@@ -149,7 +149,7 @@ async def test_marks_are_found_however_the_output_is_split():
 
     pieces = [piece async for piece in marked_shell.MarkedShell(Trickle(), b"\x1b]133;key;").output()]
     marks = [piece for piece in pieces if not isinstance(piece, bytes)]
-    assert marks == [marked_shell.Began("ls", 0), marked_shell.Prompted("/x", 2)]
+    assert marks == [marked_shell.CommandBegan("ls", 0), marked_shell.PromptShown("/x", 2)]
     assert (
         b"".join(piece for piece in pieces if piece not in marks) == b"a\x1b[1mb\x1b]133;other;prompt;9;/\a"
     )
