@@ -12,7 +12,7 @@ from pairlab_tui.widgets.editor import CodeEditor, edits
 from pairlab_tui.widgets.editor.brackets import PairedBrackets
 from pairlab_tui.widgets.editor.buffer import Buffer, Position
 from pairlab_tui.widgets.editor.changes import Claim
-from pairlab_tui.widgets.editor.completion import Vocabulary, offer_at_cursor
+from pairlab_tui.widgets.editor.completion import Vocabulary, completions_at_cursor
 from tests.tui.editor.harness import opened
 from tests.tui.editor.test_editing import buffer_of, type_in
 
@@ -94,7 +94,7 @@ def test_typing_every_bracket_oneself_gives_the_same_text_as_without_pairs(endin
     ],
 )
 def test_the_names_that_are_offered(text, names):
-    offer = offer_at_cursor(buffer_of(text), NAMES, "Store", asked=False)
+    offer = completions_at_cursor(buffer_of(text), NAMES, "Store", asked=False)
     assert (offer and offer.names) == names
 
 

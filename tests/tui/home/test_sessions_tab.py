@@ -132,6 +132,12 @@ async def test_the_preview_shows_a_sessions_words_as_text(tmp_path):
         await visitor.sees("Only a session that was interrupted")
 
 
+async def test_a_path_that_is_not_utf_8_can_be_copied(tmp_path):
+    async with at_home(remembering(tmp_path, tab="sessions")) as visitor:
+        visitor.screen.tab.copy("caf\udce9")
+        assert visitor.app.clipboard == "caf?"
+
+
 @pytest.mark.parametrize(
     ("failure", "told"), [(InputError("its task is gone"), "its task is gone"), (typer.Exit(1), "failed")]
 )

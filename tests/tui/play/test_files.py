@@ -8,7 +8,7 @@ from pairlab.record import events as ev
 from pairlab.session.commands import SaveFile
 from pairlab.session.connection import Answer
 from pairlab_tui.screens.play import documents
-from pairlab_tui.screens.play.picker import ranked
+from pairlab_tui.widgets.picker import ranked
 from tests.support.tiny_task import SHAPES, write_files
 from tests.tui.play.seated import SMALL, STAY, seated
 

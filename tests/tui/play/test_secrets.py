@@ -7,8 +7,8 @@ from textual.screen import Screen
 
 from pairlab.record.log import read_events
 from pairlab_tui.keys import PALETTE_ACTIONS, PLAY_ACTIONS
-from pairlab_tui.screens.play.picker import Picker
 from pairlab_tui.widgets.pane import Pane
+from pairlab_tui.widgets.picker import Picker
 from tests.support.sessions import WAIT, bash, tell
 from tests.support.tiny_task import solve
 from tests.tui.play.seated import SMALL, seated

@@ -7,8 +7,8 @@ from textual import events
 
 from pairlab.record import events as ev
 from pairlab.session.commands import SendMessage
-from pairlab_tui.screens.play.draft import TextDraft
 from pairlab_tui.screens.play.presence import Presence
+from pairlab_tui.widgets.text_draft import TextDraft
 from tests.support.sessions import WAIT, tell
 from tests.tui.play.seated import SMALL, STAY, seated
 

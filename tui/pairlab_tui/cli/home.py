@@ -22,8 +22,8 @@ from pairlab_tui.cli.signals import run_until_signalled
 from pairlab_tui.cli.watch import watch
 from pairlab_tui.listing_text import standing_words
 from pairlab_tui.screens.home import HomeScreen, Memory
-from pairlab_tui.screens.home.bar import Banner
 from pairlab_tui.screens.results import OpenSession
+from pairlab_tui.widgets.bars import Banner
 
 DEMO = demo_plan()
 _FIRST_SIGNAL_CODE = 128

@@ -157,6 +157,17 @@ def flow(items: Sequence[Text], width: int, gap: int = 3) -> list[Text]:
     return rows
 
 
+def key_notes(*pairs: tuple[str, str]) -> Text:
+    return Text("  ").join(Text.assemble((key, "strong"), (f" {words}", "muted")) for key, words in pairs)
+
+
+def key_row(hints: Sequence[Text], pinned: Sequence[Text], width: int, gap: int) -> Text:
+    """As many of the hints as fit, and always the pinned ones at the right."""
+    right = Text(" " * gap).join(pinned)
+    left = flow(hints, width - 2 - gap - right.cell_len, gap)[0] if hints else Text()
+    return Text.assemble(" ", spread(left, right, width - 2))
+
+
 def clickable(text: Text, action: str) -> Text:
     """`action` is run as code, so it must hold no outside text."""
     text.stylize(Style(meta={"@click": action}))

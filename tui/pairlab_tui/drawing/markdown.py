@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 
 from rich.text import Text
 
-from pairlab.text.clean import clean
+from pairlab.record.settings import Spec
+from pairlab.text.clean import clean, squeeze
 from pairlab_tui.drawing.blocks import Block, Prose, first_rows, hang, wrap
 from pairlab_tui.drawing.source import Source
 
@@ -141,3 +142,16 @@ def inline(text: str, style: str = "") -> Text:
             drawn.append_text(inner)
         end = found.end()
     return drawn.append(text[end:], style)
+
+
+def spec_blocks(specs: Sequence[Spec], style: str) -> list[Block]:
+    """Each feature's spec, beneath its title."""
+    blocks: list[Block] = []
+    for spec in specs:
+        text, title = clean(spec.text).strip("\n"), squeeze(spec.title)
+        first, _, rest = text.partition("\n")
+        if first.replace("**", "").lstrip("# ").removeprefix("Title: ").strip() == title:
+            text = rest
+        blocks += [Prose(f"Feature {spec.feature}: {title}", style, has_code=True), Prose()]
+        blocks += [*markdown_blocks(text, is_document=True), Prose()]
+    return blocks[:-1]

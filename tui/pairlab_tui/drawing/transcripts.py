@@ -33,8 +33,7 @@ from pairlab_tui.drawing.entries import (
     stand_in,
 )
 from pairlab_tui.drawing.findings import FAULT
-from pairlab_tui.drawing.markdown import code_blocks, markdown_blocks
-from pairlab_tui.drawing.specs import spec_blocks
+from pairlab_tui.drawing.markdown import code_blocks, markdown_blocks, spec_blocks
 from pairlab_tui.follower import Frame
 from pairlab_tui.themes import seat_style
 

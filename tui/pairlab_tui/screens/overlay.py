@@ -96,8 +96,7 @@ class Overlay(_SheetScreen):
         self.close(None if self.sheet.is_merge_preview else "merge")
 
     def action_live(self) -> None:
-        self.sheet.viewport.held = self.sheet.viewport.last_top
-        self.sheet.redraw()
+        self.sheet.action_bottom()
 
 
 class SteppingOverlay(Overlay):
@@ -107,7 +106,7 @@ class SteppingOverlay(Overlay):
 
     def __init__(self, sheet: Sheet, frame: Frame, stop: str, step: Callable[[int], None]) -> None:
         super().__init__(sheet, frame)
-        sheet.hints = (Hint("previous_event next_event", stop, "step(1)"), *sheet.hints)
+        sheet.hints = (Hint("previous_event next_event", stop), *sheet.hints)
         self._step = step
 
     def action_step(self, direction: int) -> None:

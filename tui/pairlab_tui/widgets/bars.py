@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rich.text import Text
-from textual.geometry import Size
 from textual.strip import Strip
 
 from pairlab.record.events import Imported
@@ -17,13 +16,33 @@ from pairlab.text.clean import squeeze
 from pairlab.text.events import conflict_place, lineage, protocols_of
 from pairlab.text.verdicts import explain, headline_of
 from pairlab.text.wording import Tone, clock, count, money
-from pairlab_tui.drawing.blocks import clickable, cut, first_rows, flow, keep_end, spread, wrap
+from pairlab_tui.drawing.blocks import clickable, cut, first_rows, flow, keep_end, key_row, spread, wrap
 from pairlab_tui.drawing.doing import doing
 from pairlab_tui.drawing.merges import current_merge, has_a_merge
 from pairlab_tui.follower import Frame
 from pairlab_tui.themes import seat_style
-from pairlab_tui.widgets.canvas import Canvas
+from pairlab_tui.widgets.canvas import Canvas, FittedBar
 from pairlab_tui.widgets.pane_layout import WIDE
+
+
+@dataclass(frozen=True)
+class Banner:
+    text: str = ""
+    tone: Tone = "muted"
+
+    @classmethod
+    def failure(cls, cause: object) -> Banner:
+        return cls(f"✗ {cause}", "bad")
+
+    def rows(self, width: int, most: int) -> list[Text]:
+        room = max(20, width - 2)
+        rows = first_rows(wrap(Text(squeeze(self.text, 1000)), room), most, room) if self.text else []
+        return [Text.assemble(" ", row, style=f"{self.tone}.wash") for row in rows]
+
+
+def beside_the_name(*parts: Text | str) -> Text:
+    """The start of a top row: the program's name, and then these."""
+    return Text.assemble(" ", ("pair", "seat0.bold"), ("lab", "seat1.bold"), "  ", *parts)
 
 
 @dataclass(frozen=True)
@@ -48,33 +67,20 @@ def perspective_standing(seat: str) -> Standing:
     return Standing(f"SEEN AS {seat}", "warn", f"Only what {seat} knew at this moment is shown.")
 
 
-class Header(Canvas):
-    DEFAULT_CSS = "Header { height: auto; }"
-
+class Header(FittedBar):
     frame = Frame()
     standing = Standing()
 
     def show(self, frame: Frame, standing: Standing) -> None:
         self.frame, self.standing = frame, standing
-        if len(self._rows(self.size.width)) != self.size.height:
-            self.clear_cached_dimensions()
-            self.refresh(layout=True)
-        self.redraw()
+        self.refit()
 
-    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return len(self._rows(width))
-
-    def paint(self, width: int, height: int) -> list[Strip]:
-        return [self.strip(row, width, "raised") for row in self._rows(width)]
-
-    def _rows(self, width: int) -> list[Text]:
-        room, tone = max(20, width - 2), self.standing.tone
+    def rows(self, width: int) -> list[Text]:
+        room = max(20, width - 2)
         rows = [Text.assemble(" ", row) for row in (*self._session(room), *self._seats(room))]
         rows = [*rows, *(Text.assemble(" ", cut(origin, room)) for origin in self._origin())]
-        if words := " ".join(filter(None, (self.standing.banner, _foreknowledge(self.frame)))):
-            banner = first_rows(wrap(Text(words), room), 2, room)
-            rows += [Text.assemble(" ", row, style=f"{tone}.wash") for row in banner]
-        return rows
+        words = " ".join(filter(None, (self.standing.banner, _foreknowledge(self.frame))))
+        return [*rows, *Banner(words, self.standing.tone).rows(width, 2)]
 
     def _origin(self) -> list[Text]:
         """A row for where the session came from, if it was not simply run."""
@@ -247,15 +253,16 @@ class Hint:
     action: str = ""
 
 
-class KeyBar(Canvas):
-    """As many of the hints as fit, and always the pinned ones."""
+HELP_AND_QUIT = (Hint("help", "help"), Hint("leave", "quit"))
 
+
+class KeyBar(Canvas):
     DEFAULT_CSS = "KeyBar { height: 1; }"
 
     _hints: Sequence[Hint] = ()
     _pinned: Sequence[Hint] = ()
 
-    def show(self, hints: Sequence[Hint], pinned: Sequence[Hint]) -> None:
+    def show(self, hints: Sequence[Hint], pinned: Sequence[Hint] = HELP_AND_QUIT) -> None:
         if (hints, pinned) != (self._hints, self._pinned):
             self._hints, self._pinned = hints, pinned
             self.redraw()
@@ -265,10 +272,7 @@ class KeyBar(Canvas):
             [self.hint(hint.binding, hint.words, hint.action) for hint in group]
             for group in (self._hints, self._pinned)
         )
-        gap = 3 if width >= 100 else 2
-        right = Text(" " * gap).join(pinned)
-        left = flow(hints, width - 2 - gap - right.cell_len, gap)[0] if hints else Text()
-        return [self.strip(Text.assemble(" ", cut(spread(left, right, width - 2), width)), width, "raised")]
+        return [self.strip(key_row(hints, pinned, width, 3 if width >= 100 else 2), width, "raised")]
 
 
 class TabBar(Canvas):

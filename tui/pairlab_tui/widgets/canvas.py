@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from rich.text import Text
+from textual.dom import DOMNode
 from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
-from pairlab_tui.drawing.blocks import clickable
-from pairlab_tui.keys import key_label, keymap_of
+from pairlab_tui.drawing.blocks import clickable, key_notes
+from pairlab_tui.keys import ACTIONS, key_label, keymap_of
 from pairlab_tui.themes import console_for
 
 
@@ -38,6 +41,11 @@ class Canvas(Widget):
             if y >= len(before) or strip != before[y]:
                 self.refresh(Region(0, y, self.size.width, 1))
 
+    def remeasure(self) -> None:
+        """For a height of `auto`, when what it holds has changed."""
+        self.clear_cached_dimensions()
+        self.refresh(layout=True)
+
     def render_line(self, y: int) -> Strip:
         if self._painted_for != (self.size, self.app.theme):
             self._repaint()
@@ -55,12 +63,52 @@ class Canvas(Widget):
         return key_label(binding, keymap_of(self))
 
     def hint(self, binding: str, words: str, action: str = "") -> Text:
-        """A key and what it does, which a click does too. For a pair of keys, give two ids with a space."""
-        text = Text.assemble((" ".join(map(self.key, binding.split())), "strong"), (f" {words}", "muted"))
-        return clickable(
-            text, action if action.startswith(("app.", "focused.")) else f"screen.{action or binding}"
-        )
+        """A key and what it does, which a click does too.
+
+        For a pair of keys, give two ids with a space. A click then runs the second, unless given an `action`.
+        """
+        ids = binding.split()
+        text, action = key_notes((" ".join(map(self.key, ids)), words)), action or ACTIONS[ids[-1]].runs
+        return clickable(text, action if action.startswith(("app.", "focused.")) else f"screen.{action}")
 
     def _repaint(self) -> None:
         self._painted_for = (self.size, self.app.theme)
         self._strips = self.paint(*self.size)
+
+
+class DrawnRow(Canvas):
+    """One row, drawn by a function of its width."""
+
+    DEFAULT_CSS = "DrawnRow { height: 1; }"
+
+    def __init__(self, draw: Callable[[int], Text], background: str = "") -> None:
+        super().__init__()
+        self._draw, self._background = draw, background
+
+    def paint(self, width: int, height: int) -> list[Strip]:
+        return [self.strip(self._draw(width), width, self._background)]
+
+
+class FittedBar(Canvas):
+    """A raised bar that is as tall as its rows."""
+
+    DEFAULT_CSS = "FittedBar { height: auto; }"
+
+    def rows(self, width: int) -> list[Text]:
+        raise NotImplementedError
+
+    def refit(self) -> None:
+        if len(self.rows(self.size.width)) != self.size.height:
+            self.remeasure()
+        self.redraw()
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return len(self.rows(width))
+
+    def paint(self, width: int, height: int) -> list[Strip]:
+        return [self.strip(row, width, "raised") for row in self.rows(width)]
+
+
+def copy_text(node: DOMNode, text: str) -> None:
+    """The clipboard takes only UTF-8, which a path or a message need not be."""
+    node.app.copy_to_clipboard(text.encode(errors="replace").decode())

@@ -29,8 +29,7 @@ class Sheet(Pane):
 
     def fill(self, blocks: Blocks) -> None:
         self.viewport.blocks = joined([Prose()], blocks)
-        self.clear_cached_dimensions()
-        self.refresh(layout=True)
+        self.remeasure()
         self.redraw()
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
@@ -46,11 +45,7 @@ class Sheet(Pane):
         return [self.hint(hint.binding, hint.words, hint.action) for hint in self.shown_hints()]
 
     def footnote(self) -> Text:
-        hints = self.hint_texts()
-        visible = self.viewport.visible()
-        if visible and not self.viewport.is_end(visible[-1][0]):
-            hints.insert(0, Text("↓ more", "warn"))
-        return Text("   ").join(hints)
+        return Text("   ").join(filter(None, [self.more_below("warn"), *self.hint_texts()]))
 
 
 @dataclass(frozen=True)
@@ -101,8 +96,7 @@ class Dialog(Sheet):
 
     async def press(self, key: str, character: str | None) -> None:
         if key in ("home", "end"):
-            self.viewport.held = (0, 0) if key == "home" else self.viewport.last_top
-            self.redraw()
+            (self.action_top if key == "home" else self.action_bottom)()
         elif key in _SCROLL_KEYS:
             direction = -1 if key.endswith("up") else 1
             (self.action_page if key.startswith("page") else self.action_move)(direction)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rich.text import Text
-from textual.geometry import Size
 from textual.strip import Strip
 
 from pairlab.record import events as ev
@@ -18,7 +17,7 @@ from pairlab_tui.narration import narrate
 from pairlab_tui.screens.replay.player import Player
 from pairlab_tui.screens.session.search import Match
 from pairlab_tui.themes import seat_style
-from pairlab_tui.widgets.canvas import Canvas
+from pairlab_tui.widgets.canvas import Canvas, FittedBar
 from pairlab_tui.widgets.pane_layout import WIDE
 from pairlab_tui.widgets.timeline import BOOKMARK
 
@@ -107,8 +106,8 @@ class MatchBar(Canvas):
         return [self.strip(Text.assemble(" ", cut(self._row, width - 2)), width, "warn.wash")]
 
 
-class FindingBar(Canvas):
-    DEFAULT_CSS = "FindingBar { height: auto; display: none; }"
+class FindingBar(FittedBar):
+    DEFAULT_CSS = "FindingBar { display: none; }"
 
     _told: tuple[Finding, str, int | None, str, int] | None = None
 
@@ -124,15 +123,11 @@ class FindingBar(Canvas):
         told = (finding, label, event, aside, most_rows) if finding else None
         if told != self._told:
             self._told, self.display = told, told is not None
-            self.clear_cached_dimensions()
-            self.refresh(layout=True)
+            self.remeasure()
             self.redraw()
 
-    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return len(self._rows(width - 2))
-
-    def paint(self, width: int, height: int) -> list[Strip]:
-        return [self.strip(Text.assemble(" ", row), width, "raised") for row in self._rows(width - 2)]
+    def rows(self, width: int) -> list[Text]:
+        return [Text.assemble(" ", row) for row in self._rows(width - 2)]
 
     def _rows(self, width: int) -> list[Text]:
         if self._told is None:
@@ -142,10 +137,10 @@ class FindingBar(Canvas):
         chip = clickable(Text(f" {mark} {label} ", f"{tone}.chip"), "screen.findings")
         left = Text.assemble(chip, " ", headline(finding))
         if event is None:
-            hint = self.hint("next_finding", "go there", "finding(1)")
+            hint = self.hint("next_finding", "go there")
         else:
             place = f"evidence {finding.events.index(event) + 1}/{len(finding.events)}"
-            hint = self.hint("previous_evidence next_evidence", place, "evidence(1)")
+            hint = self.hint("previous_evidence next_evidence", place)
         # If both do not fit, keep the key hint and drop the aside.
         if left.cell_len + len(aside) + hint.cell_len < width:
             left.append(aside, "muted")

@@ -56,8 +56,7 @@ class Panel(Pane):
     def fill(self, title: str, blocks: Blocks) -> None:
         self.tabs, self.viewport.blocks = [Tab(title)], blocks
         if self.styles.is_auto_height:
-            self.clear_cached_dimensions()
-            self.refresh(layout=True)
+            self.remeasure()
         self.redraw()
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
@@ -65,14 +64,11 @@ class Panel(Pane):
         return 2 + sum(len(blocks[index].draw(max(1, width - MARGIN))) for index in range(len(blocks)))
 
     def footnote(self) -> Text:
-        visible = self.viewport.visible()
-        return Text("↓ more" if visible and not self.viewport.is_end(visible[-1][0]) else "", "muted")
+        return self.more_below()
 
 
 class Menu(Panel):
     """With nowhere for the cursor to stop, it only scrolls."""
-
-    HEAD_ROWS = 1
 
     @dataclass
     class Clicked(Message):
@@ -139,8 +135,6 @@ class Menu(Panel):
         self.go_to(self.cursor)
 
     def on_click(self, event: events.Click) -> None:
-        visible = self.viewport.visible()
-        row = event.y - self.HEAD_ROWS
-        index = visible[row][0][0] if 0 <= row < len(visible) else -1
-        stop = self.stops.index(index) if index in self.stops else None
+        index = self.block_under(event)
+        stop = self.stops.index(index) if index is not None and index in self.stops else None
         self.post_message(self.Clicked(self, stop, event.chain > 1))

@@ -39,6 +39,8 @@ def edge_row(corners: str, left: Text, right: Text, width: int, style: str) -> T
 
 class Pane(Canvas, can_focus=True):
     BINDINGS = bindings("up", "down", "page_up", "page_down", "top")
+    HEAD_ROWS = 1
+    """The rows above the first block."""
 
     def __init__(self, seat: str | None = None, *, id: str | None = None) -> None:
         super().__init__(id=id)
@@ -67,6 +69,12 @@ class Pane(Canvas, can_focus=True):
     def footnote(self) -> Text:
         """What goes at the right of the bottom edge."""
         return self.hint(self.follow_key, "to follow") if self.viewport.held else Text()
+
+    def more_below(self, style: str = "muted") -> Text:
+        return Text("↓ more" if self.viewport.has_more else "", style)
+
+    def block_under(self, event: events.MouseEvent) -> int | None:
+        return self.viewport.block_at(event.screen_y - self.region.y - self.HEAD_ROWS)
 
     def is_selected(self, index: int) -> bool:
         return False
@@ -107,6 +115,10 @@ class Pane(Canvas, can_focus=True):
 
     def action_top(self) -> None:
         self.viewport.held = (0, 0)
+        self.redraw()
+
+    def action_bottom(self) -> None:
+        self.viewport.held = self.viewport.last_top
         self.redraw()
 
     def scroll_rows(self, rows: int) -> None:

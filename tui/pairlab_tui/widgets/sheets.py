@@ -33,6 +33,10 @@ INPUT, OUTPUT, RAW = "Model input", "Model output", "Raw"
 ROWS_ABOVE_A_MATCH = 6
 
 
+def moment_words(frame: Frame) -> str:
+    return f"at {clock(frame.clock)}" if frame.is_timed else f"at event {frame.clock:.0f}"
+
+
 class TabbedSheet(Sheet):
     """A sheet with several views, whose headings can be jumped between."""
 
@@ -211,9 +215,8 @@ class MergeSheet(TabbedSheet, LoadingPane[tuple[Merge | None, Verdict | None, st
         return "There is no forecast yet. One is made after every edit."
 
     def note(self, room: int) -> Text:
-        frame, moment = self.frame, "now"
-        if frame.length is not None:
-            moment = f"at {clock(frame.clock)}" if frame.is_timed else f"at event {frame.clock:.0f}"
+        frame = self.frame
+        moment = "now" if frame.length is None else moment_words(frame)
         if frame.state.is_of_worktrees:
             return Text(f"if every worktree were committed and merged {moment}", "muted")
         is_judged = frame.state.verdict and (frame.state.verdict.repair or not frame.imported)

@@ -139,8 +139,7 @@ class EntryPane(Pane):
         return index == self.cursor
 
     def footnote(self) -> Text:
-        visible = self.viewport.visible() if self.viewport.held else []
-        if visible and not self.viewport.is_end(visible[-1][0]):
+        if self.viewport.held and self.viewport.has_more:
             return Text.assemble(("↓ more  ", "warn"), super().footnote())
         return super().footnote()
 
@@ -163,8 +162,7 @@ class EntryPane(Pane):
             self.post_message(self.Opened(self._positions[index]))
 
     def on_click(self, event: events.Click) -> None:
-        visible = self.viewport.visible()
-        if 1 <= event.y <= len(visible) and (index := visible[event.y - 1][0][0]) < len(self._positions):
+        if (index := self.block_under(event)) is not None and index < len(self._positions):
             if event.chain > 1:
                 self.post_message(self.Opened(self._positions[index]))
             elif self.viewport.held:

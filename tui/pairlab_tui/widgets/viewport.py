@@ -52,6 +52,17 @@ class Viewport:
     def visible(self) -> list[tuple[Position, Strip]]:
         return list(self._rows_from(self.top))
 
+    @property
+    def has_more(self) -> bool:
+        """Whether there are rows beneath those in view."""
+        visible = self.visible()
+        return bool(visible) and not self.is_end(visible[-1][0])
+
+    def block_at(self, row: int) -> int | None:
+        """The block that shows on this row of the view."""
+        visible = self.visible()
+        return visible[row][0][0] if 0 <= row < len(visible) else None
+
     def is_end(self, position: Position) -> bool:
         """Whether no row comes after this one."""
         return self.moved(position, 1)[0] >= len(self.blocks)

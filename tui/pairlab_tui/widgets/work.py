@@ -19,8 +19,8 @@ from pairlab.text.wording import count
 from pairlab_tui.drawing.blocks import Block, Lazy, Prose, keep_end
 from pairlab_tui.drawing.code import CodeLine, DiffBlocks, Spans, change_signs, clashes_of, is_within
 from pairlab_tui.drawing.drafts import code_in_hand, draft_blocks
+from pairlab_tui.drawing.markdown import spec_blocks
 from pairlab_tui.drawing.source import Source
-from pairlab_tui.drawing.specs import spec_blocks
 from pairlab_tui.follower import FileCache, Frame
 from pairlab_tui.themes import seat_style
 from pairlab_tui.widgets.pane import Pane

@@ -145,18 +145,14 @@ class _Chat(ChatPane):
         """Moving on from the last message must not go back to where it opened."""
 
     def footnote(self) -> Text:
-        return _more(self)
+        return self.more_below()
 
 
 class _Diff(DiffPane):
-    def footnote(self) -> Text:
-        return _more(self)
-
-
-def _more(pane: Pane) -> Text:
     """Nothing here is live, so there is nothing to follow."""
-    visible = pane.viewport.visible()
-    return Text("↓ more" if visible and not pane.viewport.is_end(visible[-1][0]) else "", "muted")
+
+    def footnote(self) -> Text:
+        return self.more_below()
 
 
 class Column(Vertical):

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.screen import Screen
-from textual.strip import Strip
 
 from pairlab.diagnosis.comparison import Comparison
 from pairlab.session.connection import Connection
@@ -19,8 +19,8 @@ from pairlab_tui.keys import PANE_KEYS, bindings, keymap_of
 from pairlab_tui.screens.compare.column import Column
 from pairlab_tui.screens.overlay import Overlay
 from pairlab_tui.themes import stylesheet
-from pairlab_tui.widgets.bars import Hint, KeyBar, TabBar
-from pairlab_tui.widgets.canvas import Canvas
+from pairlab_tui.widgets.bars import Hint, KeyBar, TabBar, beside_the_name
+from pairlab_tui.widgets.canvas import DrawnRow
 from pairlab_tui.widgets.help_sheet import HelpRow, HelpSheet, KeyTable
 from pairlab_tui.widgets.pane import MARGIN
 from pairlab_tui.widgets.sheets import DetailSheet
@@ -43,18 +43,10 @@ _HELP: Sequence[HelpRow] = (
 )
 
 
-class _Heading(Canvas):
-    def __init__(self, comparison: Comparison) -> None:
-        super().__init__(id="heading")
-        self._comparison = comparison
-
-    def paint(self, width: int, height: int) -> list[Strip]:
-        compared = self._comparison
-        parting = Text.assemble((f" {compared.parting} ", "warn"))
-        work = f"{squeeze(compared.task)} {'+'.join(map(str, compared.features))}"
-        work = keep_end(work, width - parting.cell_len - 10)
-        left = Text.assemble(" ", ("pair", "seat0.bold"), ("lab", "seat1.bold"), "  ", work)
-        return [self.strip(spread(left, parting, width), width, "raised")]
+def _heading(compared: Comparison, width: int) -> Text:
+    parting = Text.assemble((f" {compared.parting} ", "warn"))
+    work = f"{squeeze(compared.task)} {'+'.join(map(str, compared.features))}"
+    return spread(beside_the_name(keep_end(work, width - parting.cell_len - 10)), parting, width)
 
 
 class CompareScreen(Screen[None], inherit_bindings=False):
@@ -68,7 +60,8 @@ class CompareScreen(Screen[None], inherit_bindings=False):
         self.titles = ["Outcome", "Chat", *(share.title for share in comparison.shares)]
         self.view = self.side = 0
         self.is_zoomed = False
-        self._heading, self._tab_bar, self._key_bar = _Heading(comparison), TabBar(), KeyBar()
+        self._heading = DrawnRow(partial(_heading, comparison), "raised")
+        self._tab_bar, self._key_bar = TabBar(), KeyBar()
 
     def compose(self) -> ComposeResult:
         yield from (self._heading, self._tab_bar, Horizontal(*self.columns), self._key_bar)
@@ -109,9 +102,7 @@ class CompareScreen(Screen[None], inherit_bindings=False):
             self.action_zoom()
 
     def action_bottom(self) -> None:
-        pane = self.columns[self.side].panes[self.view]
-        pane.viewport.held = pane.viewport.last_top
-        pane.redraw()
+        self.columns[self.side].panes[self.view].action_bottom()
 
     def action_help(self) -> None:
         self.app.push_screen(Overlay(HelpSheet({"": [KeyTable.of(_HELP, keymap_of(self))]})))
@@ -128,8 +119,8 @@ class CompareScreen(Screen[None], inherit_bindings=False):
             column.turn_to(self.view, min(wanted, height // 4 if height >= TALL else 2))
         self.set_focus(self.columns[self.side].panes[self.view])
         self._tab_bar.show([(None, title, title == self.titles[self.view]) for title in self.titles])
-        hints = [Hint("view", "view", "next_view"), Hint("next_pane", "other side", "next_pane(1)")]
+        hints = [Hint("view", "view"), Hint("next_pane", "other side")]
         hints += [Hint("zoom", "zoom out" if self.is_zoomed else "zoom")]
         hints += [Hint("details", "details", "focused.details")] * (self.view == 1)
-        hints += [Hint("theme", "theme", "app.switch_theme")]
-        self._key_bar.show(hints, [Hint("help", "help"), Hint("leave", "quit")])
+        hints += [Hint("theme", "theme")]
+        self._key_bar.show(hints)

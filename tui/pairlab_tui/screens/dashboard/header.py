@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rich.text import Text
-from textual.geometry import Size
-from textual.strip import Strip
 
 from pairlab.experiments.progress import Progress
 from pairlab.text.clean import squeeze
 from pairlab.text.wording import Tone, count, duration, money, rough_duration
-from pairlab_tui.drawing.blocks import first_rows, spread, wrap
-from pairlab_tui.screens.home.bar import Banner
-from pairlab_tui.widgets.canvas import Canvas
+from pairlab_tui.drawing.blocks import spread
+from pairlab_tui.widgets.bars import Banner
+from pairlab_tui.widgets.canvas import FittedBar
 
 _ROOMY = 110
 _BANNER_ROWS = 3
@@ -28,24 +26,18 @@ _BADGES: dict[str, tuple[str, Tone]] = {
 }
 
 
-class DashboardHeader(Canvas):
+class DashboardHeader(FittedBar):
     def __init__(self, progress: Progress) -> None:
         super().__init__()
         self._progress, self._banner = progress, Banner()
 
     def show(self, progress: Progress, banner: Banner) -> None:
         self._progress, self._banner = progress, banner
-        if 2 + len(self._banner_rows(self.size.width)) != self.size.height:
-            self.clear_cached_dimensions()
-            self.refresh(layout=True)
-        self.redraw()
+        self.refit()
 
-    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return 2 + len(self._banner_rows(width))
-
-    def paint(self, width: int, height: int) -> list[Strip]:
+    def rows(self, width: int) -> list[Text]:
         rows = [Text.assemble(" ", row) for row in (self._title(width - 2), self._gauges(width - 2))]
-        return [self.strip(row, width, "raised") for row in (*rows, *self._banner_rows(width))]
+        return [*rows, *self._banner.rows(width, _BANNER_ROWS)]
 
     def _title(self, width: int) -> Text:
         progress = self._progress
@@ -82,13 +74,6 @@ class DashboardHeader(Canvas):
             purse = _gauge([(progress.spent, "━", tone)], progress.budget, room // 3)
             spend, room = Text.assemble(spend, " ", purse), room - purse.cell_len - 1
         return spread(Text.assemble(work, " ", _gauge(parts, total, room)), spend, width)
-
-    def _banner_rows(self, width: int) -> list[Text]:
-        if not self._banner.text:
-            return []
-        room = max(20, width - 2)
-        rows = first_rows(wrap(Text(squeeze(self._banner.text, 1000)), room), _BANNER_ROWS, room)
-        return [Text.assemble(" ", row, style=f"{self._banner.tone}.wash") for row in rows]
 
 
 def _gauge(parts: Sequence[tuple[float, str, str]], whole: float, width: int) -> Text:

@@ -18,11 +18,11 @@ from pairlab_tui.screens.dashboard.conditions import Conditions
 from pairlab_tui.screens.dashboard.header import DashboardHeader
 from pairlab_tui.screens.dashboard.trials import Trials, kind_of, notice_blocks, trial_blocks, why_not_open
 from pairlab_tui.screens.dashboard.visits import dashboard_help, fork_command, stop_question
-from pairlab_tui.screens.home.bar import Banner
 from pairlab_tui.screens.overlay import QuestionOverlay
 from pairlab_tui.screens.results import ForkHere, OverlayResult
 from pairlab_tui.themes import stylesheet
-from pairlab_tui.widgets.bars import Hint, KeyBar
+from pairlab_tui.widgets.bars import Banner, Hint, KeyBar
+from pairlab_tui.widgets.canvas import copy_text
 from pairlab_tui.widgets.menu import Menu, Panel
 from pairlab_tui.widgets.pane_layout import WIDE
 from pairlab_tui.widgets.prompt import PromptRequest, PromptScreen
@@ -183,7 +183,7 @@ class DashboardScreen(Screen[None], inherit_bindings=False):
         else:
             if fork:
                 command = fork_command(trial.folder, fork)
-                self.app.copy_to_clipboard(command.encode(errors="replace").decode())
+                copy_text(self, command)
                 self._answer = Banner(f"Copied, to run in another terminal: {command}")
         self._is_visiting = False
         self._draw()
@@ -228,7 +228,7 @@ class DashboardScreen(Screen[None], inherit_bindings=False):
         self._drawn = progress
         self._picked.fill("Session", trial_blocks(self._trials.picked))
         self._header.show(progress, self._answer if self._answer.text else self._banner())
-        self._key_bar.show(self._hints(), [Hint("help", "help"), Hint("leave", "quit")])
+        self._key_bar.show(self._hints())
         if self._leaves_at_the_end and progress.phase == "ended":
             self._leaves_at_the_end = not self.is_active
             self._close()
@@ -252,7 +252,7 @@ class DashboardScreen(Screen[None], inherit_bindings=False):
             hints.append(Hint("details", "watch" if kind_of(trial) == "running" else "replay"))
         if trials.kind or trials.words:
             hints.append(Hint("back", "show all"))
-        hints.append(Hint("next_pane", "pane" if self._side.display else "notices", "next_pane(1)"))
+        hints.append(Hint("next_pane", "pane" if self._side.display else "notices"))
         hints += [Hint("stop", "stop")] * (self._progress.phase != "ended")
         hints += [Hint("home_outcome", "outcome", "next_kind"), Hint("home_filter", "filter", "filter")]
-        return [*hints, Hint("theme", "theme", "app.switch_theme")]
+        return [*hints, Hint("theme", "theme")]

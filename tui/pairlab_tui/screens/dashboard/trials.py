@@ -37,7 +37,7 @@ def is_on_a_worker(trial: TrialProgress) -> bool:
     return kind_of(trial) == "running" and is_heard_from and not trial.has_session
 
 
-def standing_words(trial: TrialProgress) -> tuple[str, str]:
+def trial_words(trial: TrialProgress) -> tuple[str, str]:
     if is_on_a_worker(trial):
         return "● on a worker", "good"
     match trial.standing:
@@ -78,7 +78,7 @@ class _TrialRow:
         task = keep_end(squeeze(trial.task), widths["Task"] - len(features))
         cost = money(trial.cost) if self.is_priced else "unknown"
         cells = {
-            "Outcome": styled(*standing_words(trial)),
+            "Outcome": styled(*trial_words(trial)),
             "Condition": labelled(trial.condition, widths["Condition"], is_scripted=self.is_scripted),
             "Task": Text.assemble(task, (features, "muted")),
             "Repeat": styled(str(trial.repeat), "muted"),
@@ -159,7 +159,7 @@ class Trials(Table):
 
 
 def _searched(trial: TrialProgress) -> str:
-    standing = standing_words(trial)[0] + " steered" * trial.steered
+    standing = trial_words(trial)[0] + " steered" * trial.steered
     return f"{trial.condition} {trial.task} {feature_words(trial)} {standing}".lower()
 
 
@@ -181,7 +181,7 @@ def trial_blocks(trial: TrialProgress | None) -> list[Block]:
         return []
     retried = f"{count(trial.retried, 'attempt')} set aside" if trial.retried else ""
     blocks: list[Block] = [
-        MenuRow([], [standing_words(trial)], [(retried, "warn")] if retried else []),
+        MenuRow([], [trial_words(trial)], [(retried, "warn")] if retried else []),
         MenuRow([], [(squeeze(trial.condition), "strong"), (f" · repeat {trial.repeat}", "muted")]),
         MenuRow([], [(squeeze(trial.task), ""), (f" {feature_words(trial)}", "muted")]),
     ]

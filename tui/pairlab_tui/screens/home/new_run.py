@@ -19,9 +19,8 @@ from pairlab.launch.start import create_session
 from pairlab.record.settings import Spec
 from pairlab.seat_kinds import traits_of
 from pairlab_tui.drawing.blocks import Prose
-from pairlab_tui.drawing.specs import spec_blocks
+from pairlab_tui.drawing.markdown import spec_blocks
 from pairlab_tui.screens.home import pages
-from pairlab_tui.screens.home.bar import Banner
 from pairlab_tui.screens.home.draft import (
     PRACTICE_FEATURES,
     PRACTICE_PARTNER,
@@ -31,9 +30,9 @@ from pairlab_tui.screens.home.draft import (
 )
 from pairlab_tui.screens.home.form import LIMITS, RunPreview, Welcome, form_blocks
 from pairlab_tui.screens.home.pages import SidePage
-from pairlab_tui.screens.home.tab import HomeTab, Memory, tab_hint
+from pairlab_tui.screens.home.tab import HomeTab, Memory
 from pairlab_tui.screens.results import OpenSession
-from pairlab_tui.widgets.bars import Hint
+from pairlab_tui.widgets.bars import Banner, Hint
 from pairlab_tui.widgets.menu import Menu
 from pairlab_tui.widgets.prompt import PromptRequest
 
@@ -72,19 +71,19 @@ class NewRunTab(HomeTab):
     def hints(self) -> list[Hint]:
         if self._is_starting:
             return [Hint("back", "cancel")]
-        start = tab_hint("start", "play" if self.draft.has_person else "watch")
+        start = Hint("home_start", "play" if self.draft.has_person else "watch")
         if not self.is_aside:
             enter = Hint("details", start.words if self.memory.form_row == "start" else "change")
-            first = [enter, Hint("up", "edit the run", "move(-1)")]
+            first = [enter, Hint("up", "edit the run")]
             hints = first if self.memory.form_row == "start" else [enter, start]
             return [
                 *hints,
-                tab_hint("copy", "copy command"),
-                Hint("home_sessions", "sessions", "show_tab('sessions')"),
+                Hint("home_copy", "copy command"),
+                Hint("home_sessions", "sessions"),
             ]
         if self._is_ticking:
-            spec = [tab_hint("spec", "read spec")] * (self.memory.form_row == "features")
-            return [tab_hint("tick", "tick"), *spec, Hint("back", "done"), start]
+            spec = [Hint("home_spec", "read spec")] * (self.memory.form_row == "features")
+            return [Hint("home_tick", "tick"), *spec, Hint("back", "done"), start]
         return [*[Hint("details", "choose")] * bool(self._page.effects), Hint("back", "back")]
 
     def sync_view(self) -> None:

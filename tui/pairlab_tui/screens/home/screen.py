@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.screen import Screen
 
 from pairlab.config import Config
+from pairlab.text.clean import squeeze
+from pairlab_tui.drawing.blocks import clickable, keep_end, spread
 from pairlab_tui.keys import bindings, keymap_of
-from pairlab_tui.screens.home.bar import Banner, HomeBar
 from pairlab_tui.screens.home.new_run import NewRunTab
 from pairlab_tui.screens.home.sessions import SessionsTab
 from pairlab_tui.screens.home.tab import HomeTab, Memory, SessionChosen
@@ -18,7 +20,8 @@ from pairlab_tui.screens.overlay import Overlay
 from pairlab_tui.screens.results import OpenSession
 from pairlab_tui.textual_internals import caught_up
 from pairlab_tui.themes import stylesheet
-from pairlab_tui.widgets.bars import Hint, KeyBar
+from pairlab_tui.widgets.bars import Banner, Hint, KeyBar, beside_the_name
+from pairlab_tui.widgets.canvas import FittedBar
 from pairlab_tui.widgets.help_sheet import HelpRow, HelpSheet, KeyTable
 
 TABS: tuple[type[HomeTab], ...] = (NewRunTab, SessionsTab, TasksTab)
@@ -39,6 +42,31 @@ _HELP: Sequence[HelpRow] = (
     "theme",
     ("leave", "quit"),
 )
+
+
+BANNER_ROWS = 5
+
+
+class HomeBar(FittedBar):
+    """The tabs, and beneath them whatever has just happened."""
+
+    _tabs: Sequence[tuple[str, str, bool]] = ()
+    _note = ""
+    _banner = Banner()
+
+    def show(self, tabs: Sequence[tuple[str, str, bool]], note: str, banner: Banner) -> None:
+        """Each tab is a name, a title, and whether it is the one in view."""
+        self._tabs, self._note, self._banner = tabs, note, banner
+        self.refit()
+
+    def rows(self, width: int) -> list[Text]:
+        left = beside_the_name()
+        for name, title, is_shown in self._tabs:
+            label = f" {self.key(f'home_{name}')} {title} "
+            tab = Text.assemble((label, "team.chip" if is_shown else "plain"))
+            left.append_text(clickable(tab, f"screen.show_tab('{name}')")).append(" ")
+        note = Text.assemble((keep_end(squeeze(self._note), width - left.cell_len - 3), "muted"), " ")
+        return [spread(left, note, width), *self._banner.rows(width, BANNER_ROWS)]
 
 
 class HomeScreen(Screen[OpenSession | None], inherit_bindings=False):
@@ -72,8 +100,8 @@ class HomeScreen(Screen[OpenSession | None], inherit_bindings=False):
         if self.tab.prompt.request:
             self._key_bar.show([Hint("details", "accept"), Hint("back", "cancel")], [])
         else:
-            hints = [*self.tab.hints(), Hint("theme", "theme", "app.switch_theme")]
-            self._key_bar.show(hints, [Hint("help", "help"), Hint("leave", "quit")])
+            hints = [*self.tab.hints(), Hint("theme", "theme")]
+            self._key_bar.show(hints)
 
     def on_session_chosen(self, message: SessionChosen) -> None:
         self._close(message.result)

@@ -20,7 +20,7 @@ from pairlab.text.wording import count
 from pairlab_tui.drawing.blocks import Lazy, clickable, cut
 from pairlab_tui.listing_text import cost_words, origin_words, standing_words
 from pairlab_tui.themes import seat_style
-from pairlab_tui.widgets.table import GAP, Table, across
+from pairlab_tui.widgets.table import Table, across, spare
 
 ROOMY = 90
 LEAST_NAME = 6
@@ -35,7 +35,7 @@ class _Needs(NamedTuple):
 
 def _widths(width: int, needs: _Needs) -> dict[str, int]:
     widths = {"date": 12 if width >= ROOMY else 7, "outcome": 14, "task": 0, "seats": 0, "cost": 7}
-    rest = max(0, width - sum(widths.values()) - GAP * (len(widths) - 1))
+    rest = spare(widths, width)
     task = min(40, rest * (45 if width >= ROOMY else 38) // 100)
     task = min(max(task, min(needs.least, rest * 55 // 100)), max(LEAST_NAME, needs.most))
     return widths | {"task": task, "seats": rest - task}
@@ -105,15 +105,15 @@ class ListingRow:
         for is_short in (False, True):
             if (text := names(is_short=is_short, each=room)).cell_len <= room:
                 return text
-        spare = room - len(label[0])
+        for_names = room - len(label[0])
         if len({member.label for member in team}) == 1:
             times = f"{len(team)} × " * (len(team) > 1)
-            return Text.assemble(cut(Text(times + _label(team[0], is_short=True)), spare), label)
-        if (each := (spare + 3) // len(team) - 3) > 3:
+            return Text.assemble(cut(Text(times + _label(team[0], is_short=True)), for_names), label)
+        if (each := (for_names + 3) // len(team) - 3) > 3:
             return names(is_short=True, each=each)
         scripted = sum(member.scripted for member in team)
         seats = f"{scripted} of {len(team)}" if 0 < scripted < len(team) else count(len(team), "seat")
-        return Text.assemble(cut(Text(seats), spare), label)
+        return Text.assemble(cut(Text(seats), for_names), label)
 
 
 def _when(listing: Listing, *, is_roomy: bool) -> str:

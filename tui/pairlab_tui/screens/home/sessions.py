@@ -7,8 +7,9 @@ import contextlib
 import re
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
@@ -24,14 +25,13 @@ from pairlab.text.clean import squeeze
 from pairlab.text.wording import count
 from pairlab.threads import in_thread
 from pairlab_tui.drawing.blocks import Lazy, Prose
-from pairlab_tui.screens.home.bar import Banner
-from pairlab_tui.screens.home.matches import Job, match_row
+from pairlab_tui.screens.home.matches import match_row
 from pairlab_tui.screens.home.preview import preview_blocks
 from pairlab_tui.screens.home.session_table import SessionTable
-from pairlab_tui.screens.home.tab import HomeTab, Memory, tab_hint
+from pairlab_tui.screens.home.tab import HomeTab, Memory
 from pairlab_tui.screens.results import OpenSession
 from pairlab_tui.screens.session.review import Review, review_of
-from pairlab_tui.widgets.bars import Hint
+from pairlab_tui.widgets.bars import Banner, Hint
 from pairlab_tui.widgets.menu import Menu
 from pairlab_tui.widgets.prompt import PromptRequest
 
@@ -46,6 +46,16 @@ _SEARCH_ADVICE = (
     "A regular expression; (?i) ignores case. For one part, start with chat: reasoning: commands: output:"
     " or diffs:"
 )
+
+
+Waiting = TypeVar("Waiting")
+
+
+def _read_some(waiting: deque[Waiting], read: Callable[[Waiting], object]) -> None:
+    """As many as can be read before the list should show its progress."""
+    began = time.monotonic()
+    while waiting and time.monotonic() - began < 3 * BATCH_SECONDS:
+        read(waiting.popleft())
 
 
 class SessionsTab(HomeTab):
@@ -90,19 +100,21 @@ class SessionsTab(HomeTab):
         elif listing and listing.status != "unreadable":
             hints.append(Hint("details", "watch" if listing.status == "running" else "replay"))
         if listing and listing.is_resumable:
-            hints.append(tab_hint("resume", "resume"))
+            hints.append(Hint("home_resume", "resume"))
         if listing and self.memory.marked:
-            hints.append(tab_hint("compare", "unmark" if listing.folder == self.memory.marked else "compare"))
+            hints.append(
+                Hint("home_compare", "unmark" if listing.folder == self.memory.marked else "compare")
+            )
         if self.is_aside:
-            return [*hints, Hint("back", "back"), tab_hint("copy", "copy path")]
+            return [*hints, Hint("back", "back"), Hint("home_copy", "copy path")]
         hints += [Hint("back", "show all")] * bool(self.memory.filter)
-        hints += [tab_hint("into", "matches")] * bool(self._matches)
-        hints += [tab_hint("filter", "filter"), tab_hint("search", "search"), tab_hint("sort", "sort")]
-        hints += [tab_hint("into", "preview")] * (not self._matches)
-        hints += [tab_hint("outcome", "outcome"), tab_hint("why", "why"), tab_hint("cause", "cause")]
-        hints += [tab_hint("reverse", "reverse")]
-        hints += [tab_hint("compare", "mark to compare")] * (not self.memory.marked)
-        return [*hints, tab_hint("copy", "copy path")]
+        hints += [Hint("home_into", "matches")] * bool(self._matches)
+        hints += [Hint("home_filter", "filter"), Hint("home_search", "search"), Hint("home_sort", "sort")]
+        hints += [Hint("home_into", "preview")] * (not self._matches)
+        hints += [Hint("home_outcome", "outcome"), Hint("home_why", "why"), Hint("home_cause", "cause")]
+        hints += [Hint("home_reverse", "reverse")]
+        hints += [Hint("home_compare", "mark to compare")] * (not self.memory.marked)
+        return [*hints, Hint("home_copy", "copy path")]
 
     def on_mount(self) -> None:
         self._arrange()
@@ -323,18 +335,13 @@ class SessionsTab(HomeTab):
         """Only a filter by reason or cause needs this, and it starts afresh when the filter changes."""
         memory, table = self.memory, self._table
 
-        def read_some(waiting: deque[Listing]) -> None:
-            began = time.monotonic()
-            while waiting and time.monotonic() - began < 3 * BATCH_SECONDS:
-                memory.digests.read(waiting.popleft().folder)
-
         try:
             while await self._wants_causes.wait():
                 self._wants_causes.clear()
                 asked = memory.filter
                 waiting = deque(to_diagnose(asked, memory.listings.values()))
                 while (waiting or table.undiagnosed) and asked == memory.filter:
-                    await in_thread(read_some, waiting)
+                    await in_thread(_read_some, waiting, lambda listing: memory.digests.read(listing.folder))
                     table.undiagnosed = len(waiting)
                     self._show_news()
         finally:
@@ -343,11 +350,6 @@ class SessionsTab(HomeTab):
     async def _keep_searching(self) -> None:
         """It starts afresh when the filter changes, and gives up on a filter whose search runs away."""
         memory, table, given_up = self.memory, self._table, None
-
-        def read_some(waiting: deque[Job]) -> None:
-            began = time.monotonic()
-            while waiting and time.monotonic() - began < 3 * BATCH_SECONDS:
-                memory.matches.read(*waiting.popleft())
 
         while await self._wants_matches.wait():
             self._wants_matches.clear()
@@ -359,7 +361,7 @@ class SessionsTab(HomeTab):
                 table.unsearched = len(waiting)
                 self._show_news()
                 try:
-                    await in_thread(read_some, waiting)
+                    await in_thread(_read_some, waiting, lambda job: memory.matches.read(*job))
                 except PairlabError as error:
                     waiting.clear()
                     if asked == memory.filter:

@@ -16,15 +16,14 @@ from pairlab.catalog.query import SortOrder
 from pairlab.config import Config
 from pairlab.diagnosis.cache import Digests
 from pairlab.launch.options import SessionPlan
-from pairlab_tui.screens.home.bar import Banner
 from pairlab_tui.screens.home.draft import RunDraft
 from pairlab_tui.screens.home.matches import Matches
 from pairlab_tui.screens.results import OpenSession
-from pairlab_tui.widgets.bars import Hint
+from pairlab_tui.widgets.bars import Banner, Hint
+from pairlab_tui.widgets.canvas import copy_text
 from pairlab_tui.widgets.menu import Menu
+from pairlab_tui.widgets.pane_layout import WIDE
 from pairlab_tui.widgets.prompt import Prompt
-
-WIDE = 120
 
 
 @dataclass
@@ -53,10 +52,6 @@ class Memory:
     @functools.cached_property
     def digests(self) -> Digests:
         return Digests(self.library.root)
-
-
-def tab_hint(action: str, words: str) -> Hint:
-    return Hint(f"home_{action}", words, f"on_tab('{action}')")
 
 
 class HomeTab(Widget):
@@ -116,7 +111,7 @@ class HomeTab(Widget):
         self.post_message(self.Changed())
 
     def copy(self, text: str) -> None:
-        self.app.copy_to_clipboard(text)
+        copy_text(self, text)
         self.say(Banner(f"Sent to the terminal's clipboard: {text}"))
 
     def turn_to(self, name: str) -> None:

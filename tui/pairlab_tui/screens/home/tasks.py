@@ -21,13 +21,12 @@ from pairlab.text.clean import squeeze
 from pairlab.text.wording import count
 from pairlab.threads import in_thread
 from pairlab_tui.drawing.blocks import Block, Prose
-from pairlab_tui.drawing.specs import spec_blocks
-from pairlab_tui.screens.home.bar import Banner
+from pairlab_tui.drawing.markdown import spec_blocks
 from pairlab_tui.screens.home.draft import RunDraft
-from pairlab_tui.screens.home.tab import HomeTab, Memory, tab_hint
+from pairlab_tui.screens.home.tab import HomeTab, Memory
 from pairlab_tui.task_text import MARKS, conflict_count, task_facts
 from pairlab_tui.themes import seat_style
-from pairlab_tui.widgets.bars import Hint
+from pairlab_tui.widgets.bars import Banner, Hint
 from pairlab_tui.widgets.menu import Menu, MenuRow, Panel
 
 FIRST_ROW = 1
@@ -126,8 +125,12 @@ class TasksTab(HomeTab):
             enter = "pick a pair" if self._reads_all else "set up this run"
             return [Hint("details", enter), Hint("back", "back")]
         if self.is_aside:
-            return [Hint("details", "set up this run"), tab_hint("spec", "read specs"), Hint("back", "back")]
-        return [Hint("details", "pick a pair"), tab_hint("spec", "read specs"), tab_hint("copy", "copy name")]
+            return [Hint("details", "set up this run"), Hint("home_spec", "read specs"), Hint("back", "back")]
+        return [
+            Hint("details", "pick a pair"),
+            Hint("home_spec", "read specs"),
+            Hint("home_copy", "copy name"),
+        ]
 
     def draw(self) -> None:
         if not self.display:

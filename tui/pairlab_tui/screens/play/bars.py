@@ -13,15 +13,15 @@ from pairlab.text.clean import clean_line, squeeze
 from pairlab.text.events import ENDS, conflict_place
 from pairlab.text.verdicts import headline_of
 from pairlab.text.wording import clock
-from pairlab_tui.drawing.blocks import cut, flow, keep_end, spread
+from pairlab_tui.drawing.blocks import cut, keep_end, key_row, spread
 from pairlab_tui.screens.play.chat import PlayChatPane
-from pairlab_tui.screens.play.code_pane import DrawnRow
 from pairlab_tui.screens.play.documents import Documents
 from pairlab_tui.screens.play.layout import PlayLayout
 from pairlab_tui.screens.play.panes import button, hint, key_of
 from pairlab_tui.screens.play.presence import WARNINGS
 from pairlab_tui.screens.play.seat_client import SeatClient, nature_of
 from pairlab_tui.themes import seat_style
+from pairlab_tui.widgets.canvas import DrawnRow
 
 _TABS = {
     "code": "Code",
@@ -241,6 +241,4 @@ class Bars:
             [hint(name, status.title_of(name, words), self.keys) for name, words in group if offers(name)]
             for group in (wanted, (("go", "more"), ("help", "help"), ("menu", "menu")))
         )
-        right = Text(" " * gap).join(pinned)
-        left = flow(hints, width - 2 - gap - right.cell_len, gap)[0]
-        return Text.assemble(" ", spread(left, right, width - 2))
+        return key_row(hints, pinned, width, gap)

@@ -13,7 +13,7 @@ from pairlab.record.rules import describe_rescue, rules_in
 from pairlab.text.clean import clean, squeeze
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, spread
 from pairlab_tui.drawing.boards import guide_blocks
-from pairlab_tui.drawing.specs import spec_blocks
+from pairlab_tui.drawing.markdown import spec_blocks
 from pairlab_tui.screens.play.panes import key_of
 from pairlab_tui.screens.play.seat_client import SeatStatus, nature_of
 from pairlab_tui.themes import seat_style

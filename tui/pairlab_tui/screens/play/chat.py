@@ -14,12 +14,12 @@ from pairlab.record.state import Entry, Message
 from pairlab.session.commands import MarkRead, ReadDraft, SaveDraft, SendMessage
 from pairlab.text.events import receipts
 from pairlab.text.wording import clock
-from pairlab_tui.drawing.blocks import Block, Lazy, spread
+from pairlab_tui.drawing.blocks import Block, Lazy, key_notes, spread
 from pairlab_tui.drawing.boards import NewsBlock
 from pairlab_tui.drawing.entries import ChatBlock
 from pairlab_tui.drawing.markdown import markdown_blocks
 from pairlab_tui.screens.play.documents import AUTOSAVE_SECONDS
-from pairlab_tui.screens.play.panes import PromptPane, hint, key_notes
+from pairlab_tui.screens.play.panes import PromptPane, hint
 from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient
 from pairlab_tui.themes import seat_style
 from pairlab_tui.widgets.pane import Tab

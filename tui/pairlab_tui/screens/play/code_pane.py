@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import functools
 import posixpath
-from collections.abc import Callable
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -23,7 +22,7 @@ from pairlab_tui.screens.play.documents import Document, Documents
 from pairlab_tui.screens.play.panes import button, hint
 from pairlab_tui.screens.play.seat_client import SeatClient
 from pairlab_tui.themes import console_for, seat_style
-from pairlab_tui.widgets.canvas import Canvas
+from pairlab_tui.widgets.canvas import Canvas, DrawnRow
 from pairlab_tui.widgets.editor import EditorPane
 from pairlab_tui.widgets.pane import edge_row
 
@@ -31,17 +30,6 @@ LONGEST_TAB = 28
 ROOM_FOR_TWO = 100
 """In fewer columns, two files go one above the other."""
 _HINTS = (("definition", "definition"), ("go_back", "back"), ("outline", "outline"))
-
-
-class DrawnRow(Canvas):
-    """One row, drawn by a function of its width."""
-
-    def __init__(self, draw: Callable[[int], Text], background: str = "") -> None:
-        super().__init__()
-        self._draw, self._background = draw, background
-
-    def paint(self, width: int, height: int) -> list[Strip]:
-        return [self.strip(self._draw(width), width, self._background)]
 
 
 class _Blank(Canvas, can_focus=True):

@@ -18,7 +18,6 @@ from pairlab_tui.screens.play.file_actions import FileActions
 from pairlab_tui.screens.play.go_to import GoTo
 from pairlab_tui.screens.play.layout import PlayLayout
 from pairlab_tui.screens.play.navigation import Navigation
-from pairlab_tui.screens.play.picker import Picker, among
 from pairlab_tui.screens.play.presence import Presence
 from pairlab_tui.screens.play.read_only_panes import ChangesPane, Cover, PlaySpecPane
 from pairlab_tui.screens.play.run_tests import RunTests
@@ -29,6 +28,7 @@ from pairlab_tui.screens.play.team import TeamPane
 from pairlab_tui.screens.play.tool_calls import ToolCalls
 from pairlab_tui.screens.play.tree import TreePane
 from pairlab_tui.widgets.dialog import Dialog
+from pairlab_tui.widgets.picker import Picker, among
 
 MOST_LINES_QUOTED = 40
 

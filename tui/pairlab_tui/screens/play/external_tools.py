@@ -21,6 +21,7 @@ from pairlab_tui.drawing.blocks import Prose, verbatim
 from pairlab_tui.screens.play.file_actions import Show
 from pairlab_tui.screens.play.presence import Presence
 from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient
+from pairlab_tui.widgets.canvas import copy_text
 from pairlab_tui.widgets.dialog import Callback, Dialog
 
 _PLUS_LINE = {
@@ -115,7 +116,7 @@ class ExternalTools:
         if self._is_remote:
             self._client.notify("Your workspace is on another machine, so an IDE cannot open it.", "warning")
         elif await self._save() and (path := await self._locate(".")):
-            self._client.screen.app.copy_to_clipboard(path.encode(errors="replace").decode())
+            copy_text(self._client.screen, path)
             copied = Prose("It has been copied, if your terminal allows that.", "muted")
             blocks = [*verbatim(path, "code.name"), Prose(), Prose(_IDE_ADVICE), Prose(), copied, Prose()]
             await self._show(Dialog("Your workspace", blocks))

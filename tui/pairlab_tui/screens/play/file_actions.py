@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import posixpath
+from collections import deque
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from functools import partial
 
 from pairlab.session.commands import DeleteFile, MoveFile, OpenFile, SaveFile
@@ -12,13 +14,55 @@ from pairlab.text.clean import clean_line
 from pairlab_tui.drawing.blocks import Prose
 from pairlab_tui.screens.play.code_pane import CodePane
 from pairlab_tui.screens.play.documents import Document, Documents
-from pairlab_tui.screens.play.picker import LinePicker
 from pairlab_tui.screens.play.seat_client import SeatClient
-from pairlab_tui.screens.play.trail import Stop, Trail
 from pairlab_tui.widgets.dialog import Callback, Choice, Dialog, Question
 from pairlab_tui.widgets.editor import CodeEditor, EditorPane, why_not_editable
+from pairlab_tui.widgets.picker import LinePicker
 
 Show = Callable[[Dialog], Awaitable[None]]
+
+
+MOST_STOPS = 100
+
+
+@dataclass(frozen=True)
+class Stop:
+    path: str
+    line: int
+    column: int = field(compare=False)
+    text: str = field(compare=False)
+
+    @classmethod
+    def of(cls, editor: CodeEditor) -> Stop:
+        row, column = editor.buffer.cursor
+        return cls(editor.path, row + 1, column, editor.buffer.text(row))
+
+    def line_in(self, editor: CodeEditor) -> int:
+        """Edits may have moved the line, so it is the nearest that reads the same."""
+        lines = enumerate(editor.buffer.lines, start=1)
+        same = (number for number, line in lines if line.text == self.text)
+        return min(same, key=lambda number: abs(number - self.line), default=self.line)
+
+
+class JumpHistory:
+    """The places that jumps began at. A step is -1 for back, and 1 for forward."""
+
+    def __init__(self) -> None:
+        self._stops = {step: deque[Stop](maxlen=MOST_STOPS) for step in (-1, 1)}
+
+    def leave(self, stop: Stop) -> None:
+        """A new jump begins here."""
+        self._stops[1].clear()
+        self.turn(1, stop)
+
+    def take(self, step: int) -> Stop | None:
+        return self._stops[step].pop() if self._stops[step] else None
+
+    def turn(self, step: int, stop: Stop | None) -> None:
+        """A step is taken from here, which the opposite step will return to."""
+        behind = self._stops[-step]
+        if stop and not (behind and behind[-1] == stop):
+            behind.append(stop)
 
 
 class FileActions:
@@ -34,7 +78,7 @@ class FileActions:
     ) -> None:
         self._client, self._documents, self._code_pane = client, documents, code_pane
         self._show, self._go_to_code, self._edit_outside = show, go_to_code, edit_outside
-        self._trail = Trail()
+        self._jumps = JumpHistory()
 
     async def open(
         self, path: str, line: int | None = None, column: int = 0, *, quietly: bool = False
@@ -47,7 +91,7 @@ class FileActions:
                 document.editor.go_to(line, column)
             self.turn_to(document)
             if left and left != self._here():
-                self._trail.leave(left)
+                self._jumps.leave(left)
 
     async def open_unasked(self, path: str, line: int = 1) -> None:
         """Show a file if none is open, and leave the focus in the pane that has it."""
@@ -58,10 +102,10 @@ class FileActions:
 
     async def retrace(self, step: int) -> None:
         """Go back to where the last jump began, or forward again. Files that have gone are passed over."""
-        while stop := self._trail.take(step):
+        while stop := self._jumps.take(step):
             document = self._documents.find(stop.path) or await self._load(stop.path, stop.line, quietly=True)
             if document:
-                self._trail.turn(step, self._here())
+                self._jumps.turn(step, self._here())
                 document.editor.go_to(stop.line_in(document.editor), stop.column)
                 self.turn_to(document)
                 return

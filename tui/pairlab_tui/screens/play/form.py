@@ -14,12 +14,22 @@ from textual.strip import Strip
 
 from pairlab.errors import InputError
 from pairlab.text.clean import squeeze
-from pairlab_tui.drawing.blocks import Block, Prose, clickable, first_rows, flow, spread, with_code, wrap
-from pairlab_tui.screens.play.draft import TextDraft
+from pairlab_tui.drawing.blocks import (
+    Block,
+    Prose,
+    clickable,
+    first_rows,
+    flow,
+    key_notes,
+    spread,
+    with_code,
+    wrap,
+)
 from pairlab_tui.screens.play.fields import Field, TeamTool
-from pairlab_tui.screens.play.panes import button, key_notes, key_of
+from pairlab_tui.screens.play.panes import button, key_of
 from pairlab_tui.widgets.dialog import Callback, Dialog
 from pairlab_tui.widgets.pane import MARGIN, edge_row
+from pairlab_tui.widgets.text_draft import TextDraft
 
 Send = Callable[[dict[str, JsonValue]], Awaitable[Callback]]
 """Makes the call and says what to do once the form has closed, or raises an InputError."""
@@ -116,9 +126,8 @@ class Form(Dialog):
             self._show()
 
     def on_click(self, event: events.Click) -> None:
-        visible = self.viewport.visible()
-        if 0 < event.y <= len(visible) and (index := visible[event.y - 1][0][0] - self._first) >= 0:
-            self._at = index
+        if (index := self.block_under(event)) is not None and index >= self._first:
+            self._at = index - self._first
             self._show()
 
     def action_choose(self, index: int, option: int) -> None:

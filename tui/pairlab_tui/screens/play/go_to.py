@@ -10,19 +10,26 @@ from rich.text import Text
 
 from pairlab.record import events as ev
 from pairlab.session.connection import FindSymbols, SearchFiles
-from pairlab.text.clean import clean_line, squeeze
+from pairlab.text.clean import squeeze
 from pairlab.vcs.search import MOST_HITS
-from pairlab_tui.drawing.blocks import keep_end
+from pairlab_tui.drawing.blocks import key_notes
 from pairlab_tui.screens.play.code_pane import CodePane
 from pairlab_tui.screens.play.documents import Documents
 from pairlab_tui.screens.play.file_actions import FileActions
-from pairlab_tui.screens.play.panes import key_notes
-from pairlab_tui.screens.play.picker import MOST_SHOWN, LinePicker, Picker, PickerItem, among, ranked
 from pairlab_tui.screens.play.places import PlacePicker, Places, remark
 from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient
 from pairlab_tui.widgets.dialog import Callback
+from pairlab_tui.widgets.picker import (
+    MOST_SHOWN,
+    LinePicker,
+    Picker,
+    PickerItem,
+    among,
+    name_and_line,
+    path_label,
+    ranked,
+)
 
-_NAME_AND_LINE = re.compile(r"(.*?)(?::(\d{0,9}))?")
 _PLACE = re.compile(r"""(?<![\w./-])([\w./-]+\.\w+)(?:", line |: lines? |: after line |:|\()(\d{1,9})""")
 
 INDEX_SECONDS = 0.5
@@ -65,15 +72,14 @@ class GoTo:
         async def source(query: str) -> list[PickerItem]:
             if has_symbols and query.lstrip().startswith("@"):
                 return await self._symbols(query.lstrip()[1:], waits=True)
-            parts = _NAME_AND_LINE.fullmatch(query.strip())
-            name, line = (parts[1], int(parts[2] or 0) or None) if parts else (query, None)
+            name, line = name_and_line(query)
             known = await self._client.paths()
             paths = list(dict.fromkeys([*recent, *(path for path in changed if path in known), *known]))
             # The file in view cannot go beside itself.
             paths = [path for path in paths if not (is_for_a_split and path in recent)]
             items = [
                 PickerItem(
-                    _path(path),
+                    path_label(path),
                     partial(self._file_actions.open, path, line),
                     "open" if path in recent else "",
                 )
@@ -89,7 +95,9 @@ class GoTo:
             if name and name not in (*paths, *recent) and ("/" in name or "." in name):
                 # A file that git ignores is in no snapshot.
                 items.append(
-                    PickerItem(_path(name), partial(self._file_actions.open, name, line), "exactly as typed")
+                    PickerItem(
+                        path_label(name), partial(self._file_actions.open, name, line), "exactly as typed"
+                    )
                 )
             return [*items, *filter(is_loose, symbols)]
 
@@ -140,7 +148,9 @@ class GoTo:
         places = dict(reversed([place for text in texts for place in _places(text, paths)]))
         items = [
             PickerItem(
-                _path(f"{path}:{line}"), partial(self._file_actions.open, path, line), squeeze(context, 100)
+                path_label(f"{path}:{line}"),
+                partial(self._file_actions.open, path, line),
+                squeeze(context, 100),
             )
             for (path, line), context in places.items()
         ]
@@ -160,11 +170,6 @@ class GoTo:
             if waits and answer and answer.stale
             else items
         )
-
-
-def _path(path: str) -> Text:
-    folder, slash, name = keep_end(clean_line(path), 200).rpartition("/")
-    return Text.assemble((folder + slash, "muted"), name)
 
 
 def _places(text: str, paths: set[str]) -> Iterator[tuple[tuple[str, int], str]]:

@@ -16,10 +16,11 @@ from pairlab_tui.drawing.blocks import Block, Prose, clickable, spread
 from pairlab_tui.keys import PALETTE_ACTIONS, PLAY_ACTIONS, PLAY_GROUPS, Action, keymap_of
 from pairlab_tui.screens.play.briefing import rule_blocks
 from pairlab_tui.screens.play.panes import key_of
-from pairlab_tui.screens.play.picker import Picker, PickerItem, among
 from pairlab_tui.screens.play.seat_client import SeatClient, SeatStatus
+from pairlab_tui.widgets.canvas import copy_text
 from pairlab_tui.widgets.dialog import Choice, Dialog
 from pairlab_tui.widgets.help_sheet import HelpSheet, KeyTable
+from pairlab_tui.widgets.picker import Picker, PickerItem, among
 
 Perform = Callable[[str], Awaitable[None]]
 
@@ -125,7 +126,7 @@ def clippings(client: SeatClient, output: str) -> Picker:
     texts += [("your spec", spec.text) for spec in client.status.me.specs]
 
     async def copy(text: str) -> None:
-        client.screen.app.copy_to_clipboard(text.encode(errors="replace").decode())
+        copy_text(client.screen, text)
         client.notify(f"Copied. {key_of('editor_paste', client.screen)} pastes it.")
 
     async def source(query: str) -> list[PickerItem]:

@@ -14,9 +14,9 @@ from pairlab_tui.screens.play import aids
 from pairlab_tui.screens.play.code_pane import CodePane
 from pairlab_tui.screens.play.documents import Document, Documents
 from pairlab_tui.screens.play.file_actions import FileActions, Show
-from pairlab_tui.screens.play.picker import PickerItem, ranked
 from pairlab_tui.screens.play.places import PlacePicker, Places, remark
 from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient
+from pairlab_tui.widgets.picker import PickerItem, ranked
 
 PATIENCE_SECONDS = 0.25
 """How long keys that were typed ahead wait for an answer."""

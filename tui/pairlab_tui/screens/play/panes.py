@@ -7,12 +7,12 @@ from textual import events
 from textual.strip import Strip
 from textual.widget import Widget
 
-from pairlab_tui.drawing.blocks import clickable
+from pairlab_tui.drawing.blocks import clickable, key_notes
 from pairlab_tui.keys import PLAY_ACTIONS, key_label, keymap_of
-from pairlab_tui.screens.play.draft import TextDraft
 from pairlab_tui.screens.play.seat_client import SeatClient
 from pairlab_tui.themes import seat_style
 from pairlab_tui.widgets.pane import MARGIN, Pane, Tab, edge_row
+from pairlab_tui.widgets.text_draft import TextDraft
 
 LEAD = 2
 ROOMY = (120, 30)
@@ -35,7 +35,7 @@ def button(text: Text, name: str) -> Text:
 
 def hint(name: str, words: str, widget: Widget) -> Text:
     """A key and what it does, which a click does too."""
-    return button(Text.assemble((key_of(name, widget), "strong"), (f" {words}", "muted")), name)
+    return button(key_notes((key_of(name, widget), words)), name)
 
 
 class PlayPane(Pane):
@@ -54,15 +54,10 @@ class PlayPane(Pane):
         return super().paint(width, height)
 
     def footnote(self) -> Text:
-        visible = self.viewport.visible()
-        return Text("↓ more", "muted") if visible and not self.viewport.is_end(visible[-1][0]) else Text()
+        return self.more_below()
 
     def zoom_hint(self) -> Text:
         return hint("zoom", "zoom", self) if fits_many_panes(self) else Text()
-
-    def block_at(self, event: events.Click) -> int | None:
-        visible = self.viewport.visible()
-        return visible[event.y - 1][0][0] if 0 < event.y <= len(visible) else None
 
     def _title(self) -> Text:
         return Text(f" {self.tabs[0].title} ", seat_style(self.seat, "chip") if self.seat else "strong")
@@ -133,7 +128,3 @@ class PromptPane(PlayPane):
             for y, row in enumerate(rows)
         ]
         return [*log, divider, *typed, self.strip(edge_row("╰╯", Text(), self.advice(), width, edge), width)]
-
-
-def key_notes(*pairs: tuple[str, str]) -> Text:
-    return Text("  ").join(Text.assemble((key, "strong"), (f" {words}", "muted")) for key, words in pairs)

@@ -16,9 +16,9 @@ from pairlab_tui.drawing.blocks import cut, keep_end
 from pairlab_tui.drawing.source import Source
 from pairlab_tui.screens.play.documents import Documents
 from pairlab_tui.screens.play.file_actions import FileActions
-from pairlab_tui.screens.play.picker import Picker, PickerItem
 from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient
 from pairlab_tui.widgets.pane import MARGIN, edge_row
+from pairlab_tui.widgets.picker import Picker, PickerItem
 
 _LEAD_IN = 40
 """The most characters of a line to show before its match."""

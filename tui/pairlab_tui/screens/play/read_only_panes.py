@@ -84,15 +84,11 @@ class ChangesPane(PlayPane):
         return Text("   ").join(filter(None, hints))
 
     def on_click(self, event: events.Click) -> None:
-        if (index := self.block_at(event)) is not None:
+        if (index := self.block_under(event)) is not None:
             self.app.call_later(self._edit_from, index)
 
     async def action_enter(self) -> None:
         await self._edit_from(self.viewport.top[0])
-
-    def action_bottom(self) -> None:
-        self.viewport.held = self.viewport.last_top
-        self.redraw()
 
     async def _edit_from(self, index: int) -> None:
         blocks = self.viewport.blocks
@@ -148,7 +144,7 @@ class Cover(PlayPane):
         status = self.client.status
         if status.mode == "paused":
             return hint("pause", "resume", self) if status.may_resume else Text()
-        more = Text("↓ more", "warn") if super().footnote() else Text()
+        more = self.more_below("warn")
         start = clickable(Text(" enter  Start ", "good.chip"), "focused.enter")
         return Text("   ").join(filter(None, [more, start if self._can_begin() else Text()]))
 

@@ -12,8 +12,9 @@ from textual.strip import Strip
 from pairlab.record.state import Activity
 from pairlab.text.events import result_of
 from pairlab.text.wording import clock
+from pairlab_tui.drawing.blocks import key_notes
 from pairlab_tui.keys import PLAY_ACTIONS, keymap_of, keys_of
-from pairlab_tui.screens.play.panes import PlayPane, hint, key_notes
+from pairlab_tui.screens.play.panes import PlayPane, hint
 from pairlab_tui.screens.play.seat_client import SeatClient
 from pairlab_tui.themes import seat_style
 from pairlab_tui.widgets.pane import MARGIN, edge_row

@@ -12,10 +12,10 @@ from textual.binding import Binding
 
 from pairlab.record.boards import Board, Row
 from pairlab.text.clean import squeeze
-from pairlab_tui.drawing.blocks import Block, Prose, Rule, clickable, cut, first_rows, flow
+from pairlab_tui.drawing.blocks import Block, Prose, Rule, clickable, cut, first_rows, flow, key_notes
 from pairlab_tui.drawing.boards import RowBlock, lock_words
 from pairlab_tui.screens.play.fields import TeamTool
-from pairlab_tui.screens.play.panes import PlayPane, hint, key_notes
+from pairlab_tui.screens.play.panes import PlayPane, hint
 from pairlab_tui.screens.play.seat_client import SeatClient
 from pairlab_tui.screens.play.tool_calls import MOST_OFFERS, ToolCalls
 from pairlab_tui.textual_internals import run_own_binding
@@ -116,7 +116,7 @@ class TeamPane(PlayPane):
         await run_own_binding(self, event)
 
     def on_click(self, event: events.Click) -> None:
-        index = self.block_at(event)
+        index = self.block_under(event)
         if index in self._stops() and "@click" not in event.style.meta:
             assert index is not None
             self._pick(index)

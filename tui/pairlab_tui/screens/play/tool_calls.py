@@ -20,14 +20,14 @@ from pairlab_tui.drawing.blocks import Block, Prose
 from pairlab_tui.drawing.boards import Passage, RowBlock
 from pairlab_tui.screens.play.code_pane import CodePane
 from pairlab_tui.screens.play.documents import Documents
-from pairlab_tui.screens.play.draft import TextDraft
 from pairlab_tui.screens.play.fields import TeamTool
 from pairlab_tui.screens.play.file_actions import Show
 from pairlab_tui.screens.play.form import Form
-from pairlab_tui.screens.play.picker import PickerItem
 from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient
 from pairlab_tui.widgets.dialog import Callback, Choice, Dialog
 from pairlab_tui.widgets.editor.encoding import Line, without_stray_bytes
+from pairlab_tui.widgets.picker import PickerItem
+from pairlab_tui.widgets.text_draft import TextDraft
 
 LONGEST_TOAST = 200
 MOST_OFFERS = 9

@@ -94,7 +94,7 @@ class TreePane(PlayPane):
         await run_own_binding(self, event)
 
     async def on_click(self, event: events.Click) -> None:
-        index = self.block_at(event)
+        index = self.block_under(event)
         if index is not None and isinstance(self._rows[index], _TreeRow) and event.chain == 1:
             self._cursor = index
             self.app.call_later(self._activate)

@@ -179,11 +179,11 @@ class QueueScreen(ReplayScreen):
     def _hints(self) -> list[Hint]:
         return [
             *self.search_hints(),
-            Hint("label_choose", "label", "choose_code"),
-            Hint("label_next", "next" if self.queue.code(self.place) else "skip", "next_session(1)"),
-            Hint("label_previous", "back", "next_session(-1)"),
+            Hint("label_choose", "label"),
+            Hint("label_next", "next" if self.queue.code(self.place) else "skip"),
+            Hint("label_previous", "back"),
             Hint("annotate", "note"),
             *(hint for hint in super()._hints() if hint.binding in ("read", "verdict", "merge", "search")),
-            Hint("previous_message next_message", "message", "landmark(1, 'message')"),
+            Hint("previous_message next_message", "message"),
             Hint("browse", "files"),
         ]

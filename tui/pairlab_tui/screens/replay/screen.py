@@ -22,7 +22,7 @@ from pairlab_tui.narration import narrate
 from pairlab_tui.screens.replay.player import Player
 from pairlab_tui.screens.session.screen import position_at
 from pairlab_tui.screens.session.search import entry_of
-from pairlab_tui.screens.session.with_findings import HELP, DiagnosedScreen
+from pairlab_tui.screens.session.with_findings import FINDINGS_HELP, DiagnosedScreen
 from pairlab_tui.widgets.bars import Hint, Standing, perspective_standing, verdict_standing
 from pairlab_tui.widgets.footer_bars import Transport
 from pairlab_tui.widgets.pane import Pane
@@ -47,7 +47,7 @@ HELP_ROWS: Sequence[str | tuple[str, str]] = (
     ("previous_edit next_edit", "previous or next edit"),
     ("previous_test next_test", "previous or next test run"),
     ("previous_conflict next_conflict", "previous or next conflict"),
-    *HELP,
+    *FINDINGS_HELP,
     *("read", "browse"),
     *(
         "perspective",
@@ -147,7 +147,7 @@ class ReplayScreen(DiagnosedScreen):
         frame, notes = self.frame, self.bookmarks.notes if self.bookmarks else ()
         self.header.show(frame, self._standing(frame))
         hints = [hint for hint in self._hints() if self.offers(hint.binding)]
-        self.key_bar.show(hints, [Hint("help", "help"), Hint("leave", "quit")])
+        self.key_bar.show(hints)
         self._stage.timeline.show_bookmarks([self.player.moment_of(note.event) for note in notes])
         self.draw_findings(self.player.last)
         self._stage.show(frame)
@@ -307,15 +307,15 @@ class ReplayScreen(DiagnosedScreen):
             *self.board_hints(),
             *self.finding_hints(),
             Hint("read", "read"),
-            Hint("previous_event next_event", "event", "step(1)"),
+            Hint("previous_event next_event", "event"),
             Hint("perspective", "perspective"),
-            Hint("previous_landmark next_landmark", "jump", "landmark(1)"),
+            Hint("previous_landmark next_landmark", "jump"),
             Hint("browse", "files"),
             *([Hint("merge", "merge")] if has_a_merge(self.player.whole.ending) else []),
             Hint("details", "details"),
             Hint("search", "search"),
-            Hint("go_to_moment", "go to", "go_to"),
-            Hint("slower faster", "speed", "speed(1)"),
+            Hint("go_to_moment", "go to"),
+            Hint("slower faster", "speed"),
             Hint("bookmark", "bookmark"),
             *(
                 [Hint("fork", "fork")]

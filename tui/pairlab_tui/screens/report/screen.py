@@ -9,21 +9,19 @@ from dataclasses import dataclass, replace
 from rich.text import Span, Text
 from textual.app import ComposeResult
 from textual.screen import Screen
-from textual.strip import Strip
 
 from pairlab.errors import PairlabError
 from pairlab.reports.document import Document, Section
 from pairlab.text.clean import clean_line, squeeze
 from pairlab.threads import in_thread
-from pairlab_tui.drawing.blocks import Prose, cut, spread
+from pairlab_tui.drawing.blocks import Prose, cut
 from pairlab_tui.keys import bindings, keymap_of
 from pairlab_tui.reports.charts import COLOURS
 from pairlab_tui.reports.printing import lines_of
 from pairlab_tui.screens.overlay import Overlay, QuestionOverlay
 from pairlab_tui.screens.results import OverlayResult
-from pairlab_tui.themes import stylesheet
-from pairlab_tui.widgets.bars import Hint, KeyBar
-from pairlab_tui.widgets.canvas import Canvas
+from pairlab_tui.widgets.bars import Hint, KeyBar, beside_the_name
+from pairlab_tui.widgets.canvas import DrawnRow
 from pairlab_tui.widgets.dialog import Choice
 from pairlab_tui.widgets.help_sheet import HelpSheet, KeyTable
 from pairlab_tui.widgets.menu import Menu
@@ -73,16 +71,8 @@ def _themed(row: Text) -> Text:
     return Text(row.plain, spans=named)
 
 
-class _Heading(Canvas):
-    status = ""
-
-    def paint(self, width: int, height: int) -> list[Strip]:
-        left = Text.assemble(" ", ("pair", "seat0.bold"), ("lab", "seat1.bold"), "  ", squeeze(self.status))
-        return [self.strip(spread(cut(left, width - 1), Text(), width), width, "raised")]
-
-
 class SectionScreen(Screen[None], inherit_bindings=False):
-    DEFAULT_CSS = stylesheet(__file__)
+    DEFAULT_CSS = "SectionScreen #page { height: 1fr; }"
     BINDINGS = bindings(*_KEYS, priority=True)
 
     def __init__(self, title: str, build: Callable[[], Page], *, stops_a_run: bool = False) -> None:
@@ -90,7 +80,8 @@ class SectionScreen(Screen[None], inherit_bindings=False):
         super().__init__()
         self._name_shown, self._build, self._stops_a_run = clean_line(title), build, stops_a_run
         self._page = Page((), is_live=True)
-        self._heading, self._pane, self._key_bar = _Heading(), Menu(id="page"), KeyBar()
+        self._heading = DrawnRow(self._draw_heading, "raised")
+        self._pane, self._key_bar = Menu(id="page"), KeyBar()
 
     def compose(self) -> ComposeResult:
         yield from (self._heading, self._pane, self._key_bar)
@@ -98,12 +89,12 @@ class SectionScreen(Screen[None], inherit_bindings=False):
     def on_mount(self) -> None:
         self._pane.offer(self._name_shown, [Prose("Reading…", "muted")], (), 0)
         hints = [
-            Hint("up down", "scroll", "move(1)"),
-            Hint("page_up page_down", "page", "page(1)"),
-            Hint("previous_part next_part", "section", "part(1)"),
-            Hint("theme", "theme", "app.switch_theme"),
+            Hint("up down", "scroll"),
+            Hint("page_up page_down", "page"),
+            Hint("previous_part next_part", "section"),
+            Hint("theme", "theme"),
         ]
-        self._key_bar.show(hints, [Hint("help", "help"), Hint("leave", "quit")])
+        self._key_bar.show(hints)
         self.run_worker(self._follow())
 
     def action_move(self, rows: int) -> None:
@@ -141,6 +132,9 @@ class SectionScreen(Screen[None], inherit_bindings=False):
         ]
         await self.app.push_screen(QuestionOverlay("It is still running", choices), on_answer)
 
+    def _draw_heading(self, width: int) -> Text:
+        return cut(beside_the_name(squeeze(self._page.status)), width - 1)
+
     async def _follow(self) -> None:
         loop = asyncio.get_running_loop()
         while self._page.is_live:
@@ -149,7 +143,6 @@ class SectionScreen(Screen[None], inherit_bindings=False):
                 self._page = await in_thread(self._build)
             except (PairlabError, OSError) as error:
                 self._page = replace(self._page, status=f"✗ {error}")
-            self._heading.status = self._page.status
             self._heading.redraw()
             drawn = [_Drawn(section) for section in self._page.sections if section.blocks]
             self._pane.offer(self._name_shown, drawn, (), 0)

@@ -99,9 +99,8 @@ class BookmarkList(Overlay):
         self._fill()
 
     def on_click(self, event: events.Click) -> None:
-        visible = self._list.viewport.visible()
-        if event.widget is self._list and 1 <= (y := event.screen_y - self._list.region.y) <= len(visible):
-            self._go_to(visible[y - 1][0][0] - 1)
+        if event.widget is self._list and (index := self._list.block_under(event)) is not None:
+            self._go_to(index - 1)
 
     def action_details(self) -> None:
         self._go_to(self._list.cursor)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,22 +12,19 @@ from pairlab.errors import PairlabError
 from pairlab.record.playback import neighbour
 from pairlab.text.clean import clean_line, squeeze
 from pairlab.text.events import line_counts
-from pairlab.text.wording import clock
 from pairlab.vcs.diffs import FileDiff
 from pairlab_tui.drawing.blocks import keep_end
 from pairlab_tui.drawing.code import change_signs
 from pairlab_tui.follower import FileCache, Frame
 from pairlab_tui.keys import bindings
-from pairlab_tui.screens.play.picker import Picker, PickerItem, ranked
 from pairlab_tui.screens.session.long_sheets import LongOverlay, LongSheet
 from pairlab_tui.widgets.bars import Hint
 from pairlab_tui.widgets.help_sheet import HelpRow
-from pairlab_tui.widgets.sheets import ROWS_ABOVE_A_MATCH
+from pairlab_tui.widgets.picker import Picker, PickerItem, name_and_line, path_label, ranked
+from pairlab_tui.widgets.sheets import ROWS_ABOVE_A_MATCH, moment_words
 from pairlab_tui.widgets.work import LoadingPane, Work, file_lines, work_of
 
 BASE = "Base"
-
-_NAME_AND_LINE = re.compile(r"(.*?)(?::(\d{0,9}))?", re.DOTALL)
 
 OpenFile = Callable[[str, int | None, Sequence[str]], Awaitable[None]]
 """Takes a path, a line, and the seats that have changed the file."""
@@ -42,10 +38,6 @@ def _lack_of_base(frame: Frame) -> str:
     if frame.imported and frame.imported.files == "none":
         return squeeze(frame.imported.missing or "The imported log does not hold the files.", 1000)
     return "" if frame.state.base else "There are no files yet"
-
-
-def _moment(frame: Frame) -> str:
-    return f"at {clock(frame.clock)}" if frame.is_timed else f"at event {frame.clock:.0f}"
 
 
 def _moved(index: int, diffs: Sequence[FileDiff]) -> int:
@@ -81,10 +73,7 @@ def file_picker(files: FileCache, frame: Frame, open_file: OpenFile) -> Picker:
         paths.extend(dict.fromkeys([*changed, *await files.under(frame.state.base, "")]))
 
     def item(path: str, line: int | None) -> PickerItem:
-        folder, slash, name = keep_end(clean_line(path), 200).rpartition("/")
-        label = Text.assemble(
-            ("! " if path in clashing else "  ", "bad.bold"), (folder + slash, "muted"), name
-        )
+        label = Text.assemble(("! " if path in clashing else "  ", "bad.bold"), path_label(path))
         by_seat = changes.get(path, {})
         note = "   ".join(f"{seat} {counts}" for seat, counts in by_seat.items())
         return PickerItem(label, partial(open_file, path, line, list(by_seat)), note)
@@ -95,11 +84,12 @@ def file_picker(files: FileCache, frame: Frame, open_file: OpenFile) -> Picker:
                 await list_paths()
             except (PairlabError, OSError) as error:
                 return [PickerItem(Text(f"The files cannot be listed: {squeeze(str(error))}", "warn"), None)]
-        parts = _NAME_AND_LINE.fullmatch(query.strip())
-        assert parts
-        return [item(paths[index], int(parts[2] or 0) or None) for index in ranked(parts[1], paths)]
+        name, line = name_and_line(query)
+        return [item(paths[index], line) for index in ranked(name, paths)]
 
-    return _FilePicker(f"Files {_moment(frame)}", source, empty=_lack_of_base(frame) or "There are no files")
+    return _FilePicker(
+        f"Files {moment_words(frame)}", source, empty=_lack_of_base(frame) or "There are no files"
+    )
 
 
 class FileSheet(LongSheet, LoadingPane[tuple[Work, int]]):
@@ -156,7 +146,7 @@ class FileSheet(LongSheet, LoadingPane[tuple[Work, int]]):
         self.search(self.highlight, moves=False)
 
     def note(self, room: int) -> Text:
-        moment = f" · {_moment(self.frame)}"
+        moment = f" · {moment_words(self.frame)}"
         return Text.assemble(keep_end(clean_line(self._path), room - len(moment)), (moment, "muted"))
 
     def action_turn_to(self, view: int) -> None:
@@ -200,7 +190,7 @@ class FileOverlay(LongOverlay):
         super().__init__(sheet, frame)
         self._browse, self._step = browse, step
         if step:
-            sheet.hints = (*sheet.hints, Hint("previous_event next_event", "edit", "step(1)"))
+            sheet.hints = (*sheet.hints, Hint("previous_event next_event", "edit"))
             sheet.help_rows = (
                 *sheet.help_rows,
                 ("previous_event next_event", "playhead to previous or next edit"),

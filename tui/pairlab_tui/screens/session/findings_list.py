@@ -57,7 +57,7 @@ class FindingsSheet(TabbedSheet):
             self._list(blocks, review, review.diagnosis)
         moves = [
             Hint("details", "go there"),
-            Hint("previous_evidence next_evidence", "evidence", "evidence(1)"),
+            Hint("previous_evidence next_evidence", "evidence"),
         ]
         self.hints = (*(moves if self.targets else ()), Hint("back", "close"))
         self.fill([*blocks, Prose()])
@@ -179,10 +179,8 @@ class FindingList(Overlay):
         super().close(result)
 
     def on_click(self, event: events.Click) -> None:
-        visible, y = self._list.viewport.visible(), event.screen_y - self._list.region.y
-        if event.widget is not self._list or not 1 <= y <= len(visible):
-            return
-        if target := self._list.targets.get(visible[y - 1][0][0]):
+        index = self._list.block_under(event) if event.widget is self._list else None
+        if index is not None and (target := self._list.targets.get(index)):
             self._trail.index, self._trail.event = target
             self.action_details()
 

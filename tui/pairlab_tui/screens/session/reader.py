@@ -108,9 +108,9 @@ class Reader(LongSheet, LoadingPane[tuple[Trees, ...]]):
             Hint("search", "search"),
             Hint("fold_all", _NEXT_FOLD[self._fold][1]),
             *[Hint("next_tab", following, "focused.turn(1)")] * (len(self.titles) > 1),
-            *[Hint("previous_evidence next_evidence", "evidence", "evidence(1)")] * bool(self._evidence()),
-            Hint("previous_message next_message", "message", "landmark(1, 'message')"),
-            Hint("previous_edit next_edit", "edit", "landmark(1, 'edit')"),
+            *[Hint("previous_evidence next_evidence", "evidence")] * bool(self._evidence()),
+            Hint("previous_message next_message", "message"),
+            Hint("previous_edit next_edit", "edit"),
         ]
         self.redraw()
 
@@ -186,9 +186,8 @@ class Reader(LongSheet, LoadingPane[tuple[Trees, ...]]):
         self.redraw()
 
     def on_click(self, event: events.Click) -> None:
-        visible = self.viewport.visible()
-        if 1 <= event.y <= len(visible):
-            for index in self._bands[visible[event.y - 1][0][0]]:
+        if (band := self.block_under(event)) is not None:
+            for index in self._bands[band]:
                 left, width = self._span(index)
                 if left <= event.x <= left + width:
                     self.cursor = index

@@ -27,6 +27,7 @@ from pairlab_tui.screens.results import ForkHere, Jump, OverlayResult
 from pairlab_tui.screens.session.bookmarks import Bookmarks
 from pairlab_tui.screens.session.search import Finder, Match
 from pairlab_tui.widgets.bars import Header, Hint, KeyBar
+from pairlab_tui.widgets.canvas import copy_text
 from pairlab_tui.widgets.footer_bars import MatchBar
 from pairlab_tui.widgets.pane import Pane
 from pairlab_tui.widgets.stage import Stage
@@ -287,7 +288,7 @@ class SessionScreen(Screen[ForkHere | None], inherit_bindings=False):
     def action_copy_link(self) -> None:
         with self._complaining():
             link = self._kept().link(self.seq)
-            self.app.copy_to_clipboard(link.encode(errors="replace").decode())
+            copy_text(self, link)
             self.say(f"Copied {link}")
 
     def read_bookmarks(self) -> None:
@@ -296,7 +297,7 @@ class SessionScreen(Screen[ForkHere | None], inherit_bindings=False):
                 self.bookmarks.reload()
 
     def search_hints(self) -> list[Hint]:
-        steps = [Hint("next_match", "next", "match(1)"), Hint("previous_match", "previous", "match(-1)")]
+        steps = [Hint("next_match", "next"), Hint("previous_match", "previous")]
         return [*(steps if self._matches else []), Hint("back", "end search")] if self._words else []
 
     def say(self, words: str) -> None:

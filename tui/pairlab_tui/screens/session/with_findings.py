@@ -35,7 +35,7 @@ REST_SECONDS = 1.5
 REST_RATIO = 5
 """The wait after a review, as a multiple of the time that it took, so that a run is hardly slowed."""
 
-HELP: Sequence[str | tuple[str, str]] = (
+FINDINGS_HELP: Sequence[str | tuple[str, str]] = (
     ("findings metrics", "findings, metrics"),
     ("previous_finding next_finding", "previous or next finding"),
     ("previous_evidence next_evidence", "step through its evidence"),
@@ -127,7 +127,7 @@ class DiagnosedScreen(SessionScreen):
             return []
         if not (found := len(self.trail.findings) - bool(self.trail.reason)):
             return [Hint("findings", "findings")]
-        steps = [Hint("previous_finding next_finding", "finding", "finding(1)")]
+        steps = [Hint("previous_finding next_finding", "finding")]
         return [Hint("findings", count(found, "finding")), *(steps if self.trail.picked else [])]
 
     def action_findings(self) -> None:

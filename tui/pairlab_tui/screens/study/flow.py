@@ -123,14 +123,16 @@ class StudyFlow:
                 self._page_view.app.bell()
                 await self._play(now)
         elif isinstance(reply, int) and not has_passed():
-            await self._carry_out(pages.deeds(stage.standing)[reply], stage)
+            await self._carry_out(pages.task_actions(stage.standing)[reply], stage)
 
-    async def _carry_out(self, run: pages.Callback, stage: Working, *, after_fault: bool = False) -> None:
-        if run == "open":
+    async def _carry_out(
+        self, action: pages.TaskAction, stage: Working, *, after_fault: bool = False
+    ) -> None:
+        if action == "open":
             await self._play(stage)
-        elif run == "leave":
+        elif action == "leave":
             raise _Leaving(pages.LEFT)
-        elif run == "pass" or (run == "skip" and await self._page_view.ask(pages.skipping(stage)) == 1):
+        elif action == "pass" or (action == "skip" and await self._page_view.ask(pages.skipping(stage)) == 1):
             now = self._person.stage()
             if isinstance(now, Working) and now.assignment == stage.assignment:
                 await self._page_view.show(pages.busy(stage, "One moment."))
@@ -153,7 +155,7 @@ class StudyFlow:
                 cause = "" if person.remote or stage.setting.hide_partner else str(error)
                 reply = await page_view.ask(pages.failed_to_open(stage, cause))
                 if isinstance(reply, int):
-                    await self._carry_out(pages.deeds("error")[reply], stage, after_fault=True)
+                    await self._carry_out(pages.task_actions("error")[reply], stage, after_fault=True)
             return
         if self._connection is None:
             return

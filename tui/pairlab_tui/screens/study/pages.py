@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,6 +13,7 @@ from pairlab.study.participation import TaskResult
 from pairlab.study.stages import Asking, Debriefing, Standing, Working
 from pairlab.text.clean import squeeze
 from pairlab.text.verdicts import explain
+from pairlab.text.wording import listed, plural
 
 Tone = Literal["plain", "strong", "muted", "good", "bad", "warn"]
 
@@ -20,13 +21,13 @@ SECONDS_TO_LOOK_UP = 2
 DECLINED = "Nothing about you was recorded. If you want to take part after all, join with the same token."
 LEFT = "All that you have done is saved. Join with the same token to carry on."
 
-Callback = Literal["open", "leave", "skip", "pass"]
+TaskAction = Literal["open", "leave", "skip", "pass"]
 
 _LEAVE, _SKIP = "Leave for now", "Go on without this task"
 _NOT_YOURS = (
     "This is a fault of the study's software. You did nothing wrong, and it does not count against you."
 )
-_OPTIONS: dict[Standing, dict[Callback, str]] = {
+_OPTIONS: dict[Standing, dict[TaskAction, str]] = {
     "new": {"open": "Start", "leave": _LEAVE},
     "waiting": {"leave": _LEAVE, "skip": _SKIP},
     "begun": {"open": "Carry on", "leave": _LEAVE, "skip": _SKIP},
@@ -129,7 +130,7 @@ def handing_in(stage: Asking) -> StudyPage:
     return StudyPage(stage.questionnaire.title or "A few questions", lines, ("Hand in",), 0, can_go_back=True)
 
 
-def deeds(standing: Standing) -> list[Callback]:
+def task_actions(standing: Standing) -> list[TaskAction]:
     """What each option of a task's page does."""
     return list(_OPTIONS[standing])
 
@@ -211,22 +212,20 @@ def _supervision(setting: StudyCondition) -> str:
         return "A supervisor sees the work, and may write to you or pause it." if setting.supervisor else ""
     texts = ["You see all that they do, and can write to them, pause them and refuse their actions."]
     if setting.approve:
-        texts.append(f"Their {_in_words(setting.approve, _HELD, 'and')} wait for your decision.")
+        texts.append(
+            f"Their {listed(_HELD.get(kind, kind) for kind in setting.approve)} wait for your decision."
+        )
     if setting.break_on:
-        texts.append(f"The work pauses for you at {_in_words(setting.break_on, _BREAKS, 'or')}.")
+        breaks = listed((_BREAKS[cause] for cause in setting.break_on), conjunction="or")
+        texts.append(f"The work pauses for you at {breaks}.")
     return " ".join(texts)
-
-
-def _in_words(names: Sequence[str], words: Mapping[str, str], joint: str) -> str:
-    *first, last = (words.get(name, name) for name in names)
-    return f"{', '.join(first)} {joint} {last}" if first else last
 
 
 def _time(setting: StudyCondition) -> str:
     who, spec = ("The team has", "the specs") if setting.is_supervising else ("You have", "your spec")
     if setting.max_minutes is None:
         return f"There is no time limit. You read {spec} first."
-    unit = "minute" if setting.max_minutes == 1 else "minutes"
+    unit = plural(setting.max_minutes, "minute")
     return f"{who} {setting.max_minutes:g} {unit}. The clock starts once you have read {spec}."
 
 

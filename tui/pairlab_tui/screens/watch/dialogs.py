@@ -17,7 +17,7 @@ from pairlab.text.clean import squeeze
 from pairlab.text.events import steering_in
 from pairlab.text.wording import listed
 from pairlab_tui.drawing.blocks import Block, Prose, Rule, clickable
-from pairlab_tui.drawing.specs import spec_blocks
+from pairlab_tui.drawing.markdown import spec_blocks
 from pairlab_tui.follower import Frame
 from pairlab_tui.keys import Keymap
 from pairlab_tui.screens.overlay import QuestionOverlay

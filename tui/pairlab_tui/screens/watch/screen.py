@@ -24,7 +24,7 @@ from pairlab_tui.keys import bindings, key_label, keymap_of
 from pairlab_tui.screens.overlay import QuestionOverlay
 from pairlab_tui.screens.results import ForkHere, OverlayResult
 from pairlab_tui.screens.session.screen import position_at
-from pairlab_tui.screens.session.with_findings import HELP
+from pairlab_tui.screens.session.with_findings import FINDINGS_HELP
 from pairlab_tui.screens.watch.steering import SteeringScreen
 from pairlab_tui.widgets.bars import Hint, Standing, perspective_standing, verdict_standing
 from pairlab_tui.widgets.stage import Stage
@@ -36,13 +36,13 @@ if TYPE_CHECKING:
 
 _TAKE_OVER = ("fork", "take over a seat")
 _BOOKMARKS = (("bookmark annotate", "bookmark, write a note"), "bookmarks", "copy_link")
-_FOR_THE_OBSERVER = (_TAKE_OVER, "verdict", *HELP, *_BOOKMARKS)
+_FOR_THE_OBSERVER = (_TAKE_OVER, "verdict", *FINDINGS_HELP, *_BOOKMARKS)
 _HELP: Sequence[str | tuple[str, str]] = (
     *(_TAKE_OVER, "stop", "next_pane", "view", "zoom"),
     *(("up down", "pick an entry, or scroll"), ("page_up page_down", "by pages")),
     *(("rewind forward", "5 seconds back or on"), ("previous_event next_event", "an event back or on")),
     *("top", "live", "details", "merge", "boards", "verdict", "back", "freeze", "perspective"),
-    *HELP,
+    *FINDINGS_HELP,
     *("read", "browse"),
     ("search next_match previous_match", "search, next, previous"),
     *(*_BOOKMARKS, "theme", "help", "leave"),
@@ -372,17 +372,17 @@ class WatchScreen(SteeringScreen):
             hints.append(Hint("pause", "pause"))
         hints += self.board_hints()
         hints += self.finding_hints() if self.trail.findings else []
-        hints += [Hint("next_pane", "pane", "next_pane(1)"), Hint("view", "view", "next_view")]
+        hints += [Hint("next_pane", "pane"), Hint("view", "view")]
         hints += [Hint("details", "details"), Hint("zoom", "zoom out" if is_zoomed else "zoom")]
         if has_a_merge(latest.state):
             hints.append(Hint("merge", "merge"))
-        hints.append(Hint("rewind", "rewind", "skip(-5)"))
+        hints.append(Hint("rewind", "rewind"))
         hints += [Hint("stop", "stop")] if self.can_steer() else []
         hints += [Hint("search", "search"), Hint("perspective", "perspective")]
         hints += [Hint("read", "read")] if latest.is_over else []
         hints += [Hint("browse", "files")] if latest.is_over or latest.state.is_of_worktrees else []
         hints += [Hint("fork", "fork")] if latest.is_over else [Hint("freeze", "freeze")]
-        return [*hints, Hint("theme", "theme", "app.switch_theme")]
+        return [*hints, Hint("theme", "theme")]
 
     def apply_result(self, result: OverlayResult) -> None:
         if result == "stop":

@@ -47,7 +47,7 @@ class Vocabulary:
 
 
 @dataclass
-class Offer:
+class Completions:
     start: Position
     names: list[str]
     picked: int = 0
@@ -55,7 +55,9 @@ class Offer:
     """Only then does Enter take a name, since it usually means a new line."""
 
 
-def offer_at_cursor(buffer: Buffer, known: Vocabulary, enclosing: str, *, asked: bool) -> Offer | None:
+def completions_at_cursor(
+    buffer: Buffer, known: Vocabulary, enclosing: str, *, asked: bool
+) -> Completions | None:
     """`enclosing` is the class that the cursor is in. Unless `asked`, there is none in prose or mid-word,
     or for a name that is already whole.
     """
@@ -77,7 +79,7 @@ def offer_at_cursor(buffer: Buffer, known: Vocabulary, enclosing: str, *, asked:
     if prefix in names and not asked:
         return None
     names = [name for name in names if name != prefix]
-    return Offer(Position(row, column - len(prefix)), names) if names else None
+    return Completions(Position(row, column - len(prefix)), names) if names else None
 
 
 def _members(known: Vocabulary, owners: list[str], prefix: str) -> Iterator[str]:

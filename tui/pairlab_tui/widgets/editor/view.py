@@ -17,7 +17,7 @@ from pairlab_tui.themes import stylesheet
 from pairlab_tui.widgets.editor.buffer import Buffer, Position
 from pairlab_tui.widgets.editor.cells import cell_starts, column_at
 from pairlab_tui.widgets.editor.changes import Claim
-from pairlab_tui.widgets.editor.completion import Offer
+from pairlab_tui.widgets.editor.completion import Completions
 from pairlab_tui.widgets.editor.motions import bracket_pair
 from pairlab_tui.widgets.editor.rows import (
     CLASHING,
@@ -45,7 +45,7 @@ class BufferView(ScrollView, can_focus=True, inherit_bindings=False):
         self.auto_links = False
         self.buffer = buffer
         self.search: BufferSearch | None = None
-        self.offer: Offer | None = None
+        self.offer: Completions | None = None
         self._strips: list[Strip] = []
         self._painted_for: tuple[object, ...] = ()
         self._widest = 0
@@ -185,7 +185,7 @@ class BufferView(ScrollView, can_focus=True, inherit_bindings=False):
         if not self._is_settled():
             self._catch_up_in(PAUSE_SECONDS)
 
-    def _paint_offer(self, offer: Offer) -> None:
+    def _paint_offer(self, offer: Completions) -> None:
         """Beneath the cursor, or above it where there is more room."""
         theme, (left, top), row = self.app.theme, self.scroll_offset, offer.start.row
         above, below = row - top, self.size.height - 1 - (row - top)

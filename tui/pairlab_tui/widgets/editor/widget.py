@@ -22,7 +22,7 @@ from pairlab_tui.widgets.editor import edits, motions
 from pairlab_tui.widgets.editor.brackets import PairedBrackets
 from pairlab_tui.widgets.editor.buffer import Buffer, Locked, Position
 from pairlab_tui.widgets.editor.changes import row_after
-from pairlab_tui.widgets.editor.completion import Vocabulary, offer_at_cursor
+from pairlab_tui.widgets.editor.completion import Vocabulary, completions_at_cursor
 from pairlab_tui.widgets.editor.encoding import without_stray_bytes
 from pairlab_tui.widgets.editor.view import ROW_MARGIN, BufferView
 
@@ -289,7 +289,7 @@ class CodeEditor(BufferView):
         """Unasked, only in a file whose names are known, and so never in prose."""
         if "completion" in self._aids and (asked or self.vocabulary):
             owner = self.enclosing.rpartition(".")[0].rpartition(".")[2]
-            self.offer = offer_at_cursor(self.buffer, self.vocabulary, owner, asked=asked)
+            self.offer = completions_at_cursor(self.buffer, self.vocabulary, owner, asked=asked)
 
     def _point(self, event: events.MouseEvent, *, extend: bool) -> None:
         place = self.position_at(event.screen_offset)

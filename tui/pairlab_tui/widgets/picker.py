@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
@@ -13,10 +14,11 @@ from rich.text import Text
 from textual import events
 from textual.strip import Strip
 
-from pairlab_tui.drawing.blocks import cut, spread
-from pairlab_tui.screens.play.draft import TextDraft
+from pairlab.text.clean import clean_line
+from pairlab_tui.drawing.blocks import cut, keep_end, spread
 from pairlab_tui.widgets.dialog import Callback, Dialog
 from pairlab_tui.widgets.pane import MARGIN, edge_row
+from pairlab_tui.widgets.text_draft import TextDraft
 
 MOST_SHOWN = 200
 CLOSE_ENOUGH = 78
@@ -56,6 +58,18 @@ def ranked(query: str, names: Sequence[str]) -> list[int]:
     return [index for *_, index in sorted(scored)[:MOST_SHOWN]]
 
 
+def name_and_line(query: str) -> tuple[str, int | None]:
+    """The two parts of `store.py:27`."""
+    parts = re.fullmatch(r"(.*?)(?::(\d{0,9}))?", query.strip(), re.DOTALL)
+    assert parts
+    return parts[1], int(parts[2] or 0) or None
+
+
+def path_label(path: str) -> Text:
+    folder, slash, name = keep_end(clean_line(path), 200).rpartition("/")
+    return Text.assemble((folder + slash, "muted"), name)
+
+
 def among(items: Sequence[PickerItem]) -> Callable[[str], Awaitable[Sequence[PickerItem]]]:
     """A source that ranks these items by their labels."""
 
@@ -68,6 +82,7 @@ def among(items: Sequence[PickerItem]) -> Callable[[str], Awaitable[Sequence[Pic
 class Picker(Dialog):
     DEFAULT_CSS = "Picker { height: 24; max-height: 90%; }"
 
+    HEAD_ROWS = 1 + _FIELD_ROWS
     closing = "cancel"
     takes_text = True
     start = 0
@@ -134,9 +149,8 @@ class Picker(Dialog):
         self._paste(event.text)
 
     def on_click(self, event: events.Click) -> None:
-        visible, row = self.viewport.visible(), event.y - 1 - _FIELD_ROWS
-        if 0 <= row < len(visible):
-            self._cursor = visible[row][0][0]
+        if (index := self.block_under(event)) is not None:
+            self._cursor = index
             self.app.call_later(functools.partial(self.press, "enter", None))
 
     def action_move(self, rows: int) -> None:
