@@ -136,3 +136,8 @@ async def test_watching_and_replaying_a_session_leave_the_run_alone(task, serve,
         await visitor.press("q")
         await visitor.sees("✓ COMPLETE")
     assert [(outcome, steps) for outcome, _, steps in verdicts(design.folder).values()] == [("pass", [3])]
+
+
+async def test_a_low_wide_terminal_keeps_room_for_the_notices():
+    async with at_dashboard(StagedRun(progress_of([trial(0), trial(0, "solo")])), (122, 20)) as visitor:
+        await visitor.sees("No errors, and nothing is left out.")

@@ -41,7 +41,11 @@ async def test_the_aids_work_together(task):
         assert announced(person) == ["def two():", "return None", "def three():", "return None"]
         person.go("u")
         await person.sees("There is a syntax error at shapes.py:")
-        person.press("escape", "alt+u")
+        person.press("escape", "enter")
+        person.paste("\n>>>>>>> theirs")
+        person.go("u")
+        await person.sees("There is still a conflict marker in shapes.py.")
+        person.press("escape", "ctrl+z", "ctrl+z", "alt+u")
         await person.until(lambda: person.read() == SHAPES and "✗ line" not in person.text())
 
 

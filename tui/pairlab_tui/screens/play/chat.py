@@ -160,7 +160,7 @@ class PlayChatPane(PromptPane):
         if status.mode == "over":
             return "The chat is closed"
         names = ", ".join(seat.name for seat in status.partners if seat.status != "ended")
-        return f"Message {names}" if names else "Nobody is left to read a message"
+        return f"Message {names}" if names else "Nobody is left to read it"
 
     def advice(self) -> Text:
         if self.client.status.mode == "over":

@@ -15,7 +15,7 @@ from pairlab_tui.drawing.blocks import Block, Prose, joined
 from pairlab_tui.drawing.code import DiffBlocks, clashes_of
 from pairlab_tui.drawing.merges import left_out_lines
 from pairlab_tui.drawing.verdicts import verdict_blocks
-from pairlab_tui.screens.play.documents import Documents
+from pairlab_tui.screens.play.documents import Document, Documents
 from pairlab_tui.screens.play.file_actions import FileActions, Show
 from pairlab_tui.screens.play.panes import key_of
 from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient
@@ -33,6 +33,14 @@ class _Submission(Dialog):
 
 class _Verdict(Dialog):
     closing = "look around"
+
+
+def _flaw(document: Document) -> str:
+    """A marker is left by a repair, or by applying a teammate's diff."""
+    buffer, path = document.editor.buffer, clean_line(document.path)
+    if any(line.text.startswith(("<<<<<<< ", ">>>>>>> ")) for line in buffer.lines):
+        return f"There is still a conflict marker in {path}."
+    return f"There is a syntax error at {path}:{min(buffer.errors) + 1}." if buffer.errors else ""
 
 
 class EndActions:
@@ -170,11 +178,7 @@ class EndActions:
             paths = clean_line(", ".join(preview.partly))
             cautions.append(f"Only the test runner's settings are set aside in: {paths}")
         cautions += [f"Left out: {line}" for line in left_out_lines(status.me.left_out)]
-        cautions += [
-            f"There is a syntax error at {clean_line(document.path)}:{min(errors) + 1}."
-            for document in self._documents.open
-            if (errors := document.editor.buffer.errors)
-        ]
+        cautions += filter(None, map(_flaw, self._documents.open))
         is_on_call = rules_in(status.state.terms).on_call
         if status.me.unread:
             fate = "would call you straight back" if is_on_call else "would never be read"
@@ -183,11 +187,6 @@ class EndActions:
             cautions.append("There is team news that you have not read.")
         if status.state.forecast and status.state.forecast.status == "conflict":
             cautions.append("As things stand, the merge conflicts.")
-        cautions += [
-            f"There is still a conflict marker in {clean_line(document.path)}."
-            for document in (self._documents.open if status.state.conflict else ())
-            if any(line.text.startswith(("<<<<<<< ", ">>>>>>> ")) for line in document.editor.buffer.lines)
-        ]
         if status.me.running:
             cautions.append("A command is still running.")
         is_last = all(seat.status in ("on_call", "ended") for seat in status.partners)
