@@ -57,7 +57,7 @@ def user():
             assert done.returncode == 0, done.stdout + done.stderr
             return done.stdout
 
-        subprocess.run(["git", "clone", "-q", "--no-local", "--depth", "1", ROOT, home / "clone"], check=True)
+        subprocess.run(["git", "clone", "-q", "--no-local", ROOT, home / "clone"], check=True)
         for path in (home, *home.rglob("*")) if NOBODY else ():
             shutil.chown(path, NOBODY["user"], NOBODY["group"])
         run("python3 -m venv tools; pip install -q -c clone/constraints.txt uv; uv build -q clone -o dist")
@@ -82,6 +82,3 @@ def test_it_installs_and_runs(user, source, versions):
         summary = json.loads(user(line, OPENAI_API_BASE=server.url, OPENAI_API_KEY="not-a-real-key"))
     assert (summary["outcome"], summary["seats"]["A"]["end"]) == ("tests_failed", "submitted")
     assert "<html" in user("env/bin/pairlab report runs --out runs/report >&2; cat runs/report/*.html")
-    pinned = set((ROOT / "constraints.txt").read_text().split())
-    installed = user("uv pip freeze -q --python env/bin/python").splitlines()
-    print(f"\nnot as pinned: {[line for line in installed if '==' in line and line not in pinned]}")
