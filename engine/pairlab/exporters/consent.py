@@ -18,9 +18,9 @@ def refusal(session: ExportSession, folders: Mapping[str, Sequence[Path]]) -> st
     A fork holds its ancestors' turns, so their answers count. `folders` has the known sessions, by id.
     """
     answers = [_answers(origin.id, folders) for origin in session.origins]
-    for seat in session.started.settings.seats:
-        if not seat.traits.is_person and answers[0].get(seat.name) is False:
-            return f"seat {seat.name} holds a copy of a person's work; export the session that it came from"
+    for seat in (one.name for one in session.started.settings.seats if not one.traits.is_person):
+        if answers[0].get(seat) is False:
+            return f"seat {seat} holds a copy of a person's work; export the session that it came from"
     if not (sittings := _sittings(session)):
         return None
     for _, seat in sittings:
