@@ -7,7 +7,9 @@ import pytest
 
 from pairlab.launch.host import host
 from pairlab.record import events as ev
+from pairlab.record.fold import fold_all
 from pairlab.record.updates import Delta
+from pairlab.record.view import view
 from pairlab.seats import person as person_seat
 from pairlab.session import commands as cmd
 from pairlab.session.connection import Refused
@@ -215,3 +217,18 @@ async def test_a_diff_that_goes_on_top_of_ones_own_work_is_applied_without_marke
         assert answer.paths == () and ((await person.workspace()) / "shapes.py").read_text() == joint
         with pytest.raises(Refused, match="common base"):
             await person.send(cmd.ApplyDiff(diff=unified("shapes.py", "other\n", "lines\n")))
+
+
+async def test_after_a_resume_no_start_is_offered_until_the_seat_can_take_it(task):
+    folder = await create(task, "human")
+    async with seated(folder, ready=False):
+        pass
+    async with host(folder) as hosted:
+        person = Person(hosted, folder)
+        await until(
+            hosted, lambda state: person.saved.of(ev.Reopened) and state.seats["A"].status == "reading"
+        )
+        await person.send(cmd.Ready())
+        await person.status("working")
+    [reopened] = person.saved.of(ev.Reopened)
+    assert fold_all(view(person.saved.events[: reopened.seq], "A")).seats["A"].status == "preparing"

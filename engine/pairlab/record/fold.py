@@ -283,6 +283,10 @@ def _reopen(state: State) -> State:
                 state = _update_seat(state, seat.name, status="preparing", end=None)
         if state.supervisor and state.supervisor.end in ("failed", "submitted"):
             state = _update_seat(state, SUPERVISOR, status="preparing", end=None)
+    # Nobody may be offered a start before their seat is there again to hear the answer.
+    for seat in state.all_seats.values():
+        if seat.status in ("reading", "ready"):
+            state = _update_seat(state, seat.name, status="preparing")
     return replace(state, phase="preparing", pause=None, verdict=None, tested=())
 
 
