@@ -15,6 +15,7 @@ from tests.support.tiny_task import tree_of
 
 A_TEST = "import unittest\nclass Check(unittest.TestCase):\n    def test_it(self): ...\n"
 HELPER = "def same(one, other):\n    assert one == other\n"
+GO_JSON = '{"Time":"2026-01-01T00:00:00Z","Action":"start","Package":"x.org/m"}\n'
 PREDICATES = "def test_odd(value):\n    return value % 2\n"
 GO_HELPER = 'package testutil\n\nimport "testing"\n\nfunc Same(t *testing.T) {}\n'
 CRATES = {"kit/src/lib.rs": "pub fn assert_same() {}\n", "kit/Cargo.toml": ""}
@@ -227,6 +228,16 @@ FAKE = {"fake/clock.go": "package fake\n"}
             {"junit.xml": "", "cpu.out": "", "test.log": "", "app.log": ""},
             ["cpu.out", "junit.xml", "test.log"],
         ),
+        (
+            {"results.json": GO_JSON, "out/run.txt": "..\nRan 2 tests in 0.1s\n", "notes.txt": "Ran well.\n"},
+            ["out/run.txt", "results.json"],
+        ),
+        ({"results.json": GO_JSON, "b.go": "//go:embed results.json\n", "samples/run.json": GO_JSON}, []),
+        (
+            {"a-0.1.0.tgz": "", "dist/a-1.0-py3-none-any.whl": ""},
+            ["a-0.1.0.tgz", "dist/a-1.0-py3-none-any.whl"],
+        ),
+        ({"a-0.1.0.tgz": "", "package.json": '{"dependencies": {"a": "file:a-0.1.0.tgz"}}'}, []),
         ({"Cargo.toml": "[package]\n[profile.test]\noverflow-checks = false\n"}, ["Cargo.toml"]),
     ],
 )

@@ -8,6 +8,7 @@ import os
 import posixpath
 import re
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pairlab.judge import runner_settings
@@ -15,6 +16,7 @@ from pairlab.judge.file_roles import FileRoles, classifier_for
 from pairlab.record.rules import STRICT, Rules
 from pairlab.vcs.diffs import Difference, differences
 from pairlab.vcs.quota import MAX_NEW_FILES
+from pairlab.vcs.search import lines_with_words
 from pairlab.vcs.store import Entry, Store
 from pairlab.vcs.unlisted_files import is_cache
 
@@ -42,6 +44,19 @@ _RUNNERS_OUTPUT = re.compile(
     r"\.coverage(\..+)?|c(ov(er(age)?)?)?\.(out|txt|html|xml)|lcov\.info|.*\.(coverprofile|p?prof|profraw)"
     r"|(junit|test[_-]?results?)\.xml|(cpu|mem|trace)\.out|.*\.tsbuildinfo"
     r"|((py|unit|go)?tests?|build|debug|output)([_-](out(put)?|results?|run))?\.(log|out)"
+)
+_MAY_BE_LEFT_OVER = re.compile(
+    r"((dist|build|out|tmp|logs?|reports?|results?)/)?[^/]+\.(jsonl?|txt|log|out|xml|tap|tgz|tar\.gz|whl|crate)"
+)
+_PACKAGE = re.compile(r"-\d+\.\d+[^/]*\.(tgz|tar\.gz|whl|crate)$")
+_RUNNERS_WORDS = re.compile(
+    rb"""(?m)^(
+        \{"Time":"[^"]*","Action":" | ===\ RUN\ \ | (ok\ \ |FAIL)\t\S+\t | mode:\ (set|count|atomic)$
+      | =+\ test\ session\ starts | (=+\ )?\d+\ (passed|failed)\b.*\ in\ [\d.]+s | Ran\ \d+\ tests?\ in\ \d
+      | test\ result:\ (ok|FAILED) | TAP\ version\ \d | \xe2\x84\xb9\ tests\ \d | Test\ Suites:\ \d
+      | \{"numFailedTestSuites" | (<\?xml[^>]*>)?<testsuites?\b
+    )""",
+    re.VERBOSE,
 )
 _PROGRAM_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
 _LIBRARY = re.compile(r"\.(so|dylib|node)\b")
@@ -111,6 +126,9 @@ def judged_work(store: Store, base: str, tree: str, roles: FileRoles, rules: Rul
         classifier = classifier_for(store, base, roles)
         whole = classifier.tests_among(changes, tree)
         whole |= {path for path in changes.keys() - roles.solved if _is_a_tools_output(store, changes[path])}
+        whole |= _reports_and_packages(
+            store, tree, {path: changes[path] for path in changes.keys() - roles.solved}
+        )
         whole |= {
             path for path, found in changes.items() if _serves_the_runner(found, roles, classifier.paths)
         }
@@ -123,6 +141,18 @@ def judged_work(store: Store, base: str, tree: str, roles: FileRoles, rules: Rul
     undone = {path: entry for path, entry in undone.items() if entry != changes[path].new}
     partly = tuple(path for path, entry in undone.items() if entry != changes[path].old)
     return JudgedWork(store.with_entries(tree, undone), tuple(undone), partly)
+
+
+def _reports_and_packages(store: Store, tree: str, changes: Mapping[str, Difference]) -> set[str]:
+    """New files, of any name, that hold a test run's output or a built package, and that no file mentions."""
+    found = {
+        path
+        for path, change in changes.items()
+        if change.new and not change.old and _MAY_BE_LEFT_OVER.fullmatch(path)
+        if _PACKAGE.search(path) or _RUNNERS_WORDS.search(store.blob(change.new.object))
+    }
+    mentions = lines_with_words(store, tree, set(map(posixpath.basename, found)))
+    return {path for path in found if all(hit.path in found for hit in mentions[posixpath.basename(path)])}
 
 
 def _is_a_tools_output(store: Store, found: Difference) -> bool:
