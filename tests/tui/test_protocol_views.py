@@ -7,6 +7,7 @@ from pairlab.record.boards import Guide
 from pairlab.session.local import LocalConnection, SavedSession
 from pairlab_tui.cli.session_text import narrate
 from pairlab_tui.drawing.boards import Passage, RowBlock, guide_blocks, passages
+from pairlab_tui.drawing.entries import StepBlock
 from pairlab_tui.drawing.lanes import EDIT, Lanes, by_order
 from pairlab_tui.screens.replay.player import Player
 from tests.support.deals import call, recorded
@@ -81,6 +82,9 @@ async def test_bookkeeping_is_in_no_step_lane_story_or_export(saved, tmp_path):
     lanes = Lanes().marks(saved.state, player.last, player.last, player.last, by_order)
     assert EDIT in lanes["A"]
     assert EDIT not in lanes["B"]
+
+    steps = [StepBlock(entry, is_named=True) for entry in saved.state.story]
+    assert any("promises two(scale)" in row.plain for step in steps for row in step.draw(200))
 
     lines = []
     await narrate(LocalConnection(SavedSession(saved.folder), None), lines.append)

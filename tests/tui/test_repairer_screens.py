@@ -24,7 +24,7 @@ async def test_a_person_is_shown_the_conflict_and_a_replay_shows_the_repairer_on
             person = Person(pilot, screen, hosted, saved)
             await person.sees("shapes.py:2", "SECRET-SPEC-1", "SECRET-SPEC-2", "[b]Mine.", "enter  Start")
             person.press("enter")
-            await person.sees("<<<<<<< seat A")
+            await person.sees("<<<<<<< seat A", "you are the repairer")
             person.go("u")
             await person.sees("There is still a conflict marker in shapes.py.")
             person.press("y")

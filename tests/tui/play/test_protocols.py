@@ -266,3 +266,14 @@ async def test_a_person_accepts_a_typed_proposal_and_sends_a_typed_message(task)
         person.press("ctrl+s")
         await person.sees("type: DEFER")
         assert person.saved.of(ev.Sent, "A")[-1].text == "type: DEFER\nYours.\nfiles: a.py"
+
+
+@pytest.mark.slow
+async def test_keys_stay_whole_beside_a_long_lock_and_below_a_long_board(task):
+    edits = [call("propose_edit", path=f"{name}.py", new="x = 1\n" * 9) for name in "abc"]
+    async with seated(task, [*edits, STAY], protocol=["shared-edit"], size=(160, 45)) as person:
+        await person.sees("3 open")
+        person.press("f10", "home")
+        await person.sees("↓ more  ↑ ↓ pick  enter open ─")
+    async with seated(task, [STAY], protocol=["plan-first"], size=SMALL) as person:
+        await person.sees("…  F10 team")

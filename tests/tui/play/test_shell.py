@@ -46,9 +46,22 @@ async def test_a_key_starts_another_shell_after_exit(task):
     async with seated(task, [STAY], size=SMALL) as person:
         person.press("f8")
         person.type("exit\n")
-        await person.sees("The shell has ended")
+        await person.sees("The shell has ended", "any key new shell")
         person.type("echo $((6 * 7))00\n")
         await person.sees("4200")
+
+
+async def test_no_new_shell_is_offered_once_the_session_is_over(task, tests_always_pass):
+    async with seated(task, [{"tool": "submit"}]) as person:
+        await person.sees("repo $")
+        person.go("u")
+        await person.sees("Submit your work?")
+        person.press("y")
+        await person.sees("Verdict")
+        person.press("escape", "f8")
+        await person.sees("The shell has ended")
+        await person.settles()
+        assert "any key" not in person.text().lower()
 
 
 async def test_the_prompt_ends_what_a_killed_program_left_behind(task):

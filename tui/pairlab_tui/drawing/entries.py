@@ -13,7 +13,7 @@ from pairlab.record.state import Activity, Entry, Message, State
 from pairlab.text.clean import last_lines, squeeze
 from pairlab.text.events import INSERTED, Description, describe, receipts, seat_of, told_of, when
 from pairlab.text.wording import clock
-from pairlab_tui.drawing.blocks import cut, first_rows, hang, spread
+from pairlab_tui.drawing.blocks import cut, first_rows, hang, spread, with_code
 from pairlab_tui.drawing.boards import NewsBlock
 from pairlab_tui.drawing.doing import drafting
 from pairlab_tui.drawing.drafts import CURSOR, WRITING_TOOLS
@@ -87,6 +87,8 @@ class StepBlock:
             # The message itself is in the chat, and code is of no use on one row.
             words, fence, _ = said.text.partition("```")
             text = inline(f"{words}…" if fence else words)
+        elif isinstance(event, ev.ProtocolEvent):
+            text = with_code(said.text, "" if is_plain else said.tone)
         rows = hang(lead, text, width)
         limit = 1 if said.mark == "»" else 2 if is_plain else 4
         rows = beside(first_rows(rows, limit, width), result, width)

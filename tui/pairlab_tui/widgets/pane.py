@@ -16,6 +16,8 @@ from pairlab_tui.themes import seat_style
 from pairlab_tui.widgets.canvas import Canvas
 from pairlab_tui.widgets.viewport import Position, Viewport
 
+EDGE_MARGIN = 7
+"""The columns of a frame's top or bottom that no words can take."""
 MARGIN = 4
 """The columns that a pane's edges and padding take."""
 WHEEL_ROWS = 3
@@ -31,7 +33,7 @@ class Tab:
 def edge_row(corners: str, left: Text, right: Text, width: int, style: str) -> Text:
     """The top or bottom of a frame, with something set into it at each end."""
     left = Text.assemble(" ", left, " ") if left else left
-    right = cut(right, width - 7 - left.cell_len)
+    right = cut(right, width - EDGE_MARGIN - left.cell_len)
     right = Text.assemble(" ", right, " ") if right else right
     middle = spread(left, right, max(0, width - 4), "─", style)
     return Text.assemble((f"{corners[0]}─", style), middle, (f"─{corners[1]}", style))

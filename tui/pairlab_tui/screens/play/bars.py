@@ -68,9 +68,10 @@ class Bars:
         terms = status.state.terms
         if terms is None:
             return Text()
+        name = "the repairer" if status.seat == REPAIRER else status.seat
         for detail in (2, 1, 0):
             task = Text(keep_end(squeeze(terms.task), 30), "strong") if detail == 2 else Text()
-            you = Text(f"you are {status.seat}", seat_style(status.seat)) if detail == 2 else Text()
+            you = Text(f"you are {name}", seat_style(status.seat)) if detail == 2 else Text()
             partners = [self._partner(seat, detail) for seat in status.partners]
             left = [
                 task,
@@ -221,6 +222,7 @@ class Bars:
 
     def _banner(self, width: int) -> Text:
         words, tone, remedy = self._standing() or ("", "muted", Text())
+        remedy = Text.assemble("  ", remedy) if remedy else remedy
         return Text.assemble(" ", spread(Text(words), remedy, width - 2), style=f"{tone}.wash")
 
     def _call(self, width: int) -> Text:

@@ -157,6 +157,8 @@ class ShellPane(PlayPane):
             return Text()
         if not self.has_focus:
             return Text("  ").join([hint("test", "run tests", self), hint("shell", "to type", self)])
+        if self._link and self._link.has_ended:
+            return key_notes(("any key", "new shell"), ("esc", "editor"))
         if self.is_full_screen:
             return Text("  ").join(filter(None, [hint("code", "editor", self), self.zoom_hint()]))
         keys = key_notes(("^C", "cancel"), ("pgup", "scroll"), ("esc", "editor"))

@@ -14,12 +14,13 @@ from pairlab_tui.screens.play.seat_client import FAILURES, SeatClient
 _BYTES_AT_ONCE = 512
 _BREAK_SECONDS = 0.001
 _FRAME_SECONDS = 0.02
-_ENDED = b"\r\n\x1b[0;2m[The shell has ended. Any key starts another.]\x1b[0m\r\n"
+_ENDED = b"\r\n\x1b[0;2m[The shell has ended.]\x1b[0m\r\n"
 
 
 class ShellLink:
     def __init__(self, client: SeatClient, size: tuple[int, int], on_output: Callable[[], None]) -> None:
         self.emulator = Emulator(*size)
+        self.has_ended = False
         self._client, self._on_output = client, on_output
         self._is_open = False
         self._outgoing: asyncio.Queue[cmd.Command] = asyncio.Queue()
@@ -28,7 +29,7 @@ class ShellLink:
     def open(self) -> None:
         """Start the shell, or join the one that the seat has, unless that is done."""
         if not self._is_open:
-            self._is_open = True
+            self._is_open, self.has_ended = True, False
             columns, rows = self.emulator.size
             self._outgoing.put_nowait(cmd.OpenTerminal(columns=columns, rows=rows))
 
@@ -65,6 +66,7 @@ class ShellLink:
                 await self._feed(data, is_replay=is_replay)
                 is_replay = False
                 await asyncio.sleep(_FRAME_SECONDS)
+            self.has_ended = True
             await self._feed(_ENDED, is_replay=True)
         self._is_open = False
 

@@ -20,6 +20,7 @@ from pairlab_tui.screens.play.seat_client import SeatClient
 from pairlab_tui.screens.play.tool_calls import MOST_OFFERS, ToolCalls
 from pairlab_tui.textual_internals import run_own_binding
 from pairlab_tui.widgets.editor import caught_up
+from pairlab_tui.widgets.pane import EDGE_MARGIN
 
 MOST_ROWS = 12
 
@@ -105,9 +106,10 @@ class TeamPane(PlayPane):
         more = super().footnote()
         if not self.has_focus:
             return Text("  ").join(filter(None, [more, hint("team", "to use", self)]))
-        has_tools = self.client.status.offers("tools") and self.size.width >= 48
-        tools = hint("tools", "all tools", self) if has_tools else Text()
-        return Text("  ").join(filter(None, [more, key_notes(("↑↓", "pick"), ("enter", "open")), tools]))
+        keys = Text("  ").join(filter(None, [more, key_notes(("↑ ↓", "pick"), ("enter", "open"))]))
+        with_tools = Text.assemble(keys, "  ", hint("tools", "all tools", self))
+        fits = with_tools.cell_len <= self.size.width - EDGE_MARGIN
+        return with_tools if fits and self.client.status.offers("tools") else keys
 
     def on_resize(self) -> None:
         self._reveal()

@@ -167,8 +167,9 @@ class PageView(Vertical):
         keys = [("enter", "go on")] if page.typed is not None or self._chosen is not None else []
         if self._has_more and page.typed is None:
             keys = [("↓ space", "read on")]
-        elif count > 1 or (count and self._chosen is None):
-            digits = f"1–{min(9, count)}" if count > 1 else "1"
-            keys.insert(0, (f"{digits} {'←→' if page.legend else '↑↓'}", "choose"))
+        elif count > 1:
+            keys.insert(0, (f"1–{min(9, count)} {'← →' if page.legend else '↑ ↓'}", "choose"))
+        elif count and self._chosen is None:
+            keys = [("1", "choose")]
         keys += [("esc", "back")] * page.can_go_back
         self._show_keys(keys + [(key_label("theme", self._keymap), "theme")] * (page.typed is None))

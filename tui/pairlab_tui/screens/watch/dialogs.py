@@ -26,7 +26,7 @@ from pairlab_tui.widgets.dialog import Choice, Dialog
 from pairlab_tui.widgets.help_sheet import HelpRow, KeyTable
 
 STEERING_HELP: Sequence[HelpRow] = (
-    ("say say_quoting", "say something, quoting"),
+    ("say say_quoting", "say, say with a quote"),
     "hold",
     ("approve deny", "approve, deny what is held"),
     "approve_rest",
@@ -150,7 +150,8 @@ class Briefing(Dialog):
 
     def __init__(self, state: State, keymap: Keymap) -> None:
         blocks: list[Block] = [*(Prose(rule, lead="• ") for rule in _supervisors_rules(state)), Prose()]
-        blocks += [Rule("Main keys"), KeyTable.of((*STEERING_HELP, "merge", "help"), keymap), Prose()]
+        keys = KeyTable.of((*STEERING_HELP, "merge", ("help", "help")), keymap)
+        blocks += [Rule("Main keys"), keys, Prose()]
         for seat in state.seats.values():
             style = seat_style(seat.name, "bold")
             blocks += [
