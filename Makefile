@@ -48,6 +48,7 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
-	@echo "Installing pairlab and its test tools into .venv. This takes a minute, once." >&2
-	@$(INSTALL) --editable '.[dev]'
+	@echo "Installing pairlab and its test tools into .venv, once." >&2
+	@($(INSTALL) uv && $(INSTALL_WITH_UV) --compile-bytecode --editable '.[dev]') 2>/dev/null \
+		|| $(INSTALL) --editable '.[dev]'
 	@touch $@ .venv/.run
