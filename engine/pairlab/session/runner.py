@@ -233,7 +233,8 @@ class Runner:
             if any(seat.end == "stopped" for seat in journal.state.seats.values()):
                 return Rescue(way="repair", by=label, obstacle="the session was stopped before it was called")
             briefed = await in_thread(briefing, journal, conflict, roles)
-            self._tell(f"The merge conflicts, so {label} is called in to finish it, as seat {REPAIRER}.")
+            who = "a person" if settings.traits.is_person else label
+            self._tell(f"The merge conflicts, so {who} is called in to finish it, as seat {REPAIRER}.")
             journal.log(briefed)
             await self._seat_repairer(conflict.environment)
         if journal.state.all_seats[REPAIRER].end == "failed":
