@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import difflib
+import sys
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class PairlabError(Exception):
@@ -28,3 +30,9 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 def reason_of(error: BaseException) -> str:
     """For a fault that must not end other work. One that is not pairlab's own is named by its type."""
     return str(error) if isinstance(error, PairlabError) else f"{type(error).__name__}: {error}"
+
+
+def install_command(extra: str) -> str:
+    """For the fix in an error. pipx keeps pairlab where the shell's own pip does not reach."""
+    is_in_pipx = Path(sys.prefix, "pipx_metadata.json").exists()
+    return f"{'pipx runpip pairlab' if is_in_pipx else 'pip'} install 'pairlab[{extra}]'"

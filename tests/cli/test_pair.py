@@ -9,6 +9,7 @@ import pytest
 
 from pairlab.authoring.own_repository import OwnRepository
 from pairlab.catalog.listing import read_state
+from pairlab.config import sessions_folder
 from pairlab.errors import InputError
 from pairlab.exporters.datasets import DatasetOptions, export_dataset
 from pairlab.launch.host import host
@@ -19,6 +20,7 @@ from pairlab.reports.selection import select
 from pairlab.reports.settings import ReportSettings
 from pairlab.seats.prompt_templates import load_prompts, render
 from pairlab_tui.cli import app
+from tests.support.library import write_session
 from tests.support.machine import require_sandbox
 from tests.support.sessions import Saved, bash, script, until
 from tests.support.user_repository import (
@@ -116,6 +118,7 @@ def test_pair_changes_nothing_and_apply_adds_a_branch(repository, pair, command,
     assert not saved.holds(UNCOMMITTED)
     assert not any("aside" in notice.text for notice in saved.of(ev.Notice))
 
+    write_session(sessions_folder() / "a-later-session-on-a-task")
     applied = json.loads(command("apply", "last", "--branch", "both", "--json").out)
     after = outside_objects(repository.fingerprint())
     assert after.keys() - before.keys() == {".git/refs/heads/both", ".git/logs/refs/heads/both"}

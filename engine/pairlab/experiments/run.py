@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pairlab.errors import HarnessError, InputError
+from pairlab.errors import HarnessError, InputError, install_command
 from pairlab.experiments.batch import BatchEnd
 from pairlab.experiments.design import ExperimentDesign, PlannedTrial
 from pairlab.experiments.history import (
@@ -192,7 +192,7 @@ def _open_executor(
     if scheduler is None:
         return contextlib.nullcontext(LocalExecutor())
     if importlib.util.find_spec("distributed") is None:
-        raise InputError("--scheduler needs Dask; install it with: pip install 'pairlab[dask]'")
+        raise InputError(f"--scheduler needs Dask; install it with: {install_command('dask')}")
     from pairlab.experiments.dask.executor import connect
 
     return connect(scheduler, tell)

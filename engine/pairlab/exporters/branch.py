@@ -45,6 +45,13 @@ class Applied:
     """Changes at or inside submodules."""
 
 
+def is_from_pair(folder: Path) -> bool:
+    try:
+        return read_attempt(folder).origin.settings.repository is not None
+    except InputError:
+        return False
+
+
 def apply_session(folder: Path, branch: str | None = None) -> Applied:
     state = read_attempt(folder)
     settings = state.origin.settings

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from pairlab.errors import install_command
 from pairlab.training.shaping import Shaping
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ def __getattr__(name: str) -> object:
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] not in ("pettingzoo", "gymnasium"):
             raise
-        raise ImportError("TeamEnv needs PettingZoo; install it with: pip install 'pairlab[rl]'") from None
+        raise ImportError(f"TeamEnv needs PettingZoo; install it with: {install_command('rl')}") from None
     return TeamEnv
 
 

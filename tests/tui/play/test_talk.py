@@ -84,3 +84,18 @@ def test_a_draft_always_fits_and_shows_its_cursor_and_no_control(text, width, cu
     rows = draft.draw(width + 4, 3, "cursor")
     assert all(row.cell_len <= width + 4 and "\x1b" not in row.plain for row in rows)
     assert sum(span.style == "cursor" for row in rows for span in row.spans) == 1
+
+
+@pytest.mark.slow
+async def test_submitting_leads_to_unread_messages_that_lie_below_the_chats_view(task):
+    long = "\n".join(f"row {number}" for number in range(60))
+    async with seated(task, [tell(f"opening\n{long}"), tell("closing"), STAY], size=SMALL) as person:
+        await person.sees("Chat  2")
+        person.press("f2")
+        await person.sees("opening", "pgdn new messages")
+        await person.until(lambda: len(person.me.unread) == 1)
+        person.go("u")
+        await person.sees("1 unread message would call you straight back")
+        person.press("c")
+        await person.sees("closing")
+        await person.until(lambda: not person.me.unread)

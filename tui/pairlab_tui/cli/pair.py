@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shlex
-import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +11,7 @@ import typer
 from pairlab.text.clean import squeeze
 from pairlab.text.wording import listed
 from pairlab_tui.cli import options
-from pairlab_tui.cli.output import has_terminal, progress, say, say_json
+from pairlab_tui.cli.output import has_terminal, progress, say, say_json, wrapped
 from pairlab_tui.cli.run import with_session_options
 
 if TYPE_CHECKING:
@@ -97,12 +96,13 @@ def apply(
     """Make a branch of the work that `pair` did.
 
     It has a commit for each seat and one for the merge. No work tree, index or other branch changes, and no
-    hook runs. After a conflict that nothing repaired, each seat gets a branch.
+    hook runs. After a conflict that nothing repaired, each seat gets a branch. `last` is the latest
+    session of `pair`.
     """
     from pairlab.catalog.find import find_session
-    from pairlab.exporters.branch import apply_session
+    from pairlab.exporters.branch import apply_session, is_from_pair
 
-    folder = find_session(session)
+    folder = find_session(session, prefer=is_from_pair)
     done = apply_session(folder, branch)
     if not json:
         say(_report(done))
@@ -131,7 +131,7 @@ def _report(done: Applied) -> str:
     )
     lines = [
         headline_of(done.verdict).banner,
-        *textwrap.wrap(explain(done.verdict), 100),
+        *wrapped(explain(done.verdict)),
         "",
         f"Made {listed(names, None)} in {done.repository}, from {done.base[:10]}:",
         *(f"  {commit[:10]}  {subject}" for commit, subject in done.commits),

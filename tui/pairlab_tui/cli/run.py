@@ -23,10 +23,10 @@ from pairlab_tui.cli.output import has_terminal
 DEMO_TASK = "ledger"
 DEMO_PACE = 2.7
 _WHAT_NEXT = """Try next:
-  pairlab replay last                         step through this session, from any seat
+  pairlab replay last          step through this session, from any seat
   pairlab play practice --features 1,3 --with bot:agreeable
-                                              take a seat yourself, for five minutes
-  pairlab doctor                              see which sandboxes and model keys you have
+                               take a seat yourself, for five minutes
+  pairlab doctor               see which sandboxes and model keys you have
   pairlab run ledger --seat PROVIDER/MODEL --seat PROVIDER/MODEL"""
 
 
@@ -64,7 +64,7 @@ def what_next() -> str:
         return _WHAT_NEXT
     near = activate.relative_to(Path.cwd()) if activate.is_relative_to(Path.cwd()) else activate
     command = f"source {shlex.quote(str(near))}"
-    return _WHAT_NEXT.replace("\n", f"\n  {command:<42}  put pairlab on this shell's PATH\n", 1)
+    return _WHAT_NEXT.replace("\n", f"\n  {command:<27}  put pairlab on this shell's PATH\n", 1)
 
 
 def with_session_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pairlab.config import ModelOptions, NamedSeat
-from pairlab.errors import InputError, suggest
+from pairlab.errors import InputError, install_command, suggest
 from pairlab.files import typed_path
 from pairlab.llm.checks import MissingKey, has_price
 from pairlab.record.settings import AgentSettings, SandboxKind, SeatSettings
@@ -64,7 +64,7 @@ class KnownAgent:
 
     @property
     def how_to_install(self) -> str:
-        return f"put {self.command} on PATH, or: pip install 'pairlab[{self.extra}]'"
+        return f"put {self.command} on PATH, or: {install_command(self.extra)}"
 
 
 KNOWN_AGENTS = {

@@ -133,6 +133,11 @@ class PlayChatPane(PromptPane):
             self._marked = up_to
             self.run_worker(self._mark_read(up_to))
 
+    def scroll_to_unseen(self) -> None:
+        self.viewport.held = None
+        if unseen := self.first_unseen:
+            self._bring_into_view(unseen.seq)
+
     def quote(self, place: str, code: str) -> None:
         if self.draft.text[: self.draft.cursor][-1:].strip():
             self.draft.insert(" ")
@@ -165,6 +170,8 @@ class PlayChatPane(PromptPane):
     def advice(self) -> Text:
         if self.client.status.mode == "over":
             return Text()
+        if self.has_focus and self.first_unseen:
+            return key_notes(("pgdn", "new messages"), ("enter", "send"))
         if self.has_focus:
             return key_notes(("enter", "send"), ("^J", "new line"))
         width = "narrow" if self.query_ancestor("PlayLayout").has_class("-wide-chat") else "widen"

@@ -66,7 +66,7 @@ class Controls:
             documents,
             file_actions,
             show=self.show,
-            go_to_chat=partial(self._go, "chat"),
+            go_to_chat=self._read_chat,
             leave=client.screen.dismiss,
             hosted=hosted,
         )
@@ -190,6 +190,10 @@ class Controls:
 
     async def _go(self, pane: str) -> None:
         self.pane_layout.go(pane)
+
+    async def _read_chat(self) -> None:
+        self.pane_layout.go("chat")
+        self.chat.scroll_to_unseen()
 
     def _is_chat_shown(self) -> bool:
         return "chat" in self.pane_layout.shown

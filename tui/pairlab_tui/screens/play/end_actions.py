@@ -192,7 +192,7 @@ class EndActions:
         is_last = all(seat.status in ("on_call", "ended") for seat in status.partners)
         after = (
             "Nobody else is working, so this starts the judging."
-            if is_last
+            if is_last and not (is_on_call and status.me.unread)
             else f"Judging starts once all have submitted. Until then {status.callers} calls you back."
             if is_on_call
             else "Judging starts once all have submitted. Under these rules you cannot come back."

@@ -263,7 +263,8 @@ class SteeringScreen(DiagnosedScreen):
 
     def _ring(self) -> None:
         self.app.bell()
-        if self._is_in_a_seat:
+        # A seat that was handed back can have an action held before its screen has closed.
+        if self._is_in_a_seat and any(seat.displaced for seat in self.latest.seats.values()):
             key = key_label("play_watch", keymap_of(self))
             self.app.notify(f"A decision is waiting. {key} goes to it.", severity="warning", markup=False)
 
