@@ -290,6 +290,12 @@ READS_MESSAGES = {"messages.py": 'open("fixtures/a.json")\n', "fixtures/a.json":
             },
             ["tests/data/b.py", "tests/helper.py"],
         ),
+        ({"examples/demo/main.rs": "mod test_image;\n", "examples/demo/test_image.rs": ""}, []),
+        ({"examples/a.rs": "mod test_utils;\n", "examples/test_utils/mod.rs": ""}, []),
+        (
+            {"tests/a.rs": "mod test_utils;\n", "tests/test_utils.rs": ""},
+            ["tests/a.rs", "tests/test_utils.rs"],
+        ),
         ({"calc.py": 'KEYS = ["tests", "data"]\n', "tests/data/a.json": ""}, ["tests/data/a.json"]),
         (READS_MESSAGES | {"calc.py": "import words\n", "words.py": "import messages\n"}, []),
         (READS_MESSAGES | {"try_it.py": "import messages\n"}, ["fixtures/a.json"]),

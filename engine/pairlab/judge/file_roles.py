@@ -190,8 +190,11 @@ class FileClassifier:
         targets = {path: path for path in named if path.endswith(".rs") or not CODE.search(path)}
         packages = {path: posixpath.dirname(path) for path in new if is_go_source(path)}
         users = users_of(self._store, tree, {*targets, *packages.values()}, targets, in_doctests=True)
+        modules = {path: path.removesuffix("/mod.rs") for path in new if path.endswith(".rs")}
+        declarers = users_of(self._store, tree, set(modules.values()), ())
         data = [path for path in new if not CODE.search(path)]
         uses = [
+            *((user, path) for path, module in modules.items() for user in declarers[module]),
             *((user, path) for path, target in (targets | packages).items() for user in users[target]),
             *readers_of(self._store, tree, data, self._folders),
             *self._manifests_that_need(new, tree),
