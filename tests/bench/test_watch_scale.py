@@ -56,7 +56,7 @@ async def delay(viewer, word, panes):
 
 
 async def delays(folder, size):
-    session, found = LoggedSession(folder, size), {"message": [], "command": [], "edit": []}
+    session, found = LoggedSession(folder, size), {"message": [], "command": []}
     async with watching(session, folder=folder) as viewer:
         await viewer.until(lambda: viewer.screen.frame.state.messages == size)
         for number in range(ROUNDS + 1):
@@ -64,8 +64,12 @@ async def delays(folder, size):
             found["message"].append(await delay(viewer, f"said{number}x", ["team-chat"]))
             session.bash("B", f"ls ran{number}x", "big.py")
             found["command"].append(await delay(viewer, f"ran{number}x", ["B-steps"]))
-            session.edit("A", "big.py", f"total_{1000 + 40 * number} =", f"made{number}x =")
-            found["edit"].append(await delay(viewer, f"made{number}x", ["A-file", "A-diff"]))
+        for pane, first in (("A-file", 1000), ("A-diff", 1020)):
+            for number in range(ROUNDS + 1):
+                line = first + 40 * number
+                session.edit("A", "big.py", f"total_{line} =", f"made{line}x =")
+                found.setdefault(f"edit in {pane}", []).append(await delay(viewer, f"made{line}x", [pane]))
+            await viewer.pilot.press("1", "v")
     # The first round loads the lexer.
     return {kind: seconds[1:] for kind, seconds in found.items()}
 
