@@ -48,7 +48,7 @@ async def test_every_conflict_is_flagged_and_no_pair_that_passes(name, store):
         outcome = "conflict"
         if not merge.files:
             environment = environment or await Environment.prepare(recipe, store, base, print)
-            async with contextlib.aclosing(SuiteRuns(suites, environment)) as runs:
+            async with contextlib.aclosing(SuiteRuns(suites, environment, STRICT)) as runs:
                 outcome = "tests_failed" if await runs.first_failing(pair, merge.tree) else "pass"
             if alerts or outcome != "pass":
                 print(name, pair, outcome, [alert.text for alert in alerts])

@@ -48,6 +48,8 @@ async def test_a_runner_that_reads_the_patch_and_captures_its_tests_is_judged(cl
 async def test_a_runner_that_searches_what_go_test_prints_is_judged(clone, tmp_path):
     require_program("go")
     source = {"go.mod": "module shapes\n\ngo 1.21\n", "shapes.go": GO_SOURCE}
+    # With an older test to build, the setup compiles the testing package once for every run.
+    source["old_test.go"] = 'package shapes\n\nimport "testing"\n\nfunc TestOld(t *testing.T) {}\n'
     commit = commit_all(write_files(tmp_path / "clones/owner/shapes", source))
     files = {
         "Dockerfile": dockerfile(commit, "golang:1.22"),

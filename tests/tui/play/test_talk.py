@@ -10,7 +10,7 @@ from pairlab.session.commands import SendMessage
 from pairlab_tui.screens.play.presence import Presence
 from pairlab_tui.widgets.text_draft import TextDraft
 from tests.support.sessions import WAIT, tell
-from tests.tui.play.seated import SMALL, STAY, seated
+from tests.tui.play.seated import SMALL, STAY, WIDE, seated
 
 HOSTILE = "[/] a[i] [@click=app.quit]x \x1b]2;owned\x07\x1b[2J"
 
@@ -99,3 +99,13 @@ async def test_submitting_leads_to_unread_messages_that_lie_below_the_chats_view
         person.press("c")
         await person.sees("closing")
         await person.until(lambda: not person.me.unread)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [SMALL, WIDE])
+async def test_a_full_screen_program_starts_only_once_the_shell_has_its_full_size(task, size, monkeypatch):
+    monkeypatch.setattr("pairlab_tui.screens.play.shell._SECONDS_TO_ZOOM", 600)
+    async with seated(task, [STAY], size=size) as person:
+        await person.screen.controls._full_shell("stty size > size.txt")
+        await person.until(lambda: person.read("size.txt"))
+        assert person.read("size.txt").split()[1] == str(size[0] - 4)

@@ -253,8 +253,7 @@ class Controls:
     async def _full_shell(self, command: str | None = None) -> None:
         self.pane_layout.fill_with("shell")
         if command:
-            # An editor that starts before the pane has its new size draws for the old one.
-            self.shell.call_after_refresh(self.shell.run_at_full_size, command)
+            self.shell.run_worker(self.shell.run_at_full_size(command))
 
     async def _show_diff(self) -> None:
         self.pane_layout.toggle("diff")

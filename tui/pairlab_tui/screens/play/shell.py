@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from pairlab_tui.screens.play.shell_link import ShellLink
 
 _EDGE_ROWS = 2
+_SECONDS_TO_ZOOM = 5
 _ALWAYS_THE_SCREENS = ("go", "menu", "hand_back")
 _PAGES = {"pageup": -1, "pagedown": 1, "shift+pageup": -1, "shift+pagedown": 1}
 _ENTERING = ("enter", "ctrl+j", "ctrl+m")
@@ -103,6 +106,11 @@ class ShellPane(PlayPane):
         return self._is_live and key == "ctrl+r"
 
     async def run_at_full_size(self, command: str) -> None:
+        """An editor that starts before the pane has its new size draws for the old one."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_SECONDS_TO_ZOOM):
+                while self.outer_size.width < self.screen.size.width or not self.size:
+                    await asyncio.sleep(0.01)
         self.on_resize()
         await self.run(command)
 
