@@ -291,6 +291,8 @@ READS_MESSAGES = {"messages.py": 'open("fixtures/a.json")\n', "fixtures/a.json":
             ["tests/data/b.py", "tests/helper.py"],
         ),
         ({"examples/demo/main.rs": "mod test_image;\n", "examples/demo/test_image.rs": ""}, []),
+        ({"calc.py": "import period_test\n", "period_test.py": A_TEST}, []),
+        ({"src/a.ts": 'export * from\n  "./test-utils/index.ts";\n', "src/test-utils/index.ts": ""}, []),
         ({"examples/a.rs": "mod test_utils;\n", "examples/test_utils/mod.rs": ""}, []),
         (
             {"tests/a.rs": "mod test_utils;\n", "tests/test_utils.rs": ""},

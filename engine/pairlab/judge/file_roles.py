@@ -383,6 +383,9 @@ class FileClassifier:
     def _is_true_to_its_name(self, path: str, tree: str, users: Collection[str]) -> bool:
         """Whether a file that is named like a test is one. It is, unless something suggests otherwise."""
         is_used_by_source = any(self._is_source(user, tree) for user in users)
+        if is_used_by_source and path not in self.paths and not path.endswith(NEEDS_NO_IMPORT):
+            # Without it the source would not load, whatever else it holds.
+            return False
         is_solved, folder = path in self._roles.solved, posixpath.dirname(path)
         # No runner looks into a package's tests.py for plain functions, and Jinja's is full of them.
         is_module = path.endswith(("/tests.py", "/test.py")) and f"{folder}/__init__.py" in self.paths

@@ -16,7 +16,9 @@ NEEDS_NO_IMPORT = (".go", ".java", ".kt", ".cs", ".scala")
 
 _PYTHON_IMPORT = re.compile(r"(?:from\s+([\w.]+)\s+)?import\s+(.*)")
 _LONG_PYTHON_IMPORT = re.compile(r"\bfrom [\w.]+ import\s*\([^)]*\)|\b(?:from|import) (?:.*\\\r?\n)+.*")
-_QUOTED_IMPORT = re.compile(r"""\b(import|import_module|__import__|require|from|include)\b|^(\w+ )?"\S+"$""")
+_QUOTED_IMPORT = re.compile(
+    r"""\b(import|import_module|__import__|require|from|include)\b|^(\w+ )?"\S+"$|^["']\S+["'];$"""
+)
 _COMMENT = re.compile(r"\s*(//(?!go:embed)|# |\* )")
 _TRAILING_COMMENT = re.compile(r"(?<=\S)\s+(//|/\*|#(?![!\[])).*")
 _RUST_DOCTEST = re.compile(r'\s*//[/!].*"')
