@@ -169,6 +169,7 @@ class PersonShell:
     async def _write(self, data: bytes) -> None:
         if process := await self._once_prompted():
             if self._command is None and b"\r" in data:
+                self._entered_at = clock.now()
                 # A snapshot that is under way would take the command's changes for someone else's.
                 async with self._context.snapshot_turn:
                     self._entered_at = clock.now()
@@ -237,8 +238,12 @@ class PersonShell:
             case PromptShown():
                 self._folder = piece.folder
                 # The prompt shows only after this, so that the next command's changes are its own.
+                entered_at = self._entered_at
                 await self._end_command(piece.last_exit_code)
-                self._process, self._entered_at = process, None
+                self._process = process
+                # The next command may have been entered while this one was being recorded.
+                if self._entered_at == entered_at:
+                    self._entered_at = None
                 self._backlog.add(_RESET)
 
     async def _end_command(self, exit_code: int | None) -> None:
