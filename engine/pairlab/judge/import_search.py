@@ -141,7 +141,7 @@ def _imports(store: Store, tree: str, hit: Hit, target: str) -> bool:
         heading = (near.partition(b"//")[0] for near in lines[max(0, hit.line - 2) : hit.line])
         return not any(b"cfg(test)" in near for near in heading)
     if hit.path.endswith(".py") and not _PYTHON_IMPORT.match(line):
-        line = _import_around((store.read(tree, hit.path) or b"").decode(errors="replace"), hit.line) or line
+        line = _import_around(store.read_text(tree, hit.path), hit.line) or line
     prefixes = (
         re.match(rf"(.*[./]|){re.escape(name)}(?![\w-])", module) for module in _modules_in(hit.path, line)
     )

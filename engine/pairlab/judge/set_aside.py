@@ -125,10 +125,9 @@ def judged_work(store: Store, base: str, tree: str, roles: FileRoles, rules: Rul
     else:
         classifier = classifier_for(store, base, roles)
         whole = classifier.tests_among(changes, tree)
-        whole |= {path for path in changes.keys() - roles.solved if _is_a_tools_output(store, changes[path])}
-        whole |= _reports_and_packages(
-            store, tree, {path: changes[path] for path in changes.keys() - roles.solved}
-        )
+        unsolved = {path: changes[path] for path in changes.keys() - roles.solved}
+        whole |= {path for path, found in unsolved.items() if _is_a_tools_output(store, found)}
+        whole |= _reports_and_packages(store, tree, unsolved)
         whole |= {
             path for path, found in changes.items() if _serves_the_runner(found, roles, classifier.paths)
         }
