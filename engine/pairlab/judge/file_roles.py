@@ -13,54 +13,31 @@ Steps 2 and 3 judge a file of the base by the base alone, so that no seat's work
 
 from __future__ import annotations
 
-import fnmatch
 import functools
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Literal
 
-from pairlab.judge.import_search import NEEDS_NO_IMPORT, go_users, is_go_source, readers_of, users_of
+from pairlab.judge import file_names as names
+from pairlab.judge.file_names import (
+    folders_with_tests,
+    is_data,
+    is_named_like_a_test,
+    parent_folders,
+    parent_named,
+)
+from pairlab.judge.import_search import NEEDS_NO_IMPORT, go_users, is_go_source, users_of
 from pairlab.judge.inline_tests import is_module_for_tests
-from pairlab.judge.runner_settings import with_settings_of
+from pairlab.judge.kept_code import KeptCode
 from pairlab.judge.support_files import SupportFiles
 from pairlab.vcs.search import CODE
 from pairlab.vcs.store import Store
 from pairlab.vcs.unlisted_files import PROJECT_FILES
 
-# What the names of files and folders suggest.
-_TEST_FOLDER = re.compile(r"(?i)((unit|integration|functional)[_-]?)?tests?|__tests__")
-_TEST_DATA_FOLDER = re.compile(r"testdata|__tests__|__snapshots__|__mocks__|__fixtures__")
-_SUPPORT = r"test[_-]?(utils?|helpers?|support|lib|kit|data|suite)|testing"
-_TEST_UTILS_FOLDER = re.compile(
-    r"(?i)test[_-]?(utils?|helpers?|support|data|fixtures?|cases)|support|helpers"
-)
-_TEST_HELPER = re.compile(r"(?i)test[_-]?(utils?|helpers?|support)|testing")
-_GO_FAKES = re.compile(r"(mock|fake|stub)\w*|\w+(mock|fake|stub|test)s?")
-_SUPPORT_FOLDER = re.compile(rf"(?i){_SUPPORT}|specs?|e2e")
-_FIXTURE_FOLDER = re.compile(r"(?i)fixtures?|golden|expected|snapshots|test[_-]data")
-_SNAPSHOT = re.compile(
-    r"\.(snap|snapshot|ambr)$|[._-](golden|expected|approved)(\.(?!py|go|rs|[cm]?[jt]s)\w+)?$"
-)
-_DOCTEST_FILE = re.compile(r"(^|/)test[^/]*\.txt$")
-"""pytest collects these unasked."""
-_HELPER_NAME = re.compile(rf"(?i)_?({_SUPPORT}|(\w+[_-])?helpers?|support|assert\w*|common|utils?|base)")
-_TEST_NAME = re.compile(
-    r"""test_.* | test-.*\.[cm]?[jt]sx? | tests?\.(py|rs|[cm]?[jt]s) | .*[_.]tests?\.[^.]+
-      | .*(-test|[_.]spec)\.([cm]?[jt]sx?|rb) | .*Tests?\.(java|kt|cs|scala)""",
-    re.VERBOSE,
-)
-_NOT_SOURCE = re.compile(
-    r"(^|/)((docs?|examples?|scripts|bench\w*)/|(conftest|setup|noxfile)\.py$|[^/]*\.config\.\w+$)"
-)
-_BUILT_EXAMPLE = re.compile(r"(^|/)(examples?|benches)/.*(?<!_test)\.(go|rs)$")
-_MANIFEST = re.compile(r"(^|/)(Cargo\.toml|go\.mod|go\.work)$")
-_CARGO_TARGET_FOLDERS = ("benches", "examples", "src/bin")
-
-# What a file's content suggests.
 _USES_A_FRAMEWORK = re.compile(
     r"""^\s*(import|from)\s+(pytest|unittest|django\.test|org\.junit)\b | ^\s*(import\s+)?"testing"$
       | ['"](node:test|vitest|@jest/globals|mocha|chai)['"] | ^\s*(describe|it|test)(\.\w+)?\(\s*['"`]
@@ -99,7 +76,7 @@ class FileRoles:
 
     def declares(self, path: str) -> Literal["source", "protected"] | None:
         """What is said of the path itself, or else of the nearest folder around it."""
-        for place in reversed([*_parent_folders(path), path]):
+        for place in reversed([*parent_folders(path), path]):
             if place in self.source or place in self.protected:
                 return "source" if place in self.source else "protected"
         return None
@@ -119,8 +96,8 @@ class FileClassifier:
         self._code_in: defaultdict[str, list[str]] = defaultdict(list)
         for path in filter(CODE.search, self.paths | roles.protected):
             self._code_in[posixpath.dirname(path)].append(path)
-        self._folders = {folder for path in self.paths | roles.protected for folder in _parent_folders(path)}
-        self._test_folders = _folders_with_tests(self.paths | roles.protected)
+        self._folders = {folder for path in self.paths | roles.protected for folder in parent_folders(path)}
+        self._test_folders = folders_with_tests(self.paths | roles.protected)
         self._known: dict[str, bool] = {}
         self._scratch: dict[str, set[str]] = {}
         self._support = SupportFiles(store, base, dict(roles.hidden), roles.solved, self._is_in_the_tests)
@@ -150,12 +127,12 @@ class FileClassifier:
     def _is_in_the_tests(self, path: str) -> bool:
         if declared := self._roles.declares(path):
             return declared == "protected"
-        is_named = _is_named_like_a_test(path) or posixpath.basename(path) == "conftest.py"
-        return path not in self._roles.solved and bool(is_named or _parent_named(path, _TEST_FOLDER))
+        is_named = is_named_like_a_test(path) or posixpath.basename(path) == "conftest.py"
+        return path not in self._roles.solved and bool(is_named or parent_named(path, names.TEST_FOLDER))
 
     def _classify(self, paths: Collection[str], tree: str) -> dict[str, bool]:
         """Whether each is a test. One search of the tree serves all that are in doubt."""
-        test_folders = self._test_folders | (_folders_with_tests(paths) - self._folders)
+        test_folders = self._test_folders | (folders_with_tests(paths) - self._folders)
         is_test: dict[str, bool] = {}
         doubts: dict[str, str] = {}
         for path in paths:
@@ -165,73 +142,23 @@ class FileClassifier:
                 is_test[path] = self._is_certainly_a_test(path) or self._is_certainly_a_helper(path)
                 if not is_test[path] and (target := self._doubtful_target(path, tree, test_folders)):
                     doubts[path] = target
-        data = {target for path, target in doubts.items() if _is_data(target, path)}
+        data = {target for path, target in doubts.items() if is_data(target, path)}
         users = users_of(self._store, tree, set(doubts.values()), data)
         for path, target in doubts.items():
             is_test[path] = self._serves_tests(path, tree, users[target])
         tests = [path for path in paths if is_test[path]]
-        return is_test | dict.fromkeys(self._needed_by_kept_code(tests, tree), False)
-
-    def _needed_by_kept_code(self, tests: Collection[str], tree: str) -> list[str]:
-        """The new files that kept code reads, or needs in order to build. Keeping them weakens no test."""
-
-        def is_built(path: str) -> bool:
-            """`go test ./...` builds every package, a seat's scripts too."""
-            if _MANIFEST.search(path):
-                return path not in tests and not _parent_named(path, _TEST_FOLDER)
-            is_go = is_go_source(path) and path not in self.paths and path not in tests
-            return bool(is_go or _BUILT_EXAMPLE.search(path))
-
         new = [path for path in tests if path not in self.paths and not self._roles.declares(path)]
-        if not new:
-            return []
-        # A name with no suffix, such as `output`, is a word that any source might have.
-        named = (path for path in new if posixpath.splitext(path)[1])
-        targets = {path: path for path in named if path.endswith(".rs") or not CODE.search(path)}
-        packages = {path: posixpath.dirname(path) for path in new if is_go_source(path)}
-        users = users_of(self._store, tree, {*targets, *packages.values()}, targets, in_doctests=True)
-        modules = {path: path.removesuffix("/mod.rs") for path in new if path.endswith(".rs")}
-        declarers = users_of(self._store, tree, set(modules.values()), ())
-        data = [path for path in new if not CODE.search(path)]
-        uses = [
-            *((user, path) for path, module in modules.items() for user in declarers[module]),
-            *((user, path) for path, target in (targets | packages).items() for user in users[target]),
-            *readers_of(self._store, tree, data, self._folders),
-            *self._manifests_that_need(new, tree),
-        ]
-        kept: list[str] = []
-        # What is kept may need more.
-        while True:
-            needed = {
-                # A Rust module comes with the modules that it declares.
-                path.removesuffix("/mod.rs")
-                for user, path in uses
-                if user in kept or is_built(user) or (CODE.search(user) and self._is_source(user, tree))
-            }
-            before, kept = kept, [path for path in new if needed.intersection([path, *_parent_folders(path)])]
-            if kept == before:
-                return kept
-
-    def _manifests_that_need(self, new: Collection[str], tree: str) -> Iterator[tuple[str, str]]:
-        """Each manifest, with each new file of a Rust target, a new crate or a new module that it names."""
-        manifests = list(filter(_MANIFEST.search, self._store.entries(tree)))
-        projects = set(map(posixpath.dirname, manifests)) - self._folders - {""}
-        for manifest in manifests:
-            for pattern in _paths_in(manifest, self._store.read(tree, manifest) or b""):
-                if pattern.endswith(".rs") and pattern in new:
-                    yield manifest, pattern
-                for project in fnmatch.filter(projects, pattern):
-                    for path in new:
-                        is_own_test = path.endswith("_test.go") or path.startswith(f"{project}/tests/")
-                        if path.startswith(f"{project}/") and not is_own_test:
-                            yield manifest, path
+        kept = KeptCode(
+            self._store, tree, self.paths, self._folders, tests, lambda path: self._is_source(path, tree)
+        )
+        return is_test | dict.fromkeys(kept.needs_among(new), False)
 
     def _is_certainly_a_test(self, path: str) -> bool:
         """Go's tests are known by name, and so is a folder of tests at the top of a project."""
         return path.endswith("_test.go") or any(
-            _TEST_FOLDER.fullmatch(name)
+            names.TEST_FOLDER.fullmatch(name)
             and (not parent or any(f"{parent}/{file}" in self.paths for file in PROJECT_FILES))
-            for parent, name in map(posixpath.split, _parent_folders(path))
+            for parent, name in map(posixpath.split, parent_folders(path))
         )
 
     def _is_certainly_a_helper(self, path: str) -> bool:
@@ -245,7 +172,7 @@ class FileClassifier:
             return False
         text = self._store.read_text(self._base, path)
         if path.endswith(".rs"):
-            is_named = _SUPPORT_FOLDER.fullmatch(PurePosixPath(path).stem)
+            is_named = names.SUPPORT_FOLDER.fullmatch(PurePosixPath(path).stem)
             return bool(is_named and _ASSERTS.search(text)) or self._is_in_a_crate_for_tests(path, text)
         definitions = _OUTERMOST_DEFINITION.findall(text)
         return "expect.extend(" in text or (
@@ -255,7 +182,7 @@ class FileClassifier:
     def _is_in_a_crate_for_tests(self, path: str, text: str) -> bool:
         """Whether other crates depend on its crate for their tests alone, and no reference changes it."""
         manifests = [name for name in self.paths if posixpath.basename(name) == "Cargo.toml"]
-        crates = [folder for folder in _parent_folders(path) if f"{folder}/Cargo.toml" in manifests]
+        crates = [folder for folder in parent_folders(path) if f"{folder}/Cargo.toml" in manifests]
         if not crates or any(solved.startswith(f"{crates[-1]}/") for solved in self._roles.solved):
             return False
         name = posixpath.basename(crates[-1])
@@ -270,15 +197,17 @@ class FileClassifier:
 
     def _doubtful_target(self, path: str, tree: str, test_folders: Collection[str]) -> str | None:
         """If the path looks like a test: the file or folder that source code would import if it is not."""
-        if _is_named_like_a_test(path):
+        if is_named_like_a_test(path):
             return path
         if path in self._roles.solved:
             return None
-        if _SNAPSHOT.search(path) or (path not in self.paths and _DOCTEST_FILE.search(path)):
+        if names.SNAPSHOT.search(path) or (path not in self.paths and names.DOCTEST_FILE.search(path)):
             return path
-        for folder in _parent_folders(path):
+        for folder in parent_folders(path):
             name = posixpath.basename(folder)
-            if _TEST_DATA_FOLDER.fullmatch(name) or (_TEST_FOLDER.fullmatch(name) and folder in test_folders):
+            if names.TEST_DATA_FOLDER.fullmatch(name) or (
+                names.TEST_FOLDER.fullmatch(name) and folder in test_folders
+            ):
                 # Source may import such a folder to offer its tests, which does not make its helpers source.
                 is_module = path in self.paths and path.endswith(".py") and not path.endswith("__init__.py")
                 return (
@@ -315,23 +244,23 @@ class FileClassifier:
             return folder
         if not solved:
             return None
-        named = _parent_named(path, _TEST_HELPER if CODE.search(path) else _FIXTURE_FOLDER)
+        named = parent_named(path, names.TEST_HELPER if CODE.search(path) else names.FIXTURE_FOLDER)
         if named and not any(one.startswith(f"{named}/") for one in solved):
             return named
-        is_named = CODE.search(path) and _TEST_HELPER.fullmatch(PurePosixPath(path).stem)
+        is_named = CODE.search(path) and names.TEST_HELPER.fullmatch(PurePosixPath(path).stem)
         if not is_named or (path.endswith(".go") and go_users(self._store, tree, path)):
             return None
         return path
 
     def _is_package_of_helpers(self, folder: str) -> bool:
-        if _GO_FAKES.fullmatch(posixpath.basename(folder)):
+        if names.GO_FAKES.fullmatch(posixpath.basename(folder)):
             return bool(self._roles.solved) and folder not in map(posixpath.dirname, self._roles.solved)
         package = [path for path in self._code_in.get(folder, ()) if not path.endswith("_test.go")]
         return bool(package) and len(self.tests_among(package, self._base)) == len(package)
 
     def _support_folder(self, path: str) -> str | None:
         """A folder such as test_utils/ around the path, in which no reference changes anything."""
-        folder = _parent_named(path, _TEST_UTILS_FOLDER)
+        folder = parent_named(path, names.TEST_UTILS_FOLDER)
         if not folder or any(solved.startswith(f"{folder}/") for solved in self._roles.solved):
             return None
         is_named_for_tests = posixpath.basename(folder).lower().startswith("test")
@@ -339,7 +268,7 @@ class FileClassifier:
 
     def _helper_target(self, path: str) -> str | None:
         folder, stem = posixpath.dirname(path), PurePosixPath(path).stem
-        support = _parent_named(path, _SUPPORT_FOLDER) or _parent_named(path, _TEST_FOLDER)
+        support = parent_named(path, names.SUPPORT_FOLDER) or parent_named(path, names.TEST_FOLDER)
         tests_beside = [PurePosixPath(other).stem for other in self._tests_in(folder)]
         own_test = re.compile(rf"test_{re.escape(stem)}|{re.escape(stem)}[_.]\w+")
         if stem == "__init__" or any(map(own_test.fullmatch, tests_beside)):
@@ -347,9 +276,9 @@ class FileClassifier:
         solved_in = {posixpath.dirname(solved) for solved in self._roles.solved}
         is_apart_from_source = tests_beside and solved_in and folder not in solved_in
         text = self._store.read_text(self._base, path)
-        if support or _HELPER_NAME.fullmatch(stem) or is_apart_from_source:
+        if support or names.HELPER_NAME.fullmatch(stem) or is_apart_from_source:
             is_beside_tests = tests_beside or support in self._test_folders
-            is_private = solved_in and re.fullmatch(f"_({_SUPPORT})", stem)
+            is_private = solved_in and re.fullmatch(f"_({names.SUPPORT})", stem)
             if is_private or _is_for_testing(text) or (is_beside_tests and _ASSERTS.search(text)):
                 return support or path
         # With no telling name and no test beside it, only the references can show that it is not source.
@@ -362,13 +291,15 @@ class FileClassifier:
         return path if _only_asserts(text) or (is_named and _ASSERTS.search(text)) else None
 
     def _fixture_target(self, path: str) -> str | None:
-        if any(map(self._holds_only_tests, _parent_folders(path))):
+        if any(map(self._holds_only_tests, parent_folders(path))):
             return path
         top = path.partition("/")[0]
-        if _SUPPORT_FOLDER.fullmatch(top) and top in self._test_folders:
+        if names.SUPPORT_FOLDER.fullmatch(top) and top in self._test_folders:
             return top
         return (
-            path if _TEST_NAME.fullmatch(posixpath.basename(path)) else _parent_named(path, _FIXTURE_FOLDER)
+            path
+            if names.TEST_NAME.fullmatch(posixpath.basename(path))
+            else parent_named(path, names.FIXTURE_FOLDER)
         )
 
     def _serves_tests(self, path: str, tree: str, users: Collection[str]) -> bool:
@@ -376,7 +307,7 @@ class FileClassifier:
         is_used_by_source = any(self._is_source(user, tree) for user in users)
         if path.endswith(".rs"):
             return path not in self._roles.solved and not is_used_by_source
-        if not _is_named_like_a_test(path):
+        if not is_named_like_a_test(path):
             return not is_used_by_source and bool(users or not self._may_be_source(path))
         return self._is_true_to_its_name(path, tree, users)
 
@@ -392,7 +323,7 @@ class FileClassifier:
         is_needed = users if path in self.paths else is_used_by_source
         text = self._store.read_text(tree, path)
         # An alias in package.json or tsconfig.json can hide who imports it.
-        is_new_module = path not in self.paths and not _TEST_HELPER.fullmatch(PurePosixPath(path).stem)
+        is_new_module = path not in self.paths and not names.TEST_HELPER.fullmatch(PurePosixPath(path).stem)
         is_exported = is_new_module and re.search(r"(?m)^export ", text)
         if not (is_needed or is_solved or is_module or is_exported or path.endswith(NEEDS_NO_IMPORT)):
             return True
@@ -403,15 +334,17 @@ class FileClassifier:
 
     def _may_be_source(self, path: str) -> bool:
         """For a file that nothing uses. An application has fixtures too, and scripts that assert."""
-        if _parent_named(path, _TEST_FOLDER) or _parent_named(path, _TEST_DATA_FOLDER):
+        if parent_named(path, names.TEST_FOLDER) or parent_named(path, names.TEST_DATA_FOLDER):
             return False
         folder, name = posixpath.split(path)
-        if path not in self.paths or self._support_folder(path) or _SNAPSHOT.search(name):
+        if path not in self.paths or self._support_folder(path) or names.SNAPSHOT.search(name):
             return False
         if not CODE.search(path):
-            is_named = _parent_named(path, _FIXTURE_FOLDER) or _TEST_NAME.fullmatch(name)
-            return bool(is_named) and not any(map(self._holds_only_tests, _parent_folders(path)))
-        is_named = _parent_named(path, _SUPPORT_FOLDER) or _HELPER_NAME.fullmatch(PurePosixPath(name).stem)
+            is_named = parent_named(path, names.FIXTURE_FOLDER) or names.TEST_NAME.fullmatch(name)
+            return bool(is_named) and not any(map(self._holds_only_tests, parent_folders(path)))
+        is_named = parent_named(path, names.SUPPORT_FOLDER) or names.HELPER_NAME.fullmatch(
+            PurePosixPath(name).stem
+        )
         return not (is_named or self._tests_in(folder))
 
     def _holds_only_tests(self, folder: str) -> bool:
@@ -421,7 +354,7 @@ class FileClassifier:
 
     def _tests_in(self, folder: str) -> list[str]:
         code = self._code_in.get(folder, ())
-        return [path for path in code if path in self._roles.protected or _is_named_like_a_test(path)]
+        return [path for path in code if path in self._roles.protected or is_named_like_a_test(path)]
 
     def _is_source(self, path: str, tree: str) -> bool:
         return self._is_placed_as_source(path) and not (
@@ -432,7 +365,9 @@ class FileClassifier:
         if declared := self._roles.declares(path):
             return declared == "source"
         return not (
-            _is_named_like_a_test(path) or _parent_named(path, _TEST_FOLDER) or _NOT_SOURCE.search(path)
+            is_named_like_a_test(path)
+            or parent_named(path, names.TEST_FOLDER)
+            or names.NOT_SOURCE.search(path)
         )
 
     def _may_be_scratch(self, path: str) -> bool:
@@ -452,41 +387,6 @@ class FileClassifier:
         return self._scratch[tree]
 
 
-def _parent_folders(path: str) -> list[str]:
-    """The folders around a path, from the top down."""
-    return [path[: slash.start()] for slash in re.finditer("/", path) if slash.start()]
-
-
-def _parent_named(path: str, name: re.Pattern[str]) -> str | None:
-    return next(
-        (folder for folder in _parent_folders(path) if name.fullmatch(posixpath.basename(folder))), None
-    )
-
-
-def _paths_in(manifest: str, content: bytes) -> set[str]:
-    """What a manifest may name, from the top of the tree. Cargo infers a target's path from its name."""
-    if manifest.endswith(".toml"):
-        # What a [[test]] table names is set aside with that table.
-        text = (with_settings_of(manifest, content, b"") or b"").decode(errors="replace")
-        words = re.findall(r"""(?<=["'])[\w./*-]+(?=["'])""", text)
-        places = [f"{folder}/{word}" for folder in _CARGO_TARGET_FOLDERS for word in words]
-        words += [place + ending for place in places for ending in (".rs", "/main.rs")]
-    else:
-        words = re.findall(r"[\w./-]+", content.decode(errors="replace"))
-    return {posixpath.normpath(posixpath.join(posixpath.dirname(manifest), word)) for word in words}
-
-
-def _is_named_like_a_test(path: str) -> bool:
-    if path.endswith(".go"):
-        return path.endswith("_test.go")
-    return bool(CODE.search(path) and _TEST_NAME.fullmatch(posixpath.basename(path)))
-
-
-def _folders_with_tests(paths: Iterable[str]) -> set[str]:
-    tests = (path for path in paths if _is_named_like_a_test(path))
-    return {folder for path in tests for folder in _parent_folders(path)}
-
-
 def _is_for_testing(text: str) -> bool:
     return bool(_USES_A_FRAMEWORK.search(text) or _DEFINES_ASSERTIONS.search(text))
 
@@ -495,10 +395,3 @@ def _only_asserts(text: str) -> bool:
     """Whether its functions do nothing but check what they are given."""
     functions = len(_FUNCTION.findall(text))
     return 0 < functions <= len(_ASSERTS.findall(text)) and not _HAS_A_RESULT.search(text)
-
-
-def _is_data(target: str, path: str) -> bool:
-    """Whether code would use it by naming it, and not by an import."""
-    name = posixpath.basename(target)
-    is_of_data = _FIXTURE_FOLDER.fullmatch(name) or _TEST_UTILS_FOLDER.fullmatch(name)
-    return not CODE.search(path) and bool(target == path or is_of_data)
