@@ -13,7 +13,7 @@ from pairlab.catalog.listing import read_attempt
 from pairlab.errors import InputError
 from pairlab.launch.judge_again import copy_store
 from pairlab.record.later_verdicts import read_later_verdicts
-from pairlab.record.log import STORE_NAME, is_running
+from pairlab.record.log import STORE_NAME, is_running, read_started
 from pairlab.record.state import SeatState, State
 from pairlab.record.verdict import Verdict
 from pairlab.scratch import scratch_folder
@@ -47,7 +47,7 @@ class Applied:
 
 def is_from_pair(folder: Path) -> bool:
     try:
-        return read_attempt(folder).origin.settings.repository is not None
+        return read_started(folder).settings.repository is not None
     except InputError:
         return False
 

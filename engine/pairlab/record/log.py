@@ -40,12 +40,22 @@ def is_running(folder: Path) -> bool:
 def read_events(folder: Path) -> list[ev.Event]:
     """Every event of a kind that this version knows. A torn last line is skipped."""
     with collector_paused():
-        events = list(_parse(_log_path(folder)))
-    if not events or not isinstance(events[0], ev.Started):
+        events = _parse(_log_path(folder))
+        return [_started(folder, events), *events]
+
+
+def read_started(folder: Path) -> ev.Started:
+    """The first event, without reading the rest."""
+    return _started(folder, _parse(_log_path(folder)))
+
+
+def _started(folder: Path, events: Iterator[ev.Event]) -> ev.Started:
+    first = next(events, None)
+    if not isinstance(first, ev.Started):
         raise InputError(
             f"{folder / LOG_NAME} does not begin with a session's settings; it is not a pairlab log"
         )
-    return events
+    return first
 
 
 def _log_path(folder: Path) -> Path:
