@@ -285,12 +285,16 @@ class PlanFirst(Protocol):
         }
 
     def _next_move(self, talks: PlanningState, seat: str) -> str:
+        def ask(move: str, tools: str) -> str:
+            """A person has buttons on the board, and knows no tool's name."""
+            return f"{move}." if self.state.seats[seat].member.traits.is_person else f"{move} with {tools}."
+
         if seat not in talks.needs:
-            return "Say which files you need with need_files."
+            return ask("Say which files you need", "need_files")
         if not talks.plan:
-            return "Propose a plan with propose_plan."
+            return ask("Propose a plan", "propose_plan")
         if seat not in talks.agreed:
-            return f"Answer plan {talks.plan.id} with accept_plan or reject_plan."
+            return ask(f"Answer plan {talks.plan.id}", "accept_plan or reject_plan")
         awaited = together(self._planners(talks) - talks.agreed or ["an answer"])
         return f"Plan {talks.plan.id} still needs {awaited}."
 

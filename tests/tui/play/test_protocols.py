@@ -181,6 +181,7 @@ async def test_a_lock_makes_the_editor_read_only_and_no_chat_has_no_input(task):
         await person.begin()
         await person.open()
         await person.sees("read-only until the team", "read-only, line 1", "News")
+        assert "need_files" not in person.text()
         person.press("x", "enter", "ctrl+z", "f2", "h", "i", "enter")
         await person.sees("Nothing was changed.")
         await person.settles()
