@@ -48,10 +48,8 @@ async def test_a_definition_costs_at_most_two_keystrokes(task, capsys):
             assert person.editor.buffer.text(person.editor.cursor_line - 1).lstrip().startswith("def ")
         for line, _ in calls[::8]:
             editor.go_to(line, 999)
-            for key in KEYS:
-                # As before a definition. In a burst, with the processor's caches warm, a key costs less.
-                await person.settles()
-                keys.append(await seconds_to_draw(person, key))
+            await person.settles()
+            keys += [await seconds_to_draw(person, key) for key in KEYS]
     with capsys.disabled():
         milliseconds = (1000 * statistics.median(times) for times in (definitions, keys))
         ratio = tell(f"{len(calls)} definitions in core.py, against keystrokes", *milliseconds, "ms")

@@ -7,11 +7,14 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from textual.app import App
 from textual.binding import Binding
 from textual.drivers._writer_thread import MAX_QUEUED_WRITES, WriterThread
 from textual.drivers.headless_driver import HeadlessDriver
 from textual.events import CursorPosition, Key
+from textual.geometry import Size
 from textual.screen import Screen
+from textual.scroll_view import ScrollView
 from textual.widget import Widget
 
 import pairlab_tui
@@ -20,6 +23,7 @@ from pairlab_tui.app import PairlabApp
 from pairlab_tui.textual_internals import (
     MOST_SILENT_BEATS,
     KeyParser,
+    PlainScrollView,
     RemoteDriver,
     run_own_binding,
     write_to_terminal,
@@ -81,6 +85,43 @@ async def test_only_a_terminal_that_has_answered_and_then_stops_is_left(monkeypa
     assert not link.has_left
     link.beats(1, answering=False)
     assert link.has_left
+
+
+async def scroll_bars_of(view):
+    """How the bar looks, and where the view is, after each thing that can be done to it."""
+    app, seen = App(), []
+    async with app.run_test(size=(20, 10)) as pilot:
+
+        async def look():
+            await pilot.wait_for_scheduled_animations()
+            await pilot.pause()
+            cells = [cell for row in app.screen._compositor.render_strips() for cell in row.crop(19, 20)]
+            seen.append((view.scroll_y, [(text, style.clear_meta_and_links()) for text, style, _ in cells]))
+
+        view.styles.scrollbar_size_vertical, view.virtual_size = 1, Size(10, 100)
+        await app.mount(view)
+        await look()
+        await pilot.click(offset=(19, 8))
+        await look()
+        view.scroll_to(y=47, animate=False)
+        app.theme = "textual-light"
+        await look()
+        await pilot.mouse_down(offset=(19, 5))
+        await look()
+        await pilot.hover(offset=(19, 8))
+        await pilot.mouse_up(offset=(19, 8))
+        await look()
+    return seen
+
+
+@pytest.mark.parametrize("no_color", [False, True])
+async def test_the_plain_scroll_bar_looks_and_acts_as_the_stock_one(monkeypatch, no_color):
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    if no_color:
+        monkeypatch.setenv("NO_COLOR", "1")
+    stock, plain = await scroll_bars_of(ScrollView()), await scroll_bars_of(PlainScrollView())
+    assert plain == stock
+    assert len({place for place, _ in plain}) == 4
 
 
 class Counter(Widget):

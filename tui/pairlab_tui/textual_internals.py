@@ -4,6 +4,9 @@ Key order: Textual inserts a letter when the focused widget gets to it, runs a b
 has bubbled up to the app, and runs a priority binding sooner than either. `run_own_binding` and `caught_up`
 keep fast typing in order.
 
+Scrolling: Textual copies each row several times to give it borders and padding, even a scroll bar's rows.
+`PlainScrollView` and `ready_to_show` skip that for a widget which has neither.
+
 Drivers: ours survive a closed terminal, read Alt keys at once, and notice a remote terminal
 going silent.
 """
@@ -12,8 +15,9 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import IO, Any, TypeVar, cast
 
 from textual import events
@@ -22,7 +26,11 @@ from textual.app import App
 from textual.drivers import linux_driver
 from textual.drivers.linux_driver import LinuxDriver
 from textual.events import CursorPosition
+from textual.geometry import Region
 from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.scrollbar import ScrollBar
+from textual.strip import Strip
 from textual.widget import Widget
 
 LONGEST_WAIT_SECONDS = 5
@@ -57,6 +65,40 @@ def write_to_terminal(app: App[Any], codes: str) -> None:
     """Send escape codes through Textual's writer, so that they never land in the middle of a frame."""
     if app._driver:
         app._driver.write(codes)
+
+
+def ready_to_show(widget: Widget, rows: Sequence[Strip], crop: Region) -> list[Strip]:
+    """What `render_lines` must give. The app's filters include the one for NO_COLOR."""
+    shown = [row.crop(crop.x, crop.right) for row in rows[crop.y : crop.bottom]]
+    _, background = widget.background_colors
+    for line_filter in widget.get_line_filters():
+        shown = [row.apply_filter(line_filter, background) for row in shown]
+    return shown
+
+
+class _PlainScrollBar(ScrollBar):
+    _rows: Sequence[Strip] = ()
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self._dirty_regions:
+            self._dirty_regions.clear()
+            console, shared = self.app.console, functools.cache(Strip)
+            options = console.options.update_dimensions(*self.size)
+            lines = console.render_lines(self.render(), options, style=self.visual_style.rich_style)
+            self._rows = [shared(tuple(line)) for line in lines]
+        return ready_to_show(self, self._rows, crop)
+
+
+class PlainScrollView(ScrollView, inherit_bindings=False):
+    """Its scroll bar is a cell wide, and looks and acts as the stock one does."""
+
+    @property
+    def vertical_scrollbar(self) -> ScrollBar:
+        if self._vertical_scrollbar is None:
+            bar = self._vertical_scrollbar = _PlainScrollBar(vertical=True, name="vertical")
+            bar.display = False
+            self.app._start_widget(self, bar)
+        return self._vertical_scrollbar
 
 
 class DiscreetApp(App[Result]):

@@ -22,6 +22,18 @@ async def test_a_burst_of_keys_lands_in_order():
         assert {("edited", context.editor), ("moved", context.editor)} == set(context.heard)
 
 
+@pytest.mark.parametrize("no_color", [False, True])
+async def test_the_code_is_grey_under_no_color_alone(monkeypatch, no_color):
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    if no_color:
+        monkeypatch.setenv("NO_COLOR", "1")
+    async with opened(NUMBERED) as context:
+        await context.press("pagedown")
+        styles = [cell.style for row in context._compositor.render_strips() for cell in row]
+        inks = {style.color.get_truecolor() for style in styles if style.color}
+        assert all(ink.red == ink.green == ink.blue for ink in inks) == no_color
+
+
 async def test_a_paste_is_verbatim_and_one_undo_step():
     async with opened(b"    a\r\n") as context:
         await context.press("end", ["if b:\r\tc\r\n}"])

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 
 from rich.text import Text
 from textual.dom import DOMNode
@@ -37,9 +38,7 @@ class Canvas(Widget):
             return
         before = self._strips
         self._repaint()
-        for y, strip in enumerate(self._strips):
-            if y >= len(before) or strip != before[y]:
-                self.refresh(Region(0, y, self.size.width, 1))
+        refresh_changed_rows(self, before, self._strips)
 
     def remeasure(self) -> None:
         """For a height of `auto`, when what it holds has changed."""
@@ -107,6 +106,12 @@ class FittedBar(Canvas):
 
     def paint(self, width: int, height: int) -> list[Strip]:
         return [self.strip(row, width, "raised") for row in self.rows(width)]
+
+
+def refresh_changed_rows(widget: Widget, before: Sequence[Strip], after: Sequence[Strip]) -> None:
+    rows, width = enumerate(itertools.zip_longest(before, after)), widget.size.width
+    if changed := [Region(0, y, width, 1) for y, (old, new) in rows if old != new]:
+        widget.refresh(*changed)
 
 
 def copy_text(node: DOMNode, text: str) -> None:

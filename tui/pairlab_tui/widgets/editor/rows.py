@@ -35,25 +35,43 @@ class Highlight(NamedTuple):
     style: str
 
 
-@functools.lru_cache(maxsize=512)
-def draw_gutter(theme: str, number: int, mark: str, claimant: str, width: int, is_current: bool) -> Strip:
-    ground = "current" if is_current else ""
-    return Strip(
-        [
-            Segment(mark or " ", _style(theme, ground, _MARK_STYLES[mark])),
-            Segment(f"{number:>{width - 3}}", _style(theme, ground, "strong" if is_current else "muted")),
-            Segment(
-                f"{CLAIMED} " if claimant else "  ", _style(theme, ground, claimant and seat_style(claimant))
-            ),
-        ]
-    )
+class Gutter(NamedTuple):
+    number: int
+    mark: str
+    claimant: str
+    width: int
 
 
 @functools.lru_cache(maxsize=512)
-def draw_code(
-    theme: str, text: str, styles: Styles, lights: tuple[Highlight, ...], cells: range, is_current: bool
+def draw_row(
+    theme: str,
+    gutter: Gutter,
+    text: str,
+    styles: Styles,
+    lights: tuple[Highlight, ...],
+    cells: range,
+    is_current: bool,
 ) -> Strip:
     ground = "current" if is_current else ""
+    code = _draw_code(theme, ground, text, styles, lights, cells)
+    return Strip([*_draw_gutter(theme, ground, gutter), *code], gutter.width + len(cells))
+
+
+def _draw_gutter(theme: str, ground: str, gutter: Gutter) -> list[Segment]:
+    number, mark, claimant, width = gutter
+    return [
+        Segment(mark or " ", _style(theme, ground, _MARK_STYLES[mark])),
+        Segment(f"{number:>{width - 3}}", _style(theme, ground, "strong" if ground else "muted")),
+        Segment(
+            f"{CLAIMED} " if claimant else "  ", _style(theme, ground, claimant and seat_style(claimant))
+        ),
+    ]
+
+
+@functools.lru_cache(maxsize=512)
+def _draw_code(
+    theme: str, ground: str, text: str, styles: Styles, lights: tuple[Highlight, ...], cells: range
+) -> Strip:
     starts = cell_starts(text)
     columns = range(column_at(text, cells.start), column_at(text, cells.stop) + 1)
     lit = {column: light.style for light in lights for column in _overlap(light, columns)}

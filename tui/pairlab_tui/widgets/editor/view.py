@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 from textual import events
 from textual.geometry import Offset, Region, Size
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.timer import Timer
 
 from pairlab.vcs.search import Hit
 from pairlab_tui.keys import key_label, keymap_of
+from pairlab_tui.textual_internals import PlainScrollView, ready_to_show
 from pairlab_tui.themes import stylesheet
+from pairlab_tui.widgets.canvas import refresh_changed_rows
 from pairlab_tui.widgets.editor.buffer import Buffer, Position
 from pairlab_tui.widgets.editor.cells import cell_starts, column_at
 from pairlab_tui.widgets.editor.changes import Claim
@@ -22,11 +23,11 @@ from pairlab_tui.widgets.editor.motions import bracket_pair
 from pairlab_tui.widgets.editor.rows import (
     CLASHING,
     FAULTY,
+    Gutter,
     Highlight,
     draw_blank,
-    draw_code,
-    draw_gutter,
     draw_offered,
+    draw_row,
 )
 from pairlab_tui.widgets.editor.search import BufferSearch
 
@@ -36,7 +37,7 @@ PAUSE_SECONDS = 0.2
 SLICE_SECONDS = 0.006
 
 
-class BufferView(ScrollView, can_focus=True, inherit_bindings=False):
+class BufferView(PlainScrollView, can_focus=True, inherit_bindings=False):
     DEFAULT_CSS = stylesheet(__file__)
     ALLOW_SELECT = False
 
@@ -91,10 +92,11 @@ class BufferView(ScrollView, can_focus=True, inherit_bindings=False):
         self.buffer.marks.claim(claims)
         self.redraw()
 
-    def render_line(self, y: int) -> Strip:
+    def render_lines(self, crop: Region) -> list[Strip]:
         if self._painted_for != self._circumstances():
             self._paint()
-        return self._strips[y] if y < len(self._strips) else draw_blank(self.app.theme, self.size.width)
+        blanks = [draw_blank(self.app.theme, self.size.width)] * (crop.bottom - len(self._strips))
+        return ready_to_show(self, self._strips + blanks, crop)
 
     def redraw(self) -> None:
         """Paint again, and send the terminal only the rows that changed."""
@@ -104,9 +106,7 @@ class BufferView(ScrollView, can_focus=True, inherit_bindings=False):
         self._measure()
         before = self._strips
         self._paint()
-        for y in range(max(len(before), len(self._strips))):
-            if before[y : y + 1] != self._strips[y : y + 1]:
-                self.refresh(Region(0, y, self.size.width, 1))
+        refresh_changed_rows(self, before, self._strips)
 
     def reveal_cursor(self, *, margin: int = ROW_MARGIN, centre: bool = False) -> None:
         """Scroll as little as shows the cursor, or with `centre` to the middle if it is out of view."""
@@ -164,18 +164,16 @@ class BufferView(ScrollView, can_focus=True, inherit_bindings=False):
         styles = [buffer.colours[row] for row in rows]
         lights_brackets = shows_cursor and not buffer.has_selection
         brackets = (lights_brackets and bracket_pair(buffer, len(rows))) or ()
-        self._strips = []
+        self._strips, gutter_width = [], self._gutter_width()
         for row, row_styles in zip(rows, styles, strict=True):
             is_current = row == buffer.cursor.row
             is_clashing = any(first <= row + 1 <= last for first, last in self._clashes)
             mark = FAULTY if row in buffer.errors else CLASHING if is_clashing else buffer.marks.rows[row]
-            gutter = draw_gutter(
-                theme, row + 1, mark, buffer.marks.claimed[row], self._gutter_width(), is_current
+            gutter = Gutter(row + 1, mark, buffer.marks.claimed[row], gutter_width)
+            lights = self._lights(row, brackets)
+            self._strips.append(
+                draw_row(theme, gutter, buffer.text(row), row_styles, lights, cells, is_current)
             )
-            code = draw_code(
-                theme, buffer.text(row), row_styles, self._lights(row, brackets), cells, is_current
-            )
-            self._strips.append(Strip.join([gutter, code]))
         if self.offer and shows_cursor:
             self._paint_offer(self.offer)
         if self.has_focus and shows_cursor:
