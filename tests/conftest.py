@@ -40,6 +40,8 @@ def home(tmp_path_factory, monkeypatch):
         ) or name in (
             "PAIRLAB_SANDBOX",
             "PAIRLAB_CONFIG",
+            "PAIRLAB_DATASET",
+            "PYTEST_ADDOPTS",
         ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("PAIRLAB_HOME", str(folder))

@@ -27,7 +27,6 @@ EDITS = [claude_edit("return 1", "return 2"), claude_edit("return 0", "return 5"
 @pytest.fixture(autouse=True)
 def commit(tmp_path, monkeypatch):
     monkeypatch.setenv("PAIRLAB_REPOS", str(tmp_path / "repos"))
-    monkeypatch.delenv("PAIRLAB_DATASET", raising=False)
     return write_dataset(tmp_path)
 
 

@@ -7,6 +7,5 @@ from tests.support.cooperbench_dataset import write_cooperbench
 
 @pytest.fixture
 def clone(tmp_path, monkeypatch):
-    monkeypatch.delenv("PAIRLAB_DATASET", raising=False)
     monkeypatch.setenv("PAIRLAB_REPOS", str(tmp_path / "clones"))
     return write_cooperbench(tmp_path)

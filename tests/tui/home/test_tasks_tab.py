@@ -9,7 +9,6 @@ from tests.tui.home.visiting import SMALL, WIDE, at_home
 
 @pytest.fixture
 def fetched(tmp_path, monkeypatch):
-    monkeypatch.delenv("PAIRLAB_DATASET", raising=False)
     monkeypatch.setenv("PAIRLAB_REPOS", str(tmp_path / "clones"))
     monkeypatch.setenv("PAIRLAB_SANDBOX", "none")
     return fetch_dataset(str(write_cooperbench(tmp_path)), None, print).folder
