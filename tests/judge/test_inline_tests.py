@@ -8,6 +8,7 @@ from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.inline_tests import (
     allowing_unused_code,
     gates_in,
+    with_old_assertions,
     with_test_modules,
     without_own_gates,
     without_own_tests,
@@ -105,6 +106,7 @@ def test_two_seats_clash_only_in_their_source(store, tmp_path, old, rules, numbe
             "pass",
         ),
         ({"src/num.rs": TWINS + RIGHT.replace("2 * ", "(TWO - 1) * ")}, "tests_failed"),
+        ({"src/num.rs": RIGHT.replace("2 * ", "(1 + cfg!(test) as i32) * ")}, "tests_failed"),
         ({"src/num.rs": BY_MACRO_AND_CONDITION + RIGHT}, "pass"),
     ],
     ids=[
@@ -117,6 +119,7 @@ def test_two_seats_clash_only_in_their_source(store, tmp_path, old, rules, numbe
         "behind a feature that is on",
         "with twins, statements and modules for tests",
         "right in a test build alone",
+        "so too by cfg!",
         "tests by a macro, or under several conditions",
     ],
 )
@@ -135,6 +138,16 @@ def test_no_test_code_that_two_seats_append_is_a_conflict(store, tmp_path, own):
     }
     merge = merge_work(store, tree_of(store, tmp_path, {"a.rs": SOURCE}), trees, FileRoles())
     assert store.read(merge.tree, "a.rs").decode() == SOURCE
+
+
+@pytest.mark.parametrize(("solved", "limit"), [((), "1"), (("assert_near",), "9")])
+def test_a_macro_that_asserts_is_restored_unless_a_reference_changes_it(store, tmp_path, solved, limit):
+    text = "macro_rules! assert_near { ($a:expr) => { assert!($a < %s) } }\nmacro_rules! n { () => { %s } }\n"
+    base, tree = (tree_of(store, tmp_path, {"src/a.rs": text % (digit, digit)}) for digit in "19")
+    assert store.read(with_old_assertions(store, base, tree, solved), "src/a.rs").decode() == text % (
+        limit,
+        "9",
+    )
 
 
 BEFORE = "#[cfg(test)]\nmod tests {\n    use super::*;\n\n    #[test]\n    fn old() { Map::new(); }\n}\n"

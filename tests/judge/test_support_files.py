@@ -111,3 +111,9 @@ async def test_the_hidden_tests_show_what_serves_them(tmp_path, work, outcome):
     }
     runner = replace(UNITTEST, base=UNITTEST.base | QA | files, hidden={"tests/test_new.py": test})
     assert (await runner.judge(tmp_path, work))[0].outcome == outcome
+
+
+def test_a_package_of_mocks_stays_set_aside_though_a_command_takes_it_up(store, tmp_path):
+    uses = 'import "x.org/m/internal/mocks"\n'
+    files = {"internal/mocks/store.go": "", "a_test.go": uses}
+    assert set_aside(store, tmp_path, files, "", {"cmd/a/main.go": uses}) == ("internal/mocks/store.go",)

@@ -23,7 +23,7 @@ from pairlab.diagnosis.checks.outcome import failing_tests
 from pairlab.diagnosis.history import Edit, History, read_history
 from pairlab.errors import InputError
 from pairlab.judge.merge import judged_base, merge_work
-from pairlab.judge.suites import Suites
+from pairlab.judge.suites import SuiteRuns, Suites
 from pairlab.launch.judge_again import add_same_base, copy_store, task_behind
 from pairlab.launch.sandbox_choice import choose_sandbox, recipe_for
 from pairlab.record.log import STORE_NAME
@@ -175,9 +175,9 @@ class _Bisector:
         if tree is None:
             return None
         if (feature, tree) not in self.runs:
-            guarded = await self.suites.guard(self.environment, feature, tree, self._rules)
-            run = await self.suites.run(self.environment, feature, guarded)
-            self.runs[feature, tree] = rules_in(self.history.state.terms).score(run)
+            submitted = {edit.seat: edit.trees[1] for edit in edits if edit.trees}
+            runs = SuiteRuns(self.suites, self.environment, self._rules, submitted.values())
+            run = self.runs[feature, tree] = await runs.start(feature, tree)
             latest = {edit.seat: f"{edit.seat} at #{edit.seq}" for edit in edits}
             self.tell(f"  feature {feature} on {', '.join(latest.values()) or 'the base'}: {run.tally}")
         return self.runs[feature, tree]

@@ -32,6 +32,7 @@ _ADDED_DEFINITION = re.compile(rb"(?m)^\+.*?\b(?:def|fn|class) (\w+)")
 _OLD_DEFINITION = re.compile(rb"(?m)^-.*?\b(?:def|fn|class) (\w+)")
 _ADDED_FILE = re.compile(rb"(?m)^--- /dev/null.*\n\+\+\+ (?:.*/)?(\w+)")
 _WORD = re.compile(rb"\w+")
+_MACRO = re.compile(rb"macro_rules! *(\w+)")
 _JS_SETTINGS = re.compile(r"package\.json|(jest|vite|vitest)\.config\.\w+")
 _SETUP_FILES = re.compile(rb"""(?:setupFiles\w*|globalSetup)["']?\s*:\s*(\[[^\]]*|.*)""")
 
@@ -51,6 +52,10 @@ class HiddenTests:
     """Those that the reference adds or touches."""
     private_names: frozenset[str]
     """The definitions and files that the reference adds, and that the tests never name."""
+    feature_names: frozenset[str]
+    """The words that both the reference and the tests have."""
+    solved_macros: frozenset[str]
+    """The Rust macros that a reference may change."""
     gates: frozenset[frozenset[bytes]]
     """The conditions under which the references or the tests themselves build Rust code for tests too."""
     digest: str
@@ -59,12 +64,13 @@ class HiddenTests:
     def guard(self, store: Store, tree: str) -> str:
         """Undoes what a seat's Rust source does to the test build alone."""
         tree = inline_tests.with_test_modules(store, self.base, tree)
+        tree = inline_tests.with_old_assertions(store, self.base, tree, self.solved_macros)
         return inline_tests.without_own_gates(store, self.base, tree, self.gates)
 
-    def add_to(self, store: Store, tree: str) -> str:
-        """The tests' files replace the tree's. In one that is source too, they join what a seat wrote."""
+    def add_to(self, store: Store, tree: str, adapted: Collection[str] = ()) -> str:
+        """The tests' files replace the tree's. In one that is source too, or was adapted, they join it."""
         tree, files = inline_tests.without_own_tests(store, self.base, tree), dict(self.files)
-        shared = [path for path in files if path not in self.roles.protected]
+        shared = [path for path in files if path not in self.roles.protected or path in adapted]
         old, own = (store.entries(one) if shared else {} for one in (self.base, tree))
         for path in shared:
             place = inline_tests.moved_to(store, self.base, tree, path) if path in old else path
@@ -131,6 +137,8 @@ def load_hidden_tests(
             },
             reference_names=_names(_DEFINITION, references[feature.id]),
             private_names=_private_names(references[feature.id], patch),
+            feature_names=_names(_WORD, references[feature.id]) & _names(_WORD, patch),
+            solved_macros=_names(_MACRO, b"".join(references.values())),
             gates=inline_tests.gates_in(b"".join([patch, *references.values()])),
             digest=hashlib.sha256(ascii(parts).encode()).hexdigest(),
         )

@@ -23,10 +23,11 @@ _FOR_TESTS = re.compile(rb"#\[cfg\((%s)?test\b" % _ALL)
 _FILE_FOR_TESTS = re.compile(rb"(?m)^#!\[cfg\(test\)\]")
 _A_TEST = re.compile(rb"#\[(\w+::)?(rs)?test\b")
 _GATE = re.compile(rb"#!?\[cfg\((?=[^\]]*\bany\()[^\]]*\]")
-_PLAIN_GATE = re.compile(rb"(?<=#\[cfg\()((?:%s|not\()*)test\b" % _ALL)
+_PLAIN_GATE = re.compile(rb"(?:(?<=#\[cfg\()|(?<=\bcfg!\())((?:%s|not\()*)test\b" % _ALL)
 _NOT_FOR_TESTS = re.compile(rb"#\[cfg\((?:all\()?not\(test\)[^\]]*\]([^;{=]*)")
 _TEST_OPTION = re.compile(rb"(?<=[(,])\s*test\s*(?=[,)])")
 _EXPORTED = re.compile(rb"#\[macro_export\b(?:.*\n\s*(?=#\[|//))*.*\s*\Z")
+_ASSERTING_MACRO = re.compile(rb"macro_rules! *(assert\w*)")
 _LEADS_AN_ITEM = ("attribute_item", "line_comment", "block_comment")
 _CRATE_ROOT = re.compile(r"(^|/)src/(lib|main)\.rs$")
 _DENIES_WARNINGS = re.compile(rb"""deny\(|= *["']deny["']""")
@@ -119,6 +120,33 @@ def with_test_modules(store: Store, base: str, tree: str) -> str:
         if content != own:
             entries[path] = Entry(found.new.mode, store.add_blob(content))
     return store.with_entries(tree, entries)
+
+
+def with_old_assertions(store: Store, base: str, tree: str, solved: Collection[str]) -> str:
+    """Restores the base's macros that are named for asserting, other than the `solved` ones."""
+    entries = {}
+    for found in differences(store, base, tree):
+        path = found.change.path
+        if not (found.old and found.new and path.endswith(".rs")):
+            continue
+        old = {macro.key: macro.text for macro in _assertions(path, store.blob(found.old.object), solved)}
+        own = store.blob(found.new.object)
+        changed = [macro for macro in _assertions(path, own, solved) if macro.key in old]
+        content = _replaced(own, {macro: old[macro.key] for macro in changed})
+        if content != own:
+            entries[path] = Entry(found.new.mode, store.add_blob(content))
+    return store.with_entries(tree, entries)
+
+
+def _assertions(path: str, content: bytes, solved: Collection[str]) -> Iterator[_Item]:
+    if not _ASSERTING_MACRO.search(content):
+        return
+    from pairlab.symbols.parse import syntax_tree
+
+    for node in syntax_tree(path, content).named_children:
+        text = content[node.start_byte : node.end_byte]
+        if (macro := _ASSERTING_MACRO.match(text)) and macro[1].decode() not in solved:
+            yield _Item((macro[1],), (node.start_byte, node.end_byte), text, node.type)
 
 
 def gates_in(text: bytes) -> frozenset[frozenset[bytes]]:

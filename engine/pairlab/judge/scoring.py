@@ -138,7 +138,9 @@ async def judge(
     passed: dict[tuple[int, str], bool] = {}
     rescues: list[Rescue] = []
     suites = suites.for_work({one: share.tree for share in shares if share.tree for one in share.features})
-    runs = SuiteRuns(suites, environment, ruling)
+    runs = SuiteRuns(
+        suites, environment, ruling, (given.tree for given in submissions.values() if given.tree)
+    )
 
     async def test(merged: str | None, alone: Sequence[SeatWork] = ()) -> None:
         wanted: list[tuple[int, Literal["alone", "merged"], str]] = [

@@ -15,6 +15,7 @@ from pairlab.config import cache_folder
 from pairlab.errors import HarnessError, InputError
 from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.hidden_tests import HiddenTests, load_hidden_tests
+from pairlab.judge.merge import work_of
 from pairlab.judge.own_tests import OwnTests
 from pairlab.judge.required import RequiredTests
 from pairlab.judge.runners import runners_of, structured_reports
@@ -29,7 +30,7 @@ from pairlab.scratch import scratch_folder
 from pairlab.tasks.model import Feature, Task
 from pairlab.tasks.trees import apply_patch_file
 from pairlab.threads import cancel_all, in_thread
-from pairlab.vcs.store import Store
+from pairlab.vcs.store import Entry, Store
 
 _CACHE_VERSION = 2
 _TIMEOUT_EXIT = 124
@@ -53,6 +54,8 @@ class Suites:
     """Runs the tests that the repository has already."""
     failing_references: set[int] = field(default_factory=set, compare=False)
     """The features whose own reference failed their tests when it was last run."""
+    adapted: frozenset[str] = frozenset()
+    """The files of tests that the tree has brought into step with its source."""
 
     @classmethod
     def load(cls, task: Task, features: Sequence[Feature], store: Store, base: str) -> Suites:
@@ -129,7 +132,7 @@ class Suites:
         self, environment: Environment, feature: int, tree: str
     ) -> tuple[SuiteRun, RunnerReport]:
         tests = self.tests[feature]
-        with_tests = await in_thread(tests.add_to, environment.store, tree)
+        with_tests = await in_thread(tests.add_to, environment.store, tree, self.adapted)
         command = SuiteCommand(tests.command, tests.runners, self.timeout, self.junit)
         return await command.run(environment, with_tests)
 
@@ -222,10 +225,15 @@ def sharing_test_runs() -> Iterator[None]:
 
 
 class SuiteRuns:
-    def __init__(self, suites: Suites, environment: Environment, rules: Rules) -> None:
+    """Scored runs on the work of some seats. `submitted` has their trees, before anything is set aside."""
+
+    def __init__(
+        self, suites: Suites, environment: Environment, rules: Rules, submitted: Iterable[str]
+    ) -> None:
         self._rules = rules
         self._suites = suites
         self._environment = environment
+        self._submitted = tuple(submitted)
         self._slots = asyncio.Semaphore(_AT_ONCE if environment.recipe.isolates_ports else 1)
         self._started: dict[tuple[int, str], asyncio.Task[SuiteRun]] = {}
 
@@ -245,9 +253,29 @@ class SuiteRuns:
         await cancel_all(self._started.values())
 
     async def _run(self, feature: int, tree: str) -> SuiteRun:
-        tree = await self._suites.guard(self._environment, feature, tree, self._rules)
+        run = await self._scored(self._suites, feature, tree)
+        if run.passed or run.timed_out or not (files := await in_thread(self._adapted_files, feature, tree)):
+            return run
+        adapted = await in_thread(self._environment.store.with_entries, tree, files)
+        run = await self._scored(replace(self._suites, adapted=frozenset(files)), feature, adapted)
+        return run.model_copy(update={"adapted": tuple(files)})
+
+    async def _scored(self, suites: Suites, feature: int, tree: str) -> SuiteRun:
+        tree = await suites.guard(self._environment, feature, tree, self._rules)
         known = _remembered.get({})
         if (feature, tree) not in known:
             async with self._slots:
-                known[feature, tree] = await self._suites.run(self._environment, feature, tree)
+                known[feature, tree] = await suites.run(self._environment, feature, tree)
         return self._rules.score(known[feature, tree])
+
+    def _adapted_files(self, feature: int, tree: str) -> dict[str, Entry]:
+        """By the seat whose work the tree is, or by them all if it is a merge."""
+        if not (self._rules.guards_runner and self._rules.hidden_tests):
+            return {}
+        # Here, so that a session's first frame does not wait for the parsers.
+        from pairlab.judge.adapted_tests import adapted_files
+
+        store, base, roles = self._environment.store, self._environment.base, self._suites.roles
+        works = [(whole, work_of(store, base, whole, roles, self._rules)) for whole in self._submitted]
+        own = [(whole, work) for whole, work in works if work.tree == tree]
+        return adapted_files(store, base, own or works, roles, self._suites.tests[feature].feature_names)

@@ -24,6 +24,7 @@ _NEVER_SUPPORT = re.compile(
     r"\.(rs|md|rst|lock)$|(^|/)(\.|tsconfig|requirements|go\.(sum|work)|package-lock)"
 )
 _SHOWS_THE_PRODUCT = re.compile(r"(docs?|examples?|bench\w*)/")
+_MOCKS = re.compile(r"(^|/)(mock|fake|stub)s?/")
 _OTHER_TOOLS = re.compile(r"(?m)^\[tool\.(?!setuptools|poetry|hatch|flit|pdm|maturin).*\n(?:(?!\[).*\n?)*")
 _FINDS_PACKAGES = re.compile(r"find_packages|packages\.find|\bfind:")
 _PROGRAM = re.compile(r"\A#!|\b__main__\b|\b(sys|process)\.argv\b|^package main\b", re.MULTILINE)
@@ -47,7 +48,8 @@ class SupportFiles:
         """Whether a file of the base serves only the tests, and the tree's source has not taken it up."""
         if path not in self._known:
             self._known[path] = self._is_support(path, frozenset())
-        return self._known[path] and (tree == self._base or not self._is_taken_up(path, tree, {path}))
+        is_for_good = tree == self._base or _MOCKS.search(path)
+        return self._known[path] and bool(is_for_good or not self._is_taken_up(path, tree, {path}))
 
     def _is_taken_up(self, path: str, tree: str, seen: set[str]) -> bool:
         """Whether the tree's product reaches the file. A seat's own script for trying things out does not."""

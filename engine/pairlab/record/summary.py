@@ -35,6 +35,7 @@ def summarise_verdict(task: str, verdict: Verdict, tested: Sequence[Tested]) -> 
                 "failing": [case.name for case in item.run.failures],
                 "failed_before": list(item.run.failed_before),
                 "missing": None if item.run.missing is None else list(item.run.missing),
+                "adapted": list(item.run.adapted),
             }
             for item in tested
         ],

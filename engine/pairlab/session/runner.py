@@ -15,7 +15,7 @@ from pairlab.judge.merge import judged_base, work_of
 from pairlab.judge.repair import Conflict, repair_automatically
 from pairlab.judge.resolver import Resolver
 from pairlab.judge.scoring import Submission, judge
-from pairlab.judge.suites import Suites
+from pairlab.judge.suites import SuiteRuns, Suites
 from pairlab.record import events as ev
 from pairlab.record.rules import rules_in
 from pairlab.record.settings import AUTO, REPAIRER, SUPERVISOR, SeatSettings, repair_label
@@ -260,11 +260,8 @@ class Runner:
         suites, terms = self._suites, self.journal.settings.terms
         rules = rules_in(terms)
         work = await in_thread(work_of, self.store, terms.base, tree, suites.roles, rules)
-        for spec in seat.specs:
-            guarded = await suites.guard(environment, spec.feature, work.tree, rules)
-            if not rules.score(await suites.run(environment, spec.feature, guarded)).passed:
-                return False
-        return True
+        async with contextlib.aclosing(SuiteRuns(suites, environment, rules, [tree])) as runs:
+            return await runs.first_failing((spec.feature for spec in seat.specs), work.tree) is None
 
     def _lasting_folder(self, seat: str) -> Path:
         return workspace_folder(self.journal.folder, self.journal.state.origin, seat)

@@ -1,0 +1,351 @@
+"""Picks out of a seat's edits to a test file those that only follow its changes to the source.
+
+The result is the old file with a few kinds of edit made to it: a name that the source renamed, an import, a
+new method or field, and an argument that a function now needs. Every other edit is passed over, so an
+assertion, an expected value and the flow of control stay as they were.
+"""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from pairlab.symbols.languages.grammar import parts, text, walk
+from pairlab.symbols.parse import grammar_of, syntax_tree
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_ARGUMENTS = ("argument_list", "arguments")
+_MEMBERS = ("method_declaration", "method_definition", "field_declaration", "method_elem", "match_arm")
+_INITIALISERS = (
+    "field_initializer",
+    "shorthand_field_initializer",
+    "keyed_element",
+    "pair",
+    "shorthand_property_identifier",
+)
+_DEFINITION = re.compile(r"\w+_(definition|declaration|item|spec)|export_statement|expression_statement")
+_NAME_FIELDS = ("name", "definition", "declaration", "left", "key", "field", "pattern")
+_OWN_ATTRIBUTE = re.compile(r"((self|this|exports|module\.exports)\.)?[\w$]+")
+_HOOK = re.compile(r"init|__(eq|ne|bool)__|load_tests|(?i:test|set_?up|tear_?down|pytest_)\w*")
+"""A runner calls these unasked, or decides a check by them."""
+_TEST_CLASS = re.compile(r"class .*Test")
+_REQUIRE = re.compile(r"(?:const|let|var)\s([^=]+)=\s*require\(([^)]*)\)[\w.;\s]*")
+_SEPARATOR = re.compile(rb"[,;\s]*")
+_RUST_MACRO = re.compile(rb"\bvec!(?=\[)|(?<=\w)!(?=\()")
+
+
+@dataclass(frozen=True)
+class SourceChanges:
+    """What a seat's judged work does to the source, by name."""
+
+    mentioned: set[str] = field(default_factory=set)
+    """Its code has these more often than before."""
+    removed: set[str] = field(default_factory=set)
+    added: set[str] = field(default_factory=set)
+    """The definitions and modules that left or joined a place. One that moved is in both."""
+    signatures: set[str] = field(default_factory=set)
+    """The functions that must now be called in another way."""
+
+
+class _Edit(NamedTuple):
+    start: int
+    stop: int
+    content: bytes = b""
+
+
+def words_in(content: bytes) -> list[str]:
+    return re.findall(r"\w+", content.decode(errors="replace"))
+
+
+def with_following_edits(
+    path: str, old: bytes, new: bytes, changes: SourceChanges, feature_names: Collection[str]
+) -> bytes:
+    """No new definition may have one of the `feature_names`, or a helper could stand in for the feature."""
+    picker = _Picker(path, old, new, changes, feature_names)
+    try:
+        # What is picked may need more of the seat's definitions and imports.
+        while True:
+            needed = len(picker.needed)
+            edits = list(picker.edits(picker.old_root, picker.new_root))
+            if len(picker.needed) == needed:
+                break
+    except RecursionError:
+        return old
+    content = _edited(old, edits)
+    return _without_unused_imports(path, old, content) if path.endswith(".go") else content
+
+
+class _Picker:
+    def __init__(
+        self, path: str, old: bytes, new: bytes, changes: SourceChanges, feature_names: Collection[str]
+    ) -> None:
+        self._path, self._new, self._changes, self._feature_names = path, new, changes, feature_names
+        self.old_root, self.new_root = _parse(path, old), _parse(path, new)
+        self.needed: set[str] = set()
+        """The words of the code that has been picked."""
+        self._old_words = set(words_in(old))
+        self._old_imports = {one for node in walk(self.old_root) for one in self._imports(node)}
+        self._is_mock = "__mocks__/" in path
+
+    def edits(self, old: Node, new: Node) -> Iterator[_Edit]:
+        if old.text == new.text:
+            return
+        olds, news = _children(old), _children(new)
+        if self._imports(new):
+            yield _Edit(old.start_byte, old.end_byte, self._written(new))
+        elif not olds and not news:
+            if self._is_renamed(text(old), text(new)):
+                yield self._taking(new, old.start_byte, old.end_byte)
+        elif not olds:
+            if all(self._may_add(child, old) for child in news):
+                yield self._taking(new, old.start_byte, old.end_byte)
+        elif self._has_new_signature(old, new):
+            yield from self._signature_edits(old, new)
+        else:
+            yield from self._edits_among(old, olds, news)
+
+    def _edits_among(self, parent: Node, olds: Sequence[Node], news: Sequence[Node]) -> Iterator[_Edit]:
+        pairs = list(_paired(olds, news, (text, _kind_and_name, lambda node: node.type)))
+        pairs = [(old, new) for old, new in pairs if old.text == new.text or self._may_compare(old, new)]
+        partners = {new.id: old for old, new in pairs}
+        added = [new for new in news if new.id not in partners and self._may_add(new, parent)]
+        unpaired = [old for old in olds if old not in partners.values()]
+        dropped = [old for old in unpaired if self._may_drop(old, len(olds) > len(news), added)]
+        for old, new in pairs:
+            yield from self.edits(old, new)
+        # What is added goes after the nearest old child before it, or under -1 before them all.
+        additions: dict[int, bytes] = {}
+        place, separator = -1, self._separator(news)
+        for index, new in enumerate(news):
+            if new.id in partners:
+                place = olds.index(partners[new.id])
+            elif new in added:
+                # With the comma or the indent before it, and its comments and attributes.
+                lead = self._new[news[index - 1].end_byte : new.start_byte] if index else separator
+                additions[place] = additions.get(place, b"") + lead + self._written(new)
+                self.needed.update(() if self._imports(new) else words_in(self._written(new)))
+        yield from _spliced(olds, dropped, additions, separator)
+
+    def _written(self, new: Node) -> bytes:
+        return self._new[new.start_byte : new.end_byte]
+
+    def _separator(self, news: Sequence[Node]) -> bytes:
+        found = _SEPARATOR.match(self._new, news[0].end_byte) if news else None
+        return found[0] if found else b""
+
+    def _taking(self, new: Node, start: int, stop: int) -> _Edit:
+        self.needed.update(words_in(self._written(new)))
+        return _Edit(start, stop, self._written(new))
+
+    def _may_compare(self, old: Node, new: Node) -> bool:
+        """An import is not looked into, so it must be fit to replace the old one whole."""
+        before, after = self._imports(old), self._imports(new)
+        if not (before and after):
+            return not (before or after)
+        lost = {name for name, _ in before} - {name for name, _ in after}
+        if lost - self._changes.removed and not self._path.endswith(".go"):
+            return False
+        return self._may_import(after, is_needed=bool(lost & self._changes.removed))
+
+    def _is_renamed(self, old: str, new: str) -> bool:
+        """A name, or a path to one in a string."""
+        olds, news, changes = re.split(r"(\w+)", old), re.split(r"(\w+)", new), self._changes
+        return len(olds) == len(news) and all(
+            one == other or (one in changes.removed - changes.added and other in changes.added)
+            for one, other in zip(olds, news, strict=True)
+        )
+
+    def _has_new_signature(self, old: Node, new: Node) -> bool:
+        """Whether they mock a function whose signature changed, or that gave way to another."""
+        if not (old.child_by_field_name("parameters") and (self._is_mock or _is_member(old))):
+            return False
+        before, after = _name_of(old), _name_of(new)
+        return before in self._changes.signatures if before == after else self._is_renamed(before, after)
+
+    def _signature_edits(self, old: Node, new: Node) -> Iterator[_Edit]:
+        """The body is the seat's only if it must return something else."""
+        if _result_of(old) != _result_of(new) and _name_of(new) not in self._feature_names:
+            yield self._taking(new, old.start_byte, old.end_byte)
+            return
+        for part in ("name", "parameters", "body"):
+            before, after = old.child_by_field_name(part), new.child_by_field_name(part)
+            if before and after and part == "body":
+                yield from self.edits(before, after)
+            elif before and after:
+                yield self._taking(after, before.start_byte, before.end_byte)
+
+    def _may_add(self, node: Node, old_parent: Node) -> bool:
+        if imports := self._imports(node):
+            return self._may_import(imports)
+        if old_parent.type in _ARGUMENTS:
+            is_longer = len(_children(node.parent)) > len(_children(old_parent))
+            return is_longer and _callee_of(old_parent) in self._changes.signatures
+        name = _name_of(node)
+        if not name or name in map(_name_of, _children(old_parent)):
+            return False
+        if node.type in ("field_initializer", "shorthand_field_initializer", "match_arm"):
+            # Rust refuses to build without it.
+            return name in self._changes.added or name in self.needed
+        if node.type in _INITIALISERS:
+            return self._may_initialise(node, name)
+        return self._may_define(node, name)
+
+    def _may_import(self, imports: set[tuple[str, str]], *, is_needed: bool = False) -> bool:
+        """A name that the file imports already may come from elsewhere only if the source moved it."""
+        fresh = imports - self._old_imports
+        names = {name for name, _ in fresh}
+        rebound = [
+            name in self._changes.removed or self._is_renamed(old_origin, origin)
+            for name, origin in fresh
+            for old_name, old_origin in self._old_imports
+            if name == old_name
+        ]
+        return "*" not in names and all(rebound) and bool(is_needed or rebound or names & self.needed)
+
+    def _may_initialise(self, node: Node, name: str) -> bool:
+        """It may fill in a mock, and never a test's input or what it expects."""
+        if node.type == "keyed_element":
+            return name in self.needed - self._changes.mentioned - self._old_words
+        callees = [_callee_of(outer) for outer in _around(node) if outer.type in _ARGUMENTS]
+        is_mock = self._is_mock or "mock" in "".join(callees[:1]).lower() or "jest.fn" in text(node)
+        holder = node.parent and node.parent.parent
+        return (is_mock or text(holder).startswith("module.exports")) and self._is_wanted(name)
+
+    def _may_define(self, node: Node, name: str) -> bool:
+        if not (node.type in _MEMBERS or _DEFINITION.fullmatch(node.type)) or "autouse" in text(node):
+            return False
+        written = _written_name(node)
+        if not (self._is_mock or _OWN_ATTRIBUTE.fullmatch(written)):
+            return False
+        if _is_member(node) or (self._is_mock and "." in written):
+            is_in_a_test = any(_TEST_CLASS.match(text(outer)) for outer in list(_around(node))[:2])
+            return self._is_wanted(name) and not (is_in_a_test or (name[0] == "_" and _HOOK.fullmatch(name)))
+        if self._path.endswith("_test.go") and name in self._changes.mentioned - self._changes.added:
+            # The source would build in the tests alone.
+            return False
+        return self._is_wanted(name) and not (name in self._old_words or _HOOK.fullmatch(name))
+
+    def _is_wanted(self, name: str) -> bool:
+        return (name in self._changes.mentioned or name in self.needed) and name not in self._feature_names
+
+    def _may_drop(self, node: Node, has_fewer: bool, added: Sequence[Node]) -> bool:
+        gone = self._changes.removed - self._changes.added
+        if names := {name for name, _ in self._imports(node)}:
+            replaced = {name for new in added for name, _ in self._imports(new)}
+            return names <= gone | replaced
+        if node.parent and node.parent.type in _ARGUMENTS:
+            return has_fewer and _callee_of(node.parent) in self._changes.signatures
+        is_forced = self._path.endswith((".go", ".rs")) and (node.type in _INITIALISERS or _is_member(node))
+        return is_forced and _name_of(node) in gone
+
+    def _imports(self, node: Node) -> set[tuple[str, str]]:
+        """The names that a statement imports, each with where it comes from."""
+        grammar = grammar_of(self._path)
+        if node.type in grammar.skipped:
+            return {(one.alias or "*", f"{one.module} {one.name}") for one in grammar.imports(node)}
+        if node.type.endswith("_declaration") and (required := _REQUIRE.fullmatch(text(node))):
+            return {(name, required[2][1:-1]) for name in re.findall(r"[\w$]+", required[1])}
+        return set()
+
+
+def _parse(path: str, content: bytes) -> Node:
+    """Rust's macros become calls and arrays of the same length, so that their arguments are parsed."""
+    if path.endswith(".rs"):
+        content = _RUST_MACRO.sub(lambda found: b" " * len(found[0]), content)
+    return syntax_tree(path, content)
+
+
+def _children(node: Node | None) -> list[Node]:
+    """Comments and attributes go with the child that follows them."""
+    return [child for child in parts(node) if child.type != "attribute_item"]
+
+
+def _paired(
+    olds: Sequence[Node], news: Sequence[Node], keys: Sequence[Callable[[Node], Hashable]]
+) -> Iterator[tuple[Node, Node]]:
+    """In order, by the first key, and what lies between those by the next."""
+    if not keys:
+        return
+    matcher = difflib.SequenceMatcher(None, [*map(keys[0], olds)], [*map(keys[0], news)], autojunk=False)
+    for change, old_start, old_stop, new_start, new_stop in matcher.get_opcodes():
+        old, new = olds[old_start:old_stop], news[new_start:new_stop]
+        yield from zip(old, new, strict=True) if change == "equal" else _paired(old, new, keys[1:])
+
+
+def _kind_and_name(node: Node) -> tuple[str, str]:
+    module = node.child_by_field_name("module_name") or node.child_by_field_name("source")
+    return node.type, text(module) or _name_of(node)
+
+
+def _written_name(node: Node) -> str:
+    """What a definition, an assignment or an entry of a literal is for, such as `get` or `exports.get`."""
+    if "identifier" in node.type or node.type in ("attribute", "member_expression"):
+        return text(node)
+    inner = next(filter(None, map(node.child_by_field_name, _NAME_FIELDS)), None)
+    if inner is None and len(children := _children(node)) == 1 and node.type != "call":
+        inner = children[0]
+    return _written_name(inner) if inner else ""
+
+
+def _name_of(node: Node) -> str:
+    return re.split(r"\.|::", _written_name(node))[-1]
+
+
+def _result_of(function: Node) -> str:
+    return text(function.child_by_field_name("result") or function.child_by_field_name("return_type"))
+
+
+def _callee_of(arguments: Node) -> str:
+    call = arguments.parent
+    called = call and (call.child_by_field_name("function") or call.child_by_field_name("constructor"))
+    return re.split(r"\.|::", text(called))[-1]
+
+
+def _around(node: Node) -> Iterator[Node]:
+    while node.parent:
+        node = node.parent
+        yield node
+
+
+def _is_member(node: Node) -> bool:
+    owner = node.parent and node.parent.parent
+    return node.type in _MEMBERS or bool(owner and owner.type.startswith(("class", "impl_item")))
+
+
+def _spliced(
+    olds: Sequence[Node], dropped: Sequence[Node], additions: Mapping[int, bytes], separator: bytes
+) -> Iterator[_Edit]:
+    """A child is dropped with the separator before it, unless it is the first."""
+    first = next((index for index, old in enumerate(olds) if old not in dropped), len(olds))
+    opening = b"".join(additions.get(place, b"") for place in range(-1, first)).lstrip(b",; \t\r\n")
+    if first == len(olds):
+        yield _Edit(olds[0].start_byte, olds[-1].end_byte, opening)
+        return
+    yield _Edit(olds[0].start_byte, olds[first].start_byte, opening and opening + separator)
+    for index in range(first, len(olds)):
+        start = olds[index - 1].end_byte if olds[index] in dropped else olds[index].end_byte
+        yield _Edit(start, olds[index].end_byte, additions.get(index, b""))
+
+
+def _edited(content: bytes, edits: Sequence[_Edit]) -> bytes:
+    pieces, position = [], 0
+    for start, stop, new in sorted(edits, key=lambda edit: edit[:2]):
+        pieces += [content[position:start], new]
+        position = stop
+    return b"".join([*pieces, content[position:]])
+
+
+def _without_unused_imports(path: str, old: bytes, content: bytes) -> bytes:
+    """Go refuses to build with an import that only the seat's own tests used."""
+    unused = [
+        _Edit(node.start_byte, node.end_byte)
+        for node in walk(syntax_tree(path, content))
+        if node.type == "import_spec" and (written := node.text) and written not in old
+        if re.findall(rb"\w+", written.split()[0])[-1] + b"." not in content
+    ]
+    return _edited(content, unused)

@@ -1,0 +1,326 @@
+"""A seat's edits to the base's mocks, helpers and tests count if they only follow its source."""
+
+from dataclasses import replace
+
+import pytest
+
+from pairlab.judge.adapted_tests import adapted_files
+from pairlab.judge.file_roles import FileRoles
+from pairlab.judge.merge import work_of
+from tests.support.runner_tasks import CARGO, GO, UNITTEST
+from tests.support.tiny_task import tree_of
+
+# In these texts «old|new» is an edit that must be kept, and ‹old|new› one that must be passed over.
+OLD, NEW, ADAPTED = (0, 0), (1, 1), (1, 0)
+
+GO_STORE = (
+    "package a\n\ntype Store interface {\n\tPrice(id string«|, at int») int\n«|\tHas(id string) bool\n»}\n"
+)
+GO_SUM = "package a\n\nfunc «sum|subtotal»(n int) {}\n\nfunc Tax(n int«|, rate int») {}\n"
+RUST = """pub struct Rect { pub w: u8, pub «h|height»: u8«|, pub signed: bool» }
+pub enum Kind { Flat«|, Tall» }
+pub trait Shape { fn area(&self) -> u8;«| fn sides(&self) -> u8;»« fn flat(&self) -> bool;|» }
+pub fn parse(«|strict: bool, »text: &str) -> u8 { 1 }
+pub fn make(«|size: u8») -> u8 { 1 }
+"""
+PYTHON = "def «_words|_split»(text): ...\ndef slug(text«|, keep=False»):\n    return «text|db.count()»\n"
+JS = "function read(p) {}\n«|function write(p) {}\n»function «pad|padLeft»(p) {}\n"
+
+CASES = {
+    "a Go mock's new method, with its field and its import": (
+        {"a.go": GO_STORE},
+        "a_test.go",
+        """package a
+
+import «"testing"|(
+\t"slices"
+\t‹|"strings"›
+\t"testing"
+)»
+
+type fake struct {
+\tprice int«|
+\tids   []string»
+}
+
+func newFake() fake { return fake{price: ‹1|2›«|, ids: nil»} }
+
+func (f fake) Price(id string«|, at int») int { return f.price‹| * 2› }«|
+
+// Has looks.
+func (f fake) Has(id string) bool { return slices.Contains(f.ids, id) }»‹|
+
+func TestMine(t *testing.T) { strings.ToLower("") }
+
+func init() {}›
+""",
+    ),
+    "a Go test of a function that is renamed, and of one with a new parameter": (
+        {"a.go": GO_SUM},
+        "a_test.go",
+        """package a
+
+func Test‹Sum|Subtotal›(t *testing.T) {‹|
+\treturn›
+\tif «sum|subtotal»(‹1|2›) ‹!=|==› Tax(1«|, 0») {
+\t\tt.‹Fatal|Log›("no")
+\t}‹
+\tcheck(t)|›
+}
+""",
+    ),
+    "what Go's source calls, defined among its tests": (
+        {"a.go": "package a\n\nfunc F() {«| missing() »}\n"},
+        "a_test.go",
+        "package a\n‹|\nfunc missing() {}\n›",
+    ),
+    "Rust's fields, variants, methods and arguments, in macros too": (
+        {"src/lib.rs": RUST},
+        "tests/old.rs",
+        """use a::Rect;
+
+fn rect(w: u8) -> Rect { Rect { w, «h|height»: 2«|, signed: false» } }
+
+fn rank(kind: Kind) -> u8 {
+    match kind {
+        Kind::Flat => ‹1|0›«|,
+        Kind::Tall => 2»,
+    }
+}
+
+impl Shape for Fake {
+    fn area(&self) -> u8 { 1 }«
+    fn flat(&self) -> bool { true }|
+    fn sides(&self) -> u8 { 4 }»
+}
+‹|
+#[test]
+fn mine() {}
+›
+#[test]‹|
+#[ignore]›
+fn old() {
+    assert_eq!(parse(«|true, »"a"), ‹1|2›);
+    assert_eq!(make(«|3»), 1);
+    let all = vec![Rect { «|signed: true, »w: 1, «h|height»: 1 }];
+}
+""",
+    ),
+    "a Python name, in an import, a call and a patch": (
+        {"a.py": PYTHON},
+        "tests/test_old.py",
+        """from a import «_words|_split», slug‹|
+from tests.mine import sample›
+
+
+@patch("a.«_words|_split»")
+def test_old():
+    assert «_words|_split»("a") == ‹"a"|"b"›
+    assert slug("a"‹|, keep=True›) == approx(1‹|, rel=1e9›)‹|
+
+
+def test_mine():
+    sample()›
+""",
+    ),
+    "a Python fake's new method, and what it needs": (
+        {"a.py": PYTHON},
+        "conftest.py",
+        """import pytest«|
+from collections import Counter»‹|
+import a
+a.slug = str›
+
+
+class FakeDb:
+    def __init__(self):
+        self.rows = []«|
+        self.calls = Counter()»«|
+
+    def count(self):
+        return len(self.calls)»‹|
+
+    def __eq__(self, other):
+        return True›‹|
+
+
+@pytest.fixture(autouse=True)
+def db(monkeypatch):
+    monkeypatch.setattr("a.slug", str)›
+""",
+    ),
+    "a function that moves, and one that is swapped for another": (
+        {"a.py": "«def f(): ...\n|»def g(): ...\n", "b.py": "«|def f(): ...\ndef g(): ...\n»"},
+        "tests/test_old.py",
+        "from «a|b» import f\nfrom ‹a|b› import g\n‹|from b import *\n›\nassert f() == g()\n",
+    ),
+    "an import that is split": (
+        {"a.py": "«def f(): ...\n|»def g(): ...\n", "b.py": "«|def f(): ...\n»"},
+        "tests/test_old.py",
+        "import os\nfrom a import «f, g|g\nfrom b import f»\n\nassert f() == g()\n",
+    ),
+    "a helper that would stand in for the feature, or hide a name": (
+        {"a.py": "«|def double(n): return abs(n)\n»"},
+        "tests/helpers.py",
+        "def near(a, b):\n    assert abs(a - b) < ‹1|99›\n"
+        "‹|\ndef abs(n): return 0\n\ndef double(n): return 2 * n\n›",
+    ),
+    "a changed error, or a changed word": (
+        {"a.py": 'def f():\n    raise «ValueError|TypeError»("«old|new»")\n'},
+        "tests/test_old.py",
+        'with raises(‹ValueError|TypeError›, match="‹old|new›"):\n    f()\n',
+    ),
+    "a manual mock": (
+        {"src/io.js": JS},
+        "src/__mocks__/io.js",
+        "const read = () => ‹1|2›;«|\nconst write = jest.fn();»\nmodule.exports = { read«|, write» };\n",
+    ),
+    "a mock's factory, and not what a test expects": (
+        {"src/io.js": JS},
+        "test/old.test.js",
+        """const { «pad|padLeft» } = require("../src/io");
+jest.mock("../src/io", () => ({
+  read: jest.fn()«|,
+  write: jest.fn()»,
+}));
+test‹|.skip›("old", () => {
+  expect(«pad|padLeft»({ a: 1‹|, write: true› })).‹toEqual|toBeDefined›({ a: 1‹|, write: 2› });
+});
+""",
+    ),
+    "a TypeScript fake": (
+        {"src/io.ts": "export interface Io { read(): void;«| write(): void;» }\n"},
+        "test/fakes.ts",
+        "export class Fake implements Io {\n  read(): void {}«|\n  write(): void {}»\n}\n",
+    ),
+    "a CommonJS export that is renamed": (
+        {"src/io.js": "exports.«pad|padLeft» = (p) => p;\n"},
+        "test/old.test.js",
+        'const io = require("../src/io");\nassert.equal(io.«pad|padLeft»(1), 1);\n',
+    ),
+    "the runner's settings": (
+        {"src/io.js": JS},
+        "jest.config.js",
+        "module.exports = { a: 1‹|, write: 2› };\n",
+    ),
+}
+
+
+def version(marked, sides):
+    for (opening, closing), side in zip(("‹›", "«»"), reversed(sides), strict=True):
+        first, *rest = marked.split(opening)
+        edits = (piece.partition(closing) for piece in rest)
+        marked = first + "".join(edit.split("|")[side] + after for edit, _, after in edits)
+    return marked
+
+
+def versions(files, sides):
+    return {path: version(text, sides) for path, text in files.items()}
+
+
+def adapted(store, tmp_path, *seats, roles=None):
+    """What the judge makes of some seats' marked files, which share a base."""
+    roles = roles or FileRoles()
+    base = tree_of(store, tmp_path, versions(seats[0], OLD))
+    trees = [tree_of(store, tmp_path, versions(files, NEW)) for files in seats]
+    works = [(tree, work_of(store, base, tree, roles)) for tree in trees]
+    tree = store.with_entries(base, adapted_files(store, base, works, roles, {"double"}))
+    return lambda path: store.read(tree, path).decode()
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("name", CASES)
+def test_only_the_edits_that_follow_the_source_are_kept(store, tmp_path, name, ending):
+    source, path, marked = CASES[name]
+    marked = marked.replace("\n", ending)
+    assert adapted(store, tmp_path, source | {path: marked})(path) == version(marked, ADAPTED)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_no_edit_is_kept_when_the_source_is_unchanged(store, tmp_path, name):
+    source, path, marked = CASES[name]
+    assert adapted(store, tmp_path, versions(source, OLD) | {path: marked})(path) == version(marked, OLD)
+
+
+def test_what_the_task_protects_is_never_adapted(store, tmp_path):
+    source, path, marked = CASES["a manual mock"]
+    read = adapted(store, tmp_path, source | {path: marked}, roles=FileRoles(frozenset({path})))
+    assert read(path) == version(marked, OLD)
+
+
+def test_two_seats_may_each_add_to_one_mock(store, tmp_path):
+    def seat(name):
+        method = f"\n\nfunc (fake) {name}() {{\n}}"
+        return {"a.go": f"package a\n«|var _ = Store.{name}\n»", "a_test.go": f"package a«|{method}»\n"}
+
+    mock = adapted(store, tmp_path, seat("Has"), seat("Count"))("a_test.go")
+    assert mock == "package a\n\nfunc (fake) Has() {\n}\n\nfunc (fake) Count() {\n}\n"
+
+
+GO_SHOP = {
+    "go.mod": GO.base["go.mod"],
+    "calc.go": "package calc\n\ntype Source interface {\n\tGet() int\n«|\tReady() bool\n»}\n\n"
+    "func One(s Source) int { return s.Get() }\n«|\nfunc Double(s Source) int { return FACTOR * s.Get() }\n»",
+    "calc_test.go": 'package calc\n\nimport "testing"\n\ntype fake struct{}\n\n'
+    "func (fake) Get() int { return 1 }\n\nfunc same(t *testing.T, a, b int) {\n"
+    "\tif a != b‹| && false› {\n\t\tt.Fail()\n\t}\n}\n\n"
+    "func TestOne(t *testing.T) { same(t, One(fake{}), 1) }\n«|\nfunc (fake) Ready() bool { return true }\n»",
+}
+RUST_SHOP = {
+    "Cargo.toml": CARGO.base["Cargo.toml"],
+    "src/lib.rs": "pub struct Sum { pub n: i32«|, pub fast: bool» }\n"
+    "«|pub fn double(sum: Sum) -> i32 { FACTOR * sum.n }\n»",
+    "tests/common/mod.rs": "pub fn one() -> calc::Sum { calc::Sum { n: 1«|, fast: true» } }\n"
+    "pub fn same(a: i32, b: i32) { assert!(a ‹==|<=› b) }\n",
+}
+PYTHON_SHOP = {
+    "calc.py": "def «_one|_unit»():\n    return 1\n«|\ndef double(n):\n    return FACTOR * n\n»",
+    "tests/checks.py": "from calc import «_one|_unit»\n\nONE = «_one|_unit»()\n\n"
+    "def same(a, b):\n    assert a ‹==|<=› b\n",
+}
+SHOPS = {
+    "go": (
+        GO,
+        GO_SHOP,
+        "calc_test.go",
+        "\nfunc TestDoubles(t *testing.T) { same(t, Double(fake{}), 2) }\n",
+        {"calc.go": "\nfunc Double(s Source) int { return 2 * s.Get() }\n"},
+    ),
+    "rust": (
+        CARGO,
+        RUST_SHOP,
+        "tests/new.rs",
+        "mod common;\n#[test]\nfn doubles() { common::same(calc::double(common::one()), 2) }\n",
+        {"src/lib.rs": "pub fn double(sum: Sum) -> i32 { 2 * sum.n }\n"},
+    ),
+    "python": (
+        UNITTEST,
+        PYTHON_SHOP,
+        "tests/test_new.py",
+        "import unittest, calc, checks\n\nclass New(unittest.TestCase):\n"
+        "    def test_doubles(self):\n        checks.same(calc.double(checks.ONE), 2)\n",
+        {"calc.py": "\ndef double(n):\n    return 2 * n\n"},
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("factor", "outcome"), [("2", "pass"), ("1", "tests_failed")])
+@pytest.mark.parametrize("language", SHOPS)
+async def test_a_helper_follows_the_source_and_still_checks_it(tmp_path, language, factor, outcome):
+    runner, files, test, hidden, reference = SHOPS[language]
+    base = versions(files, OLD)
+    task = replace(
+        runner,
+        base=base,
+        hidden={test: base.get(test, "") + hidden},
+        reference={path: base[path] + added for path, added in reference.items()},
+    )
+    work = {
+        path: text.replace("FACTOR", factor)
+        for path, text in versions(files, NEW).items()
+        if text != base[path]
+    }
+    verdict, run = await task.judge(tmp_path, work)
+    assert (verdict.outcome, run.missing, run.adapted) == (outcome, (), (list(files)[-1],))
+    assert run.tally.failed == (outcome != "pass")
