@@ -48,8 +48,10 @@ async def test_a_definition_costs_at_most_two_keystrokes(task, capsys):
             assert person.editor.buffer.text(person.editor.cursor_line - 1).lstrip().startswith("def ")
         for line, _ in calls[::8]:
             editor.go_to(line, 999)
-            await person.settles()
-            keys += [await seconds_to_draw(person, key) for key in KEYS]
+            for key in KEYS:
+                # So that it pays for a frame, as a definition does. In a burst, three keys share one.
+                await person.settles()
+                keys.append(await seconds_to_draw(person, key))
     with capsys.disabled():
         milliseconds = (1000 * statistics.median(times) for times in (definitions, keys))
         ratio = tell(f"{len(calls)} definitions in core.py, against keystrokes", *milliseconds, "ms")
@@ -67,7 +69,7 @@ def test_the_aids_add_at_most_half_to_the_first_releases_keystroke(task, tmp_pat
         variables = first_release.variables_for(checkout)
         return lambda: float(subprocess.check_output(command, cwd=checkout, env=variables))
 
-    times = medians(typing_in(first_release.ROOT, "aids"), typing_in(earlier, "plain"), rounds=3)
+    times = medians(typing_in(first_release.ROOT, "aids"), typing_in(earlier, "plain"), rounds=7)
     with capsys.disabled():
         milliseconds = (1000 * seconds for seconds in times)
         assert (

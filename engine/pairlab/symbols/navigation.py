@@ -84,14 +84,13 @@ def definitions_of(sources: Sources, spot: Spot) -> list[Meaning]:
         targets = [target for target in targets if not target.definition.owner]
     elif use.call and not use.receiver:
         targets = [target for target in targets if target.definition.kind not in ("method", "field")]
-    targets.sort(key=lambda target: _unlikeliness(site, use, target))
     meanings = [
         Meaning(
             Spot(target.path, *sources.files[target.path].place_of(target.definition), spot.name),
             target.definition,
             is_sure=len(sure) == 1,
         )
-        for target in sure or targets
+        for target in sure or sorted(targets, key=lambda target: _unlikeliness(site, use, target))
     ]
     if imported and not sure:
         # It comes from outside the workspace, or by a way that cannot be followed.

@@ -141,6 +141,10 @@ class CodePane(Vertical):
         self._top.redraw()
         self._bottom.redraw()
 
+    def follow_cursor(self) -> None:
+        self.stirred.set()
+        self._bottom.redraw()
+
     def _arrange(self) -> None:
         kept = [side for side in self._sides if side in self.recent] if self.is_split else []
         shown = list(dict.fromkeys([*self.recent[:1], *kept, *self.recent]))[: 1 + self.is_split]

@@ -92,7 +92,7 @@ class PlayScreen(Screen[None], inherit_bindings=False):
         self._bars.header.redraw()
 
     def on_code_editor_moved(self) -> None:
-        self.controls.code_pane.redraw_frame()
+        self.controls.code_pane.follow_cursor()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """In the editor these keys are its own."""
