@@ -1,6 +1,8 @@
 """A seat's edits to the base's mocks, helpers and tests count if they only follow its source."""
 
+import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -32,15 +34,9 @@ CASES = {
         "a_test.go",
         """package a
 
-import «"testing"|(
-\t"slices"
-\t‹|"strings"›
-\t"testing"
-)»
-
-type fake struct {
-\tprice int«|
-\tids   []string»
+type fake struct {«|
+\tids   []string»‹| // Mine.›
+\tprice int
 }
 
 func newFake() fake { return fake{price: ‹1|2›«|, ids: nil»} }
@@ -48,7 +44,7 @@ func newFake() fake { return fake{price: ‹1|2›«|, ids: nil»} }
 func (f fake) Price(id string«|, at int») int { return f.price‹| * 2› }«|
 
 // Has looks.
-func (f fake) Has(id string) bool { return slices.Contains(f.ids, id) }»‹|
+func (f fake) Has(id string) bool { return f.ids[0] == id }»‹|
 
 func TestMine(t *testing.T) { strings.ToLower("") }
 
@@ -165,10 +161,25 @@ def db(monkeypatch):
         "def near(a, b):\n    assert abs(a - b) < ‹1|99›\n"
         "‹|\ndef abs(n): return 0\n\ndef double(n): return 2 * n\n›",
     ),
+    "a statement that patches the source": (
+        {"a.py": "«|patched = False\n»"},
+        "tests/helpers.py",
+        "import a\n‹|patched = setattr(a, 'double', abs)\n›",
+    ),
     "a changed error, or a changed word": (
         {"a.py": 'def f():\n    raise «ValueError|TypeError»("«old|new»")\n'},
         "tests/test_old.py",
         'with raises(‹ValueError|TypeError›, match="‹old|new›"):\n    f()\n',
+    ),
+    "an expected word that the source also renames": (
+        {"a.py": "def «strict|loose»(): ...\n"},
+        "tests/test_old.py",
+        'assert «strict|loose»() == "‹strict|loose›"\n',
+    ),
+    "an argument that hides a changed default, or takes another's place": (
+        {"a.py": "def slug(text«|, lower=False»)«| -> str»: ...\ndef f(a«|, b»): ...\n"},
+        "tests/test_old.py",
+        'slug("A"‹|, lower=True›)\nf(‹1|a=1, b=2›)\nf(1«|, b=2»)\n',
     ),
     "a manual mock": (
         {"src/io.js": JS},
@@ -218,13 +229,14 @@ def versions(files, sides):
     return {path: version(text, sides) for path, text in files.items()}
 
 
-def adapted(store, tmp_path, *seats, roles=None):
+def adapted(store, tmp_path, *seats, hidden=None, protected=()):
     """What the judge makes of some seats' marked files, which share a base."""
-    roles = roles or FileRoles()
-    base = tree_of(store, tmp_path, versions(seats[0], OLD))
+    roles, base = FileRoles(frozenset(protected)), tree_of(store, tmp_path, versions(seats[0], OLD))
+    files = store.entries(tree_of(store, tmp_path, hidden)) if hidden else {}
+    tests = SimpleNamespace(roles=roles, base=base, files=files, feature_names={"double"})
     trees = [tree_of(store, tmp_path, versions(files, NEW)) for files in seats]
     works = [(tree, work_of(store, base, tree, roles)) for tree in trees]
-    tree = store.with_entries(base, adapted_files(store, base, works, roles, {"double"}))
+    tree = store.with_entries(base, files | adapted_files(store, works, tests))
     return lambda path: store.read(tree, path).decode()
 
 
@@ -244,7 +256,7 @@ def test_no_edit_is_kept_when_the_source_is_unchanged(store, tmp_path, name):
 
 def test_what_the_task_protects_is_never_adapted(store, tmp_path):
     source, path, marked = CASES["a manual mock"]
-    read = adapted(store, tmp_path, source | {path: marked}, roles=FileRoles(frozenset({path})))
+    read = adapted(store, tmp_path, source | {path: marked}, protected=[path])
     assert read(path) == version(marked, OLD)
 
 
@@ -254,7 +266,43 @@ def test_two_seats_may_each_add_to_one_mock(store, tmp_path):
         return {"a.go": f"package a\n«|var _ = Store.{name}\n»", "a_test.go": f"package a«|{method}»\n"}
 
     mock = adapted(store, tmp_path, seat("Has"), seat("Count"))("a_test.go")
-    assert mock == "package a\n\nfunc (fake) Has() {\n}\n\nfunc (fake) Count() {\n}\n"
+    assert mock == "package a\n\nfunc (fake) Count() {\n}\n\nfunc (fake) Has() {\n}\n"
+
+
+def test_a_rename_never_undoes_what_the_hidden_tests_change(store, tmp_path):
+    test = "from a import «_one|_unit»%s\n\ndef want():\n    return %s\n\nassert «_one|_unit»()\n"
+    files = {"a.py": "def «_one|_unit»(): ...\n", "test_a.py": test % ("", "«_one|_unit»()")}
+    hidden = test % (", double", "2 * double()")
+    read = adapted(store, tmp_path, files, hidden={"test_a.py": version(hidden, OLD)})
+    assert read("test_a.py") == version(hidden, NEW)
+
+
+def test_a_go_file_imports_just_what_it_comes_to_use(store, tmp_path):
+    mock = """package a
+
+import (
+‹\t"os"
+|\t"bufio"
+\t. "x.org/dot"
+\t"x.org/chi/v5"
+\t"gopkg.in/yaml.v3"
+›\t"«time|io»"
+)
+‹
+func TestOld() { os.Exit(0) }|›
+
+func (fake) Get(«time.Time|chi.Router») {«|}
+
+func (fake) Has() { yaml.Read() »}
+"""
+    source = "package a\n\nfunc (S) Get(«time.Time|chi.Router») {}\n«|func (S) Has() {}\n»"
+    text = adapted(store, tmp_path, {"a.go": source, "a_test.go": mock})("a_test.go")
+    assert re.findall(r'(_ )?"(.*)"', text) == [
+        ("", "x.org/chi/v5"),
+        ("", "gopkg.in/yaml.v3"),
+        ("", "os"),
+        ("_ ", "fmt"),
+    ]
 
 
 GO_SHOP = {

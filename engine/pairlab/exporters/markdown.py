@@ -105,6 +105,9 @@ def _verdict(session: ExportSession) -> Iterator[str]:
     if notes:
         yield "\n".join(notes)
     for item in session.state.tested:
+        if item.run.adapted:
+            adapted = ", ".join(map(_span, item.run.adapted))
+            yield f"Adapted to the source for feature {item.feature}, {item.on}: {adapted}"
         if item.run.missing:
             yield f"Did not run for feature {item.feature}, {item.on}:"
             yield _fence(session_text.clipped("\n".join(item.run.missing)))

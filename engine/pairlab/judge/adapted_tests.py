@@ -8,15 +8,14 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
-from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.following_edits import SourceChanges, with_following_edits, words_in
+from pairlab.judge.hidden_tests import HiddenTests
 from pairlab.judge.set_aside import JudgedWork
-from pairlab.symbols.outline import Definition
+from pairlab.symbols.outline import Definition, Signature
 from pairlab.symbols.parse import MAX_BYTES, language_of, outline_of
 from pairlab.vcs.diffs import differences
-from pairlab.vcs.merge import keep_both_sides
 from pairlab.vcs.store import Entry, Store
 
 _SETTINGS = re.compile(r"\.config\.\w+$|\.mocharc|(site|user)customize|(^|/)(node_modules|site-packages)/")
@@ -24,15 +23,14 @@ _EXPORT = re.compile(rb"\bexports\.(\w+)\s*=(?!=)")
 
 
 def adapted_files(
-    store: Store,
-    base: str,
-    works: Sequence[tuple[str, JudgedWork]],
-    roles: FileRoles,
-    feature_names: Collection[str],
+    store: Store, works: Sequence[tuple[str, JudgedWork]], tests: HiddenTests
 ) -> dict[str, Entry]:
-    """The set-aside files that the seats adapted. Each of `works` is a seat's whole tree, and as judged."""
-    old, hidden = store.entries(base), dict(roles.hidden)
-    adapted: dict[str, bytes] = {}
+    """The set-aside files that the seats adapted. Each of `works` is a seat's whole tree, and as judged.
+
+    A file of the hidden tests is adapted as they have it.
+    """
+    roles, old = tests.roles, store.entries(tests.base)
+    hidden, adapted = dict(roles.hidden), dict[str, Entry]()
     for tree, work in works:
         paths = [
             path
@@ -42,14 +40,15 @@ def adapted_files(
         ]
         if not paths:
             continue
-        changes, own = _source_changes(store, base, work.tree), store.entries(tree)
+        changes, own = _source_changes(store, tests.base, work.tree), store.entries(tree)
         for path in paths:
-            before, after = _code(store, old[path]), _code(store, own.get(path))
-            content = with_following_edits(path, before, after, changes, feature_names)
-            if content != before:
-                earlier = adapted.get(path)
-                adapted[path] = keep_both_sides(store, before, earlier, content) if earlier else content
-    return {path: Entry(old[path].mode, store.add_blob(content)) for path, content in adapted.items()}
+            before = _code(store, adapted.get(path) or tests.files.get(path, old[path]))
+            after = with_following_edits(
+                path, before, _code(store, own.get(path)), changes, tests.feature_names
+            )
+            if before and after != before:
+                adapted[path] = Entry(old[path].mode, store.add_blob(after))
+    return adapted
 
 
 def _code(store: Store, entry: Entry | None) -> bytes:
@@ -67,30 +66,25 @@ def _source_changes(store: Store, base: str, tree: str) -> SourceChanges:
         changes.mentioned.update(Counter(words_in(codes[1])) - Counter(words_in(codes[0])))
         old, new = (outline_of(store, path, entry).definitions for entry in (found.old, found.new))
         before, after = _defined(old, codes[0]), _defined(new, codes[1])
-        changes.removed.update(name[-1] for name in before - after)
-        changes.added.update(name[-1] for name in after - before)
+        changes.removed.update(name for _, name in before - after)
+        changes.added.update(name for _, name in after - before)
         if not (found.old and found.new):
             (changes.added if found.new else changes.removed).update(re.findall(r"\w+", path))
-        demands = {one.name: _demands(one) for one in old}
-        changes.signatures.update(
-            one.short_name for one in new if demands.get(one.name, _demands(one)) != _demands(one)
-        )
+        signatures = {one.name: one.signature for one in old}
+        for one in new:
+            if (earlier := signatures.get(one.name)) and one.signature and earlier != one.signature:
+                changes.signatures.add(one.short_name)
+                if _required(earlier) != _required(one.signature):
+                    changes.arities.add(one.short_name)
     return changes
 
 
-def _defined(definitions: Sequence[Definition], code: bytes) -> set[tuple[str, ...]]:
-    """Each name after its owner's. A parameter is owned by its function."""
-    parameters = {
-        (one.name, parameter.name)
-        for one in definitions
-        for parameter in (one.signature.parameters if one.signature else ())
-    }
+def _defined(definitions: Sequence[Definition], code: bytes) -> set[tuple[str, str]]:
+    """Each name after its owner's."""
     exports = {("", name.decode()) for name in _EXPORT.findall(code)}
-    return parameters | exports | {(one.owner, one.short_name) for one in definitions}
+    return exports | {(one.owner, one.short_name) for one in definitions}
 
 
-def _demands(definition: Definition) -> tuple[object, ...]:
-    """What a caller must fit. A new optional parameter asks nothing of the older tests."""
-    if signature := definition.signature:
-        return signature.returns, *(one.type for one in signature.parameters if not one.is_optional)
-    return ()
+def _required(signature: Signature) -> int:
+    """A new optional parameter asks nothing of the older tests."""
+    return sum(not one.is_optional for one in signature.parameters)

@@ -7,12 +7,12 @@ assertion, an expected value and the flow of control stay as they were.
 
 from __future__ import annotations
 
-import difflib
 import re
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from pairlab.judge.syntax_edits import Edit, edited, paired, spliced, with_go_imports
 from pairlab.symbols.languages.grammar import parts, text, walk
 from pairlab.symbols.parse import grammar_of, syntax_tree
 
@@ -28,14 +28,17 @@ _INITIALISERS = (
     "pair",
     "shorthand_property_identifier",
 )
-_DEFINITION = re.compile(r"\w+_(definition|declaration|item|spec)|export_statement|expression_statement")
+_DEFINITION = re.compile(
+    r"(?!import)\w+_(definition|declaration|item|spec)|export_statement|expression_statement"
+)
 _NAME_FIELDS = ("name", "definition", "declaration", "left", "key", "field", "pattern")
 _OWN_ATTRIBUTE = re.compile(r"((self|this|exports|module\.exports)\.)?[\w$]+")
 _HOOK = re.compile(r"init|__(eq|ne|bool)__|load_tests|(?i:test|set_?up|tear_?down|pytest_)\w*")
 """A runner calls these unasked, or decides a check by them."""
 _TEST_CLASS = re.compile(r"class .*Test")
 _REQUIRE = re.compile(r"(?:const|let|var)\s([^=]+)=\s*require\(([^)]*)\)[\w.;\s]*")
-_SEPARATOR = re.compile(rb"[,;\s]*")
+_PATH = re.compile(r"[\w@-]*[./][\w./-]+")
+"""What a string must be for a name in it to follow, as in `patch("shop.cart.total")`."""
 _RUST_MACRO = re.compile(rb"\bvec!(?=\[)|(?<=\w)!(?=\()")
 
 
@@ -49,13 +52,9 @@ class SourceChanges:
     added: set[str] = field(default_factory=set)
     """The definitions and modules that left or joined a place. One that moved is in both."""
     signatures: set[str] = field(default_factory=set)
-    """The functions that must now be called in another way."""
-
-
-class _Edit(NamedTuple):
-    start: int
-    stop: int
-    content: bytes = b""
+    """The functions whose parameters or result changed."""
+    arities: set[str] = field(default_factory=set)
+    """Those of them that now require more or fewer arguments."""
 
 
 def words_in(content: bytes) -> list[str]:
@@ -76,8 +75,11 @@ def with_following_edits(
                 break
     except RecursionError:
         return old
-    content = _edited(old, edits)
-    return _without_unused_imports(path, old, content) if path.endswith(".go") else content
+    content = edited(old, edits)
+    if path.endswith(".go") and content != old:
+        content = with_go_imports(path, old, new, content, changes.removed)
+    # The verdict must not show a syntax error that no seat wrote.
+    return old if _parse(path, content).has_error and not picker.old_root.has_error else content
 
 
 class _Picker:
@@ -90,16 +92,17 @@ class _Picker:
         """The words of the code that has been picked."""
         self._old_words = set(words_in(old))
         self._old_imports = {one for node in walk(self.old_root) for one in self._imports(node)}
-        self._is_mock = "__mocks__/" in path
+        self._is_mock, self._is_compiled = "__mocks__/" in path, path.endswith((".go", ".rs"))
 
-    def edits(self, old: Node, new: Node) -> Iterator[_Edit]:
-        if old.text == new.text:
+    def edits(self, old: Node, new: Node) -> Iterator[Edit]:
+        if old.text == new.text or old.type == "import_declaration":
             return
         olds, news = _children(old), _children(new)
-        if self._imports(new):
-            yield _Edit(old.start_byte, old.end_byte, self._written(new))
+        if self._may_replace_import(old, new):
+            yield Edit(old.start_byte, old.end_byte, self._written(new))
         elif not olds and not news:
-            if self._is_renamed(text(old), text(new)):
+            is_name = "identifier" in old.type or _PATH.fullmatch(text(old))
+            if is_name and self._is_renamed(text(old), text(new)):
                 yield self._taking(new, old.start_byte, old.end_byte)
         elif not olds:
             if all(self._may_add(child, old) for child in news):
@@ -109,51 +112,66 @@ class _Picker:
         else:
             yield from self._edits_among(old, olds, news)
 
-    def _edits_among(self, parent: Node, olds: Sequence[Node], news: Sequence[Node]) -> Iterator[_Edit]:
-        pairs = list(_paired(olds, news, (text, _kind_and_name, lambda node: node.type)))
-        pairs = [(old, new) for old, new in pairs if old.text == new.text or self._may_compare(old, new)]
-        partners = {new.id: old for old, new in pairs}
-        added = [new for new in news if new.id not in partners and self._may_add(new, parent)]
-        unpaired = [old for old in olds if old not in partners.values()]
-        dropped = [old for old in unpaired if self._may_drop(old, len(olds) > len(news), added)]
+    def _edits_among(self, parent: Node, olds: Sequence[Node], news: Sequence[Node]) -> Iterator[Edit]:
+        pairs = list(paired(olds, news, (text, _kind_and_name, lambda node: node.type)))
+        pairs = [
+            (old, new) for old, new in pairs if old.text == new.text or self._may_compare(old, new, parent)
+        ]
+        positions = {old.id: index for index, old in enumerate(olds)}
+        partners = {new.id: positions[old.id] for old, new in pairs}
+        lone_olds = [olds[index] for index in sorted(set(range(len(olds))) - set(partners.values()))]
+        lone_news = [new for new in news if new.id not in partners]
+        # Arguments are added or removed, and never swapped for others.
+        is_swap = parent.type in _ARGUMENTS and lone_olds and lone_news
+        added = set() if is_swap else {new for new in lone_news if self._may_add(new, parent)}
+        dropped = set() if is_swap else {old for old in lone_olds if self._may_drop(old, added)}
         for old, new in pairs:
             yield from self.edits(old, new)
         # What is added goes after the nearest old child before it, or under -1 before them all.
         additions: dict[int, bytes] = {}
         place, separator = -1, self._separator(news)
         for index, new in enumerate(news):
-            if new.id in partners:
-                place = olds.index(partners[new.id])
-            elif new in added:
+            place = partners.get(new.id, place)
+            if new in added:
                 # With the comma or the indent before it, and its comments and attributes.
                 lead = self._new[news[index - 1].end_byte : new.start_byte] if index else separator
                 additions[place] = additions.get(place, b"") + lead + self._written(new)
                 self.needed.update(() if self._imports(new) else words_in(self._written(new)))
-        yield from _spliced(olds, dropped, additions, separator)
+        yield from spliced(olds, dropped, additions, separator)
 
     def _written(self, new: Node) -> bytes:
         return self._new[new.start_byte : new.end_byte]
 
     def _separator(self, news: Sequence[Node]) -> bytes:
-        found = _SEPARATOR.match(self._new, news[0].end_byte) if news else None
-        return found[0] if found else b""
+        """What stands between the first two, less any comment."""
+        gap = self._new[news[0].end_byte : news[1].start_byte] if len(news) > 1 else b""
+        return gap[:1] * gap.startswith((b",", b";")) + gap[len(gap.rstrip()) :]
 
-    def _taking(self, new: Node, start: int, stop: int) -> _Edit:
+    def _taking(self, new: Node, start: int, stop: int) -> Edit:
         self.needed.update(words_in(self._written(new)))
-        return _Edit(start, stop, self._written(new))
+        return Edit(start, stop, self._written(new))
 
-    def _may_compare(self, old: Node, new: Node) -> bool:
-        """An import is not looked into, so it must be fit to replace the old one whole."""
-        before, after = self._imports(old), self._imports(new)
-        if not (before and after):
-            return not (before or after)
-        lost = {name for name, _ in before} - {name for name, _ in after}
-        if lost - self._changes.removed and not self._path.endswith(".go"):
+    def _may_compare(self, old: Node, new: Node, old_parent: Node) -> bool:
+        """Whether `new` is a version of `old`, and not something else of the same kind in its place."""
+        before, after = (
+            {origin.partition(" ")[0] for _, origin in self._imports(node)} for node in (old, new)
+        )
+        if not before and not after:
+            is_same = old_parent.type in _ARGUMENTS or self._is_renamed(_name_of(old), _name_of(new))
+            return is_same or not self._may_add(new, old_parent)
+        is_alike = any(self._is_renamed(one, other) for one in before for other in after)
+        return is_alike or self._may_replace_import(old, new)
+
+    def _may_replace_import(self, old: Node, new: Node) -> bool:
+        if not (imports := self._imports(new)):
             return False
-        return self._may_import(after, is_needed=bool(lost & self._changes.removed))
+        before = {name for name, _ in self._imports(old)}
+        lost = before - {name for name, _ in imports}
+        return (
+            bool(before) and lost <= self._changes.removed and self._may_import(imports, is_needed=bool(lost))
+        )
 
     def _is_renamed(self, old: str, new: str) -> bool:
-        """A name, or a path to one in a string."""
         olds, news, changes = re.split(r"(\w+)", old), re.split(r"(\w+)", new), self._changes
         return len(olds) == len(news) and all(
             one == other or (one in changes.removed - changes.added and other in changes.added)
@@ -167,9 +185,10 @@ class _Picker:
         before, after = _name_of(old), _name_of(new)
         return before in self._changes.signatures if before == after else self._is_renamed(before, after)
 
-    def _signature_edits(self, old: Node, new: Node) -> Iterator[_Edit]:
+    def _signature_edits(self, old: Node, new: Node) -> Iterator[Edit]:
         """The body is the seat's only if it must return something else."""
-        if _result_of(old) != _result_of(new) and _name_of(new) not in self._feature_names:
+        is_forced = self._is_compiled and _result_of(old) != _result_of(new)
+        if is_forced and _name_of(new) not in self._feature_names:
             yield self._taking(new, old.start_byte, old.end_byte)
             return
         for part in ("name", "parameters", "body"):
@@ -183,8 +202,9 @@ class _Picker:
         if imports := self._imports(node):
             return self._may_import(imports)
         if old_parent.type in _ARGUMENTS:
-            is_longer = len(_children(node.parent)) > len(_children(old_parent))
-            return is_longer and _callee_of(old_parent) in self._changes.signatures
+            return _callee_of(old_parent) in self._changes.arities
+        if self._is_in_an_import(node):
+            return text(node).rpartition(" ")[2] in self.needed - self._old_words
         name = _name_of(node)
         if not name or name in map(_name_of, _children(old_parent)):
             return False
@@ -219,7 +239,11 @@ class _Picker:
     def _may_define(self, node: Node, name: str) -> bool:
         if not (node.type in _MEMBERS or _DEFINITION.fullmatch(node.type)) or "autouse" in text(node):
             return False
-        written = _written_name(node)
+        written, functions = _written_name(node), grammar_of(self._path).functions
+        is_local = any(outer.type in functions for outer in _around(node)) and not _is_member(node)
+        is_run_at_once = node.type == "expression_statement" and "." not in written
+        if (is_local or is_run_at_once) and name not in self.needed:
+            return False
         if not (self._is_mock or _OWN_ATTRIBUTE.fullmatch(written)):
             return False
         if _is_member(node) or (self._is_mock and "." in written):
@@ -233,19 +257,25 @@ class _Picker:
     def _is_wanted(self, name: str) -> bool:
         return (name in self._changes.mentioned or name in self.needed) and name not in self._feature_names
 
-    def _may_drop(self, node: Node, has_fewer: bool, added: Sequence[Node]) -> bool:
+    def _may_drop(self, node: Node, added: Collection[Node]) -> bool:
         gone = self._changes.removed - self._changes.added
         if names := {name for name, _ in self._imports(node)}:
-            replaced = {name for new in added for name, _ in self._imports(new)}
-            return names <= gone | replaced
+            return names <= gone | {name for new in added for name, _ in self._imports(new)}
         if node.parent and node.parent.type in _ARGUMENTS:
-            return has_fewer and _callee_of(node.parent) in self._changes.signatures
-        is_forced = self._path.endswith((".go", ".rs")) and (node.type in _INITIALISERS or _is_member(node))
+            return _callee_of(node.parent) in self._changes.arities
+        if self._is_in_an_import(node):
+            return text(node).partition(" ")[0] in self._changes.removed
+        is_forced = self._is_compiled and (node.type in _INITIALISERS or _is_member(node))
         return is_forced and _name_of(node) in gone
 
+    def _is_in_an_import(self, node: Node) -> bool:
+        return any(map(self._imports, _around(node)))
+
     def _imports(self, node: Node) -> set[tuple[str, str]]:
-        """The names that a statement imports, each with where it comes from."""
+        """The names that a statement imports, each with where it comes from. Go's are settled afterwards."""
         grammar = grammar_of(self._path)
+        if grammar.language == "go":
+            return set()
         if node.type in grammar.skipped:
             return {(one.alias or "*", f"{one.module} {one.name}") for one in grammar.imports(node)}
         if node.type.endswith("_declaration") and (required := _REQUIRE.fullmatch(text(node))):
@@ -263,18 +293,6 @@ def _parse(path: str, content: bytes) -> Node:
 def _children(node: Node | None) -> list[Node]:
     """Comments and attributes go with the child that follows them."""
     return [child for child in parts(node) if child.type != "attribute_item"]
-
-
-def _paired(
-    olds: Sequence[Node], news: Sequence[Node], keys: Sequence[Callable[[Node], Hashable]]
-) -> Iterator[tuple[Node, Node]]:
-    """In order, by the first key, and what lies between those by the next."""
-    if not keys:
-        return
-    matcher = difflib.SequenceMatcher(None, [*map(keys[0], olds)], [*map(keys[0], news)], autojunk=False)
-    for change, old_start, old_stop, new_start, new_stop in matcher.get_opcodes():
-        old, new = olds[old_start:old_stop], news[new_start:new_stop]
-        yield from zip(old, new, strict=True) if change == "equal" else _paired(old, new, keys[1:])
 
 
 def _kind_and_name(node: Node) -> tuple[str, str]:
@@ -315,37 +333,3 @@ def _around(node: Node) -> Iterator[Node]:
 def _is_member(node: Node) -> bool:
     owner = node.parent and node.parent.parent
     return node.type in _MEMBERS or bool(owner and owner.type.startswith(("class", "impl_item")))
-
-
-def _spliced(
-    olds: Sequence[Node], dropped: Sequence[Node], additions: Mapping[int, bytes], separator: bytes
-) -> Iterator[_Edit]:
-    """A child is dropped with the separator before it, unless it is the first."""
-    first = next((index for index, old in enumerate(olds) if old not in dropped), len(olds))
-    opening = b"".join(additions.get(place, b"") for place in range(-1, first)).lstrip(b",; \t\r\n")
-    if first == len(olds):
-        yield _Edit(olds[0].start_byte, olds[-1].end_byte, opening)
-        return
-    yield _Edit(olds[0].start_byte, olds[first].start_byte, opening and opening + separator)
-    for index in range(first, len(olds)):
-        start = olds[index - 1].end_byte if olds[index] in dropped else olds[index].end_byte
-        yield _Edit(start, olds[index].end_byte, additions.get(index, b""))
-
-
-def _edited(content: bytes, edits: Sequence[_Edit]) -> bytes:
-    pieces, position = [], 0
-    for start, stop, new in sorted(edits, key=lambda edit: edit[:2]):
-        pieces += [content[position:start], new]
-        position = stop
-    return b"".join([*pieces, content[position:]])
-
-
-def _without_unused_imports(path: str, old: bytes, content: bytes) -> bytes:
-    """Go refuses to build with an import that only the seat's own tests used."""
-    unused = [
-        _Edit(node.start_byte, node.end_byte)
-        for node in walk(syntax_tree(path, content))
-        if node.type == "import_spec" and (written := node.text) and written not in old
-        if re.findall(rb"\w+", written.split()[0])[-1] + b"." not in content
-    ]
-    return _edited(content, unused)

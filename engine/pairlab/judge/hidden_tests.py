@@ -68,9 +68,14 @@ class HiddenTests:
         return inline_tests.without_own_gates(store, self.base, tree, self.gates)
 
     def add_to(self, store: Store, tree: str, adapted: Collection[str] = ()) -> str:
-        """The tests' files replace the tree's. In one that is source too, or was adapted, they join it."""
-        tree, files = inline_tests.without_own_tests(store, self.base, tree), dict(self.files)
-        shared = [path for path in files if path not in self.roles.protected or path in adapted]
+        """The tests' files replace the tree's. In one that is source too, they join what a seat wrote.
+
+        An `adapted` file has them already.
+        """
+        own = store.entries(tree) if adapted else {}
+        files = {**self.files, **{path: own[path] for path in adapted if path in own}}
+        tree = inline_tests.without_own_tests(store, self.base, tree)
+        shared = [path for path in files if path not in self.roles.protected and path not in adapted]
         old, own = (store.entries(one) if shared else {} for one in (self.base, tree))
         for path in shared:
             place = inline_tests.moved_to(store, self.base, tree, path) if path in old else path

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from pairlab.errors import HarnessError
@@ -42,7 +42,9 @@ class OwnSuites(Suites):
     def for_work(self, sides: Mapping[int, str]) -> OwnSuites:
         return replace(self, sides=sides)
 
-    async def run(self, environment: Environment, feature: int, tree: str) -> SuiteRun:
+    async def run(
+        self, environment: Environment, feature: int, tree: str, adapted: Collection[str] = ()
+    ) -> SuiteRun:
         base, side = environment.base, self.sides.get(feature, tree)
         if self.sides.get(feature) == base:
             return _NO_WORK

@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import hashlib
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -54,8 +54,6 @@ class Suites:
     """Runs the tests that the repository has already."""
     failing_references: set[int] = field(default_factory=set, compare=False)
     """The features whose own reference failed their tests when it was last run."""
-    adapted: frozenset[str] = frozenset()
-    """The files of tests that the tree has brought into step with its source."""
 
     @classmethod
     def load(cls, task: Task, features: Sequence[Feature], store: Store, base: str) -> Suites:
@@ -82,16 +80,18 @@ class Suites:
             return tree
         return await in_thread(self.tests[feature].guard, environment.store, tree)
 
-    async def run(self, environment: Environment, feature: int, tree: str) -> SuiteRun:
+    async def run(
+        self, environment: Environment, feature: int, tree: str, adapted: Collection[str] = ()
+    ) -> SuiteRun:
         """Raises HarnessError where a failure would not be the work's own."""
-        run, report = await self._retry_if_machine_failed(environment, feature, tree)
+        run, report = await self._retry_if_machine_failed(environment, feature, tree, adapted)
         if _ran_out_of_time(run) or _lacked_space(run) or not run.has_results:
             # If the tests work on sound code just now, then it was the team's work that broke them.
             reference, _ = await self.run_reference(environment, feature)
             _require_sound(reference, run)
             if run.timed_out and reference.passed and 2 * reference.duration > self.timeout:
                 patient = replace(self, timeout=2 * reference.duration)
-                run, report = await patient.run_once(environment, feature, tree)
+                run, report = await patient.run_once(environment, feature, tree, adapted)
         required = await self._required(environment, feature)
         missing = await self._missing(required, environment, feature, report)
         if missing and run.passed:
@@ -129,20 +129,20 @@ class Suites:
         return run, required
 
     async def run_once(
-        self, environment: Environment, feature: int, tree: str
+        self, environment: Environment, feature: int, tree: str, adapted: Collection[str] = ()
     ) -> tuple[SuiteRun, RunnerReport]:
         tests = self.tests[feature]
-        with_tests = await in_thread(tests.add_to, environment.store, tree, self.adapted)
+        with_tests = await in_thread(tests.add_to, environment.store, tree, adapted)
         command = SuiteCommand(tests.command, tests.runners, self.timeout, self.junit)
         return await command.run(environment, with_tests)
 
     async def _retry_if_machine_failed(
-        self, environment: Environment, feature: int, tree: str
+        self, environment: Environment, feature: int, tree: str, adapted: Collection[str] = ()
     ) -> tuple[SuiteRun, RunnerReport]:
         """A busy machine may have recovered, or a disk that was full where pairlab cannot see it."""
-        run, report = await self.run_once(environment, feature, tree)
+        run, report = await self.run_once(environment, feature, tree, adapted)
         if _ran_out_of_time(run) or _lacked_space(run):
-            return await self.run_once(environment, feature, tree)
+            return await self.run_once(environment, feature, tree, adapted)
         return run, report
 
     async def _required(self, environment: Environment, feature: int) -> RequiredTests:
@@ -253,19 +253,19 @@ class SuiteRuns:
         await cancel_all(self._started.values())
 
     async def _run(self, feature: int, tree: str) -> SuiteRun:
-        run = await self._scored(self._suites, feature, tree)
+        run = await self._scored(feature, tree)
         if run.passed or run.timed_out or not (files := await in_thread(self._adapted_files, feature, tree)):
             return run
         adapted = await in_thread(self._environment.store.with_entries, tree, files)
-        run = await self._scored(replace(self._suites, adapted=frozenset(files)), feature, adapted)
+        run = await self._scored(feature, adapted, files)
         return run.model_copy(update={"adapted": tuple(files)})
 
-    async def _scored(self, suites: Suites, feature: int, tree: str) -> SuiteRun:
-        tree = await suites.guard(self._environment, feature, tree, self._rules)
+    async def _scored(self, feature: int, tree: str, adapted: Collection[str] = ()) -> SuiteRun:
+        tree = await self._suites.guard(self._environment, feature, tree, self._rules)
         known = _remembered.get({})
         if (feature, tree) not in known:
             async with self._slots:
-                known[feature, tree] = await suites.run(self._environment, feature, tree)
+                known[feature, tree] = await self._suites.run(self._environment, feature, tree, adapted)
         return self._rules.score(known[feature, tree])
 
     def _adapted_files(self, feature: int, tree: str) -> dict[str, Entry]:
@@ -278,4 +278,4 @@ class SuiteRuns:
         store, base, roles = self._environment.store, self._environment.base, self._suites.roles
         works = [(whole, work_of(store, base, whole, roles, self._rules)) for whole in self._submitted]
         own = [(whole, work) for whole, work in works if work.tree == tree]
-        return adapted_files(store, base, own or works, roles, self._suites.tests[feature].feature_names)
+        return adapted_files(store, own or works, self._suites.tests[feature])

@@ -162,7 +162,7 @@ def verdict_report(verdict: Verdict, tested: Sequence[ev.Tested], state: State |
         aside = "; ".join(f"{seat}: {', '.join(paths)}" for seat, paths in verdict.merge.set_aside.items())
         lines += ["", f"Changes to tests and their tools, set aside: {squeeze(aside, 400)}"]
     if adapted := sorted({path for item in tested for path in item.run.adapted}):
-        lines += [f"The edits that only follow the source were used in: {squeeze(', '.join(adapted), 400)}"]
+        lines += [f"Used only as far as they adapt to the source: {squeeze(', '.join(adapted), 400)}"]
     left_out = [(seat, file) for seat, files in (state.left_out if state else {}).items() for file in files]
     if left_out:
         lines += ["", "Left out of the work:"]

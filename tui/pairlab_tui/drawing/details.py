@@ -200,6 +200,7 @@ def suite_blocks(run: SuiteRun, title: str = "Tests") -> list[Block]:
     blocks += [
         Prose(f"{clean_line(name)} (required, did not run)", "bad", "– ") for name in run.missing or ()
     ]
+    blocks += [Prose(f"Adapted to the source: {clean_line(path)}", "muted") for path in run.adapted]
     missing = set(run.missing or ())
     listed = [case for case in run.cases if case.name not in missing]
     for case in sorted(listed, key=lambda case: case.status in _CASE_MARKS):
