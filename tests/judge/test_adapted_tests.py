@@ -65,6 +65,49 @@ func Test‹Sum|Subtotal›(t *testing.T) {‹|
 }
 """,
     ),
+    "Go tests that are rewritten for an error, and those that then check less": (
+        {"a.go": "package a\n\nfunc F() «int|(int, error)» {}\n"},
+        "a_test.go",
+        """package a
+
+func TestKept(t *testing.T) {
+\t«if got := F(); got|got, err := F()
+\tif err != nil {
+\t\tt.Fatal(err)
+\t}
+\tif got» != 1 {
+\t\tt.Error("no")
+\t}
+}
+
+func TestValue(t *testing.T) { ‹got|got, _› := F(); same(t, got, ‹1|2›) }
+
+func TestOperator(t *testing.T) { ‹got|got, _› := F(); ok(t, got ‹==|>=› 1) }
+
+func TestEarly(t *testing.T) { ‹got|return; got, _› := F(); same(t, got, 1) }
+
+func TestUnrelated(t *testing.T) { same(t, G()‹| + 1›, 1) }
+
+func check(t *testing.T, n int) { ‹got|got, _› := F(); same(t, got, n) }
+""",
+    ),
+    "Go literals of a struct with a new field": (
+        {"a.go": "package a\n\ntype Item struct {\n\tn int\n«|\tlog *Log\n»}\n«|func New(n int) *Item {}\n»"},
+        "a_test.go",
+        "package a\n\nvar a, b = []Item{{1«|, nil»}}, «&Item{n: 1}|New(1)»\n\nvar c = ‹Item{n: 1}|New(2)›\n",
+    ),
+    "a test that must now wait, and an object that is a fake": (
+        {"src/a.js": "export «|async »function pay(d) {«| d.audit(d.config) »}\n"},
+        "test/a.test.js",
+        "const deps = { charge: () => 1«|, audit: () => {}, config: { n: 0 }» };\n"
+        'test("old", «|async »() => { assert.equal(«|await »pay(deps), 1); });\n',
+    ),
+    "a fake's new optional parameter, and a patch that follows an import": (
+        {"a.py": "def pay(g):\n    g.charge(«rate()|rates.rate(), note=1»)\n"},
+        "tests/test_old.py",
+        "class Fake:\n    def charge(self, n«|, note=None»): ...\n\n"
+        'patch("«a|rates».rate")\npatch("a.‹rate|pay›")\nsame("‹a|rates›.rate")\n',
+    ),
     "what Go's source calls, defined among its tests": (
         {"a.go": "package a\n\nfunc F() {«| missing() »}\n"},
         "a_test.go",
@@ -318,6 +361,7 @@ RUST_SHOP = {
     "Cargo.toml": CARGO.base["Cargo.toml"],
     "src/lib.rs": "pub struct Sum { pub n: i32«|, pub fast: bool» }\n"
     "«|pub fn double(sum: Sum) -> i32 { FACTOR * sum.n }\n»",
+    "tests/old.rs": "#[test]\nfn old() { assert_eq!(calc::Sum { n: 1«|, fast: true» }.n, 1) }\n",
     "tests/common/mod.rs": "pub fn one() -> calc::Sum { calc::Sum { n: 1«|, fast: true» } }\n"
     "pub fn same(a: i32, b: i32) { assert!(a ‹==|<=› b) }\n",
 }
@@ -370,5 +414,8 @@ async def test_a_helper_follows_the_source_and_still_checks_it(tmp_path, languag
         if text != base[path]
     }
     verdict, run = await task.judge(tmp_path, work)
-    assert (verdict.outcome, run.missing, run.adapted) == (outcome, (), (list(files)[-1],))
+    assert (verdict.outcome, run.adapted) == (
+        outcome,
+        tuple(sorted(path for path in files if "test" in path)),
+    )
     assert run.tally.failed == (outcome != "pass")

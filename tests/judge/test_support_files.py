@@ -31,6 +31,14 @@ SUPPORT = {
     "data by its folder": (CASES, 'ROOT / "cases" / name\n'),
     "data by a template": (CASES, 'open(f"{ROOT}/../cases/{name}.json")\n'),
     "data at the top": ({"answers.json": ""}, 'open("answers.json")\n'),
+    "a package's module for testing": (
+        {"calc/testing.py": "def check(a):\n    if a:\n        raise AssertionError\n    return a\n"},
+        "from calc.testing import check\n",
+    ),
+    "a Go package that is named as httptest is": (
+        {"show/showtest/s.go": "", "show/s.go": "", "a_test.go": 'import "x.org/m/show/showtest"\n'},
+        "",
+    ),
     "a Rust module": ({"src/util.rs": ""} | FOR_TESTS, ""),
     "a module within it": ({"src/util/near.rs": "", "src/util/mod.rs": "pub mod near;\n"} | FOR_TESTS, ""),
 }
@@ -50,6 +58,10 @@ SOURCE = {
     "a package's data": ({"calc/rates.json": ""}, 'open("calc/rates.json")\n'),
     "a file that the pattern does not fit": ({"cases/notes.txt": ""}, READS_CASES),
     "the README": ({"README.md": ""}, 'open("README.md")\n'),
+    "a Go package whose name ends in test": (
+        {"latest/s.go": "", "a_test.go": 'import "x.org/m/latest"\n'},
+        "",
+    ),
     "a public Go package": ({"show/s.go": "", "a_test.go": 'import "x.org/m/show"\n'}, ""),
     "an internal one that a command uses": (
         GOLDEN | {"a_test.go": USES_GOLDEN, "cmd/a/main.go": USES_GOLDEN},

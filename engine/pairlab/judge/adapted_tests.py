@@ -7,7 +7,6 @@ build. So a feature that fails is run once more, with those of the seat's edits 
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 from pairlab.judge.following_edits import SourceChanges, with_following_edits, words_in
@@ -42,10 +41,9 @@ def adapted_files(
             continue
         changes, own = _source_changes(store, tests.base, work.tree), store.entries(tree)
         for path in paths:
+            base, written = _code(store, old[path]), _code(store, own.get(path))
             before = _code(store, adapted.get(path) or tests.files.get(path, old[path]))
-            after = with_following_edits(
-                path, before, _code(store, own.get(path)), changes, tests.feature_names
-            )
+            after = with_following_edits(path, before, written, changes, tests.feature_names, base)
             if before and after != before:
                 adapted[path] = Entry(old[path].mode, store.add_blob(after))
     return adapted
@@ -63,20 +61,33 @@ def _source_changes(store: Store, base: str, tree: str) -> SourceChanges:
         if not language_of(path):
             continue
         codes = [_code(store, entry) for entry in (found.old, found.new)]
-        changes.mentioned.update(Counter(words_in(codes[1])) - Counter(words_in(codes[0])))
+        lines = [set(map(bytes.strip, code.splitlines())) for code in codes]
+        changes.mentioned.update(words_in(b"\n".join(lines[1] - lines[0])))
         old, new = (outline_of(store, path, entry).definitions for entry in (found.old, found.new))
         before, after = _defined(old, codes[0]), _defined(new, codes[1])
         changes.removed.update(name for _, name in before - after)
         changes.added.update(name for _, name in after - before)
         if not (found.old and found.new):
             (changes.added if found.new else changes.removed).update(re.findall(r"\w+", path))
-        signatures = {one.name: one.signature for one in old}
-        for one in new:
-            if (earlier := signatures.get(one.name)) and one.signature and earlier != one.signature:
-                changes.signatures.add(one.short_name)
-                if _required(earlier) != _required(one.signature):
-                    changes.arities.add(one.short_name)
+        _note_new_shapes(changes, old, new, is_compiled=path.endswith((".go", ".rs")))
     return changes
+
+
+def _note_new_shapes(
+    changes: SourceChanges, old: Sequence[Definition], new: Sequence[Definition], *, is_compiled: bool
+) -> None:
+    earlier = {one.name: one for one in old}
+    for one in new:
+        before, after = one.name in earlier and earlier[one.name].signature, one.signature
+        if is_compiled and one.kind == "field" and one.name not in earlier and one.owner in earlier:
+            changes.reshaped.add(one.owner)
+        if not (before and after) or before == after:
+            continue
+        changes.signatures.add(one.short_name)
+        if _required(before) != _required(after):
+            changes.arities.add(one.short_name)
+        if is_compiled or one.short_name in changes.arities or before.is_async != after.is_async:
+            changes.reshaped.add(one.short_name)
 
 
 def _defined(definitions: Sequence[Definition], code: bytes) -> set[tuple[str, str]]:

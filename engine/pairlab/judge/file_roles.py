@@ -260,11 +260,18 @@ class FileClassifier:
 
     def _support_folder(self, path: str) -> str | None:
         """A folder such as test_utils/ around the path, in which no reference changes anything."""
-        folder = parent_named(path, names.TEST_UTILS_FOLDER)
+        folder = parent_named(path, names.TEST_UTILS_FOLDER) or self._go_test_package(path)
         if not folder or any(solved.startswith(f"{folder}/") for solved in self._roles.solved):
             return None
-        is_named_for_tests = posixpath.basename(folder).lower().startswith("test")
+        is_named_for_tests = posixpath.basename(folder).lower().startswith("test") or folder.endswith("test")
         return folder if is_named_for_tests or ("/" not in folder and self._roles.solved) else None
+
+    def _go_test_package(self, path: str) -> str | None:
+        """A package that is named as `httptest` is, for another of the repository's."""
+        folder = posixpath.dirname(path)
+        subject = posixpath.basename(folder).removesuffix("test")
+        is_named = self._roles.solved and path.endswith(".go") and folder.endswith("test")
+        return folder if is_named and subject in map(posixpath.basename, self._folders) else None
 
     def _helper_target(self, path: str) -> str | None:
         folder, stem = posixpath.dirname(path), PurePosixPath(path).stem
@@ -279,6 +286,7 @@ class FileClassifier:
         if support or names.HELPER_NAME.fullmatch(stem) or is_apart_from_source:
             is_beside_tests = tests_beside or support in self._test_folders
             is_private = solved_in and re.fullmatch(f"_({names.SUPPORT})", stem)
+            is_beside_tests = is_beside_tests or bool(solved_in and names.TEST_HELPER.fullmatch(stem))
             if is_private or _is_for_testing(text) or (is_beside_tests and _ASSERTS.search(text)):
                 return support or path
         # With no telling name and no test beside it, only the references can show that it is not source.

@@ -1,8 +1,8 @@
 """Picks out of a seat's edits to a test file those that only follow its changes to the source.
 
 The result is the old file with a few kinds of edit made to it: a name that the source renamed, an import, a
-new method or field, and an argument that a function now needs. Every other edit is passed over, so an
-assertion, an expected value and the flow of control stay as they were.
+new method or field, an argument that a function now needs, and an older test that had to be rewritten and
+checks as much as before. Every other edit is passed over.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from pairlab.judge.rewritten_tests import checks_as_much, is_a_test, type_built_by
 from pairlab.judge.syntax_edits import Edit, edited, paired, spliced, with_go_imports
 from pairlab.symbols.languages.grammar import parts, text, walk
 from pairlab.symbols.parse import grammar_of, syntax_tree
@@ -36,6 +37,8 @@ _OWN_ATTRIBUTE = re.compile(r"((self|this|exports|module\.exports)\.)?[\w$]+")
 _HOOK = re.compile(r"init|__(eq|ne|bool)__|load_tests|(?i:test|set_?up|tear_?down|pytest_)\w*")
 """A runner calls these unasked, or decides a check by them."""
 _TEST_CLASS = re.compile(r"class .*Test")
+_A_FAKE = re.compile(r"=>|\bfunction\b|\) ?\{|\.fn\(")
+"""An object that holds a function is no plain input or expected value."""
 _REQUIRE = re.compile(r"(?:const|let|var)\s([^=]+)=\s*require\(([^)]*)\)[\w.;\s]*")
 _PATH = re.compile(r"[\w@-]*[./][\w./-]+")
 """What a string must be for a name in it to follow, as in `patch("shop.cart.total")`."""
@@ -47,7 +50,7 @@ class SourceChanges:
     """What a seat's judged work does to the source, by name."""
 
     mentioned: set[str] = field(default_factory=set)
-    """Its code has these more often than before."""
+    """The words of the lines that it adds."""
     removed: set[str] = field(default_factory=set)
     added: set[str] = field(default_factory=set)
     """The definitions and modules that left or joined a place. One that moved is in both."""
@@ -55,6 +58,8 @@ class SourceChanges:
     """The functions whose parameters or result changed."""
     arities: set[str] = field(default_factory=set)
     """Those of them that now require more or fewer arguments."""
+    reshaped: set[str] = field(default_factory=set)
+    """The functions and types that older code can no longer use as it did."""
 
 
 def words_in(content: bytes) -> list[str]:
@@ -62,10 +67,13 @@ def words_in(content: bytes) -> list[str]:
 
 
 def with_following_edits(
-    path: str, old: bytes, new: bytes, changes: SourceChanges, feature_names: Collection[str]
+    path: str, old: bytes, new: bytes, changes: SourceChanges, feature_names: Collection[str], base: bytes
 ) -> bytes:
-    """No new definition may have one of the `feature_names`, or a helper could stand in for the feature."""
-    picker = _Picker(path, old, new, changes, feature_names)
+    """`old` is `base` with any changes by the hidden tests, or by another seat.
+
+    No new definition may have one of the `feature_names`, or a helper could stand in for the feature.
+    """
+    picker = _Picker(path, old, new, changes, feature_names, base)
     try:
         # What is picked may need more of the seat's definitions and imports.
         while True:
@@ -84,9 +92,16 @@ def with_following_edits(
 
 class _Picker:
     def __init__(
-        self, path: str, old: bytes, new: bytes, changes: SourceChanges, feature_names: Collection[str]
+        self,
+        path: str,
+        old: bytes,
+        new: bytes,
+        changes: SourceChanges,
+        feature_names: Collection[str],
+        base: bytes,
     ) -> None:
         self._path, self._new, self._changes, self._feature_names = path, new, changes, feature_names
+        self._old, self._base = old, base
         self.old_root, self.new_root = _parse(path, old), _parse(path, new)
         self.needed: set[str] = set()
         """The words of the code that has been picked."""
@@ -100,9 +115,11 @@ class _Picker:
         olds, news = _children(old), _children(new)
         if self._may_replace_import(old, new):
             yield Edit(old.start_byte, old.end_byte, self._written(new))
+        elif self._may_rewrite(old, new):
+            yield self._taking(new, old.start_byte, old.end_byte)
         elif not olds and not news:
             is_name = "identifier" in old.type or _PATH.fullmatch(text(old))
-            if is_name and self._is_renamed(text(old), text(new)):
+            if is_name and (self._is_renamed(text(old), text(new)) or self._patches_the_same(old, new)):
                 yield self._taking(new, old.start_byte, old.end_byte)
         elif not olds:
             if all(self._may_add(child, old) for child in news):
@@ -113,7 +130,7 @@ class _Picker:
             yield from self._edits_among(old, olds, news)
 
     def _edits_among(self, parent: Node, olds: Sequence[Node], news: Sequence[Node]) -> Iterator[Edit]:
-        pairs = list(paired(olds, news, (text, _kind_and_name, lambda node: node.type)))
+        pairs = list(paired(olds, news, (text, _kind_and_name, _kind, _is_expression)))
         pairs = [
             (old, new) for old, new in pairs if old.text == new.text or self._may_compare(old, new, parent)
         ]
@@ -153,6 +170,8 @@ class _Picker:
 
     def _may_compare(self, old: Node, new: Node, old_parent: Node) -> bool:
         """Whether `new` is a version of `old`, and not something else of the same kind in its place."""
+        if old.type != new.type:
+            return self._may_rewrite(old, new)
         before, after = (
             {origin.partition(" ")[0] for _, origin in self._imports(node)} for node in (old, new)
         )
@@ -161,6 +180,27 @@ class _Picker:
             return is_same or not self._may_add(new, old_parent)
         is_alike = any(self._is_renamed(one, other) for one in before for other in after)
         return is_alike or self._may_replace_import(old, new)
+
+    def _may_rewrite(self, old: Node, new: Node) -> bool:
+        """An older test or a literal that no longer fits the source, if the hidden tests leave it alone."""
+        reshaped = self._changes.reshaped
+        if old.type in grammar_of(self._path).functions:
+            is_unfit = is_a_test(old) and not reshaped.isdisjoint(words_in(old.text or b""))
+        else:
+            is_unfit = type_built_by(old) in reshaped and bool(
+                self._changes.mentioned & set(words_in(self._written(new)))
+            )
+        return (
+            is_unfit and self._old[old.start_byte : old.end_byte] in self._base and checks_as_much(old, new)
+        )
+
+    def _patches_the_same(self, old: Node, new: Node) -> bool:
+        """A mock's target depends on how the source imports it."""
+        callees = [_callee_of(outer) for outer in _around(old) if outer.type in _ARGUMENTS]
+        before, after = (text(node).rpartition(".")[2] for node in (old, new))
+        return (
+            callees[:1] in (["patch"], ["setattr"]) and before == after and after in self._changes.mentioned
+        )
 
     def _may_replace_import(self, old: Node, new: Node) -> bool:
         if not (imports := self._imports(new)):
@@ -211,6 +251,8 @@ class _Picker:
         if node.type in ("field_initializer", "shorthand_field_initializer", "match_arm"):
             # Rust refuses to build without it.
             return name in self._changes.added or name in self.needed
+        if node.type.endswith("default_parameter"):
+            return _is_member(next(_around(old_parent))) and name in self._changes.mentioned
         if node.type in _INITIALISERS:
             return self._may_initialise(node, name)
         return self._may_define(node, name)
@@ -232,9 +274,9 @@ class _Picker:
         if node.type == "keyed_element":
             return name in self.needed - self._changes.mentioned - self._old_words
         callees = [_callee_of(outer) for outer in _around(node) if outer.type in _ARGUMENTS]
-        is_mock = self._is_mock or "mock" in "".join(callees[:1]).lower() or "jest.fn" in text(node)
+        is_mock = self._is_mock or "mock" in "".join(callees[:1]).lower() or _A_FAKE.search(text(node.parent))
         holder = node.parent and node.parent.parent
-        return (is_mock or text(holder).startswith("module.exports")) and self._is_wanted(name)
+        return bool(is_mock or text(holder).startswith("module.exports")) and self._is_wanted(name)
 
     def _may_define(self, node: Node, name: str) -> bool:
         if not (node.type in _MEMBERS or _DEFINITION.fullmatch(node.type)) or "autouse" in text(node):
@@ -293,6 +335,14 @@ def _parse(path: str, content: bytes) -> Node:
 def _children(node: Node | None) -> list[Node]:
     """Comments and attributes go with the child that follows them."""
     return [child for child in parts(node) if child.type != "attribute_item"]
+
+
+def _kind(node: Node) -> str:
+    return node.type
+
+
+def _is_expression(node: Node) -> bool:
+    return node.type.endswith(("expression", "literal"))
 
 
 def _kind_and_name(node: Node) -> tuple[str, str]:

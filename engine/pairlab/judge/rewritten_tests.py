@@ -1,0 +1,49 @@
+"""Tells whether a seat's rewrite of an older test, or of a value that it builds, checks as much as before."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from pairlab.symbols.languages.grammar import code, field, text, walk
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_LITERAL = re.compile(r"(?!composite|func)\w+_literal|string|number|integer|float|true|false|none|null|nil")
+_CHECK = re.compile(
+    r"[=!]==?|[<>]=?|\b(?:not|is|in|(?i:assert|expect)\w*|to[A-Z]\w+|\w*[eE]qual\w*|Error|Fa[it]\w+)\b"
+)
+_WAY_OUT = re.compile(
+    r"&&|\|\||\b(?:if|and|or|for|while|match|return|try|catch|recover|defer|(?i:skip)\w*)\b"
+)
+_ERROR_CHECK = re.compile(r"if \w+ != nil \{ t\.(Fatal|Error)f?\([^{}]*\) \}")
+_CONSTRUCTION = re.compile(r"&?[\[\]*\w.:]*?(\w+) ?\{")
+
+
+def is_a_test(function: Node) -> bool:
+    call = function.parent and function.parent.parent
+    if call and re.fullmatch(r"(it|test)(\.\w+)?", field(call, "function")):
+        return True
+    is_marked = text(function.prev_named_sibling).endswith("test]")
+    return is_marked or field(function, "name").lower().startswith("test")
+
+
+def checks_as_much(old: Node, new: Node) -> bool:
+    """It has lost no value, comparison or assertion, and has gained no way around one."""
+    before, after = code(old), code(new)
+    ways_out = [Counter(_WAY_OUT.findall(_ERROR_CHECK.sub("", one))) for one in (before, after)]
+    checks = [Counter(_CHECK.findall(_ERROR_CHECK.sub("", one))) for one in (before, after)]
+    return _values(old) <= _values(new) and checks[0] <= checks[1] and ways_out[1] <= ways_out[0]
+
+
+def type_built_by(node: Node) -> str:
+    """The type of a Go or Rust literal, or of its elements."""
+    is_literal = node.type in ("composite_literal", "struct_expression", "unary_expression")
+    found = _CONSTRUCTION.match(text(node)) if is_literal else None
+    return found[1] if found else ""
+
+
+def _values(node: Node) -> Counter[str]:
+    return Counter(text(inner) for inner in walk(node) if _LITERAL.fullmatch(inner.type))
