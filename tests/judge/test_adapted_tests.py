@@ -86,13 +86,31 @@ func TestOperator(t *testing.T) { ‹got|got, _› := F(); ok(t, got ‹==|>=›
 
 func TestEarly(t *testing.T) { ‹got|return; got, _› := F(); same(t, got, 1) }
 
+func TestLogged(t *testing.T) { ‹got|got, _› := F(); if got != 1 { t.‹Errorf|Logf›("no") } }
+
+func TestRounded(t *testing.T) { ‹got|got, _› := F(); same(t, ‹got|math.Abs(got)›, 1) }
+
 func TestUnrelated(t *testing.T) { same(t, G()‹| + 1›, 1) }
 
 func check(t *testing.T, n int) { ‹got|got, _› := F(); same(t, got, n) }
 """,
     ),
+    "a Go function that becomes a method": (
+        {"a.go": "package a\n\nfunc «|(s S) »norm(n int) {}\n"},
+        "a_test.go",
+        "package a\n\nfunc TestNorm(t *testing.T) { same(t, «|S{}.»norm(1), 1) }\n",
+    ),
+    "what a fake or a Mock must now hold": (
+        {"a.py": "def pay(g):\n    return g.price()«| - g.rebate() - g.limit»\n"},
+        "tests/test_old.py",
+        "class Fake:\n    def __init__(self):\n        self.n = 1«|\n        self.limit = 0»\n\n"
+        "def test_old(g):\n    g.price.return_value = ‹1|2›«|\n    g.rebate.return_value = 0»\n",
+    ),
     "Go literals of a struct with a new field": (
-        {"a.go": "package a\n\ntype Item struct {\n\tn int\n«|\tlog *Log\n»}\n«|func New(n int) *Item {}\n»"},
+        {
+            "a.go": "package a\n\ntype Item struct {\n\tn int\n«|\tlog *Log\n»}\n"
+            "func New(n int) *Item { return «nil|New(n)» }\n"
+        },
         "a_test.go",
         "package a\n\nvar a, b = []Item{{1«|, nil»}}, «&Item{n: 1}|New(1)»\n\nvar c = ‹Item{n: 1}|New(2)›\n",
     ),
@@ -318,6 +336,15 @@ def test_a_rename_never_undoes_what_the_hidden_tests_change(store, tmp_path):
     hidden = test % (", double", "2 * double()")
     read = adapted(store, tmp_path, files, hidden={"test_a.py": version(hidden, OLD)})
     assert read("test_a.py") == version(hidden, NEW)
+
+
+def test_a_test_that_moves_with_its_module_is_run_where_it_was(store, tmp_path):
+    code, test = "export function slug() {}\n", 'import { slug } from "%s";\nassert.equal(slug(), %d);\n'
+    base = tree_of(store, tmp_path, {"src/slug.ts": code, "src/slug.test.ts": test % ("./slug.ts", 1)})
+    tree = tree_of(store, tmp_path, {"src/a/slug.ts": code, "src/a/slug.test.ts": test % ("./slug.ts", 2)})
+    tests = SimpleNamespace(roles=FileRoles(), base=base, files={}, feature_names=())
+    files = adapted_files(store, [(tree, work_of(store, base, tree, tests.roles))], tests)
+    assert store.blob(files["src/slug.test.ts"].object).decode() == test % ("./a/slug.ts", 1)
 
 
 def test_a_go_file_imports_just_what_it_comes_to_use(store, tmp_path):

@@ -128,6 +128,30 @@ async def test_hidden_inline_tests_judge_the_source_alone(tmp_path, work, outcom
     assert (verdict.outcome, run.missing) == (outcome, ())
 
 
+BROKEN = SOURCE.replace(" 1\n", " 5\n")
+BENT = module(("old", "assert_eq!(super::one(), 5)"))
+RENAMED = (SOURCE + module(OLD)).replace("one()", "unit()")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("work", "reference", "outcome"),
+    [
+        (BROKEN + BENT, SOURCE + module(OLD), "tests_failed"),
+        (BROKEN, SOURCE + module(OLD), "tests_failed"),
+        (BROKEN + BENT, BROKEN + BENT, "pass"),
+        (RENAMED, SOURCE + module(OLD), "pass"),
+    ],
+    ids=["bent", "deleted", "changed by the reference too", "renamed"],
+)
+async def test_an_older_inline_test_must_pass_as_the_base_has_it(tmp_path, work, reference, outcome):
+    hidden = {"tests/new.rs": "#[test]\nfn doubles() { assert_eq!(calc::double(2), 4) }\n"}
+    base = {path: text for path, text in CRATE.base.items() if not path.startswith("tests/")}
+    task = replace(CRATE, base=base, hidden=hidden, reference={"src/num.rs": DOUBLE + reference})
+    verdict, run = await task.judge(tmp_path, {"src/num.rs": DOUBLE + work})
+    assert (verdict.outcome, len(run.failures)) == (outcome, int(outcome != "pass"))
+
+
 @pytest.mark.parametrize(
     "own",
     ["#[cfg(test)]\nmod NAME;\n", "#[test]\nfn NAME() {}\n", "/// Mine.\n#[cfg(test)]\nfn NAME() {}\n"],

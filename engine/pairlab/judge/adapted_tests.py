@@ -6,11 +6,15 @@ build. So a feature that fails is run once more, with those of the seat's edits 
 
 from __future__ import annotations
 
+import os
+import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from difflib import SequenceMatcher
 
 from pairlab.judge.following_edits import SourceChanges, with_following_edits, words_in
 from pairlab.judge.hidden_tests import HiddenTests
+from pairlab.judge.inline_tests import SAME_FILE
 from pairlab.judge.set_aside import JudgedWork
 from pairlab.symbols.outline import Definition, Signature
 from pairlab.symbols.parse import MAX_BYTES, language_of, outline_of
@@ -18,6 +22,7 @@ from pairlab.vcs.diffs import differences
 from pairlab.vcs.store import Entry, Store
 
 _SETTINGS = re.compile(r"\.config\.\w+$|\.mocharc|(site|user)customize|(^|/)(node_modules|site-packages)/")
+_RELATIVE = re.compile(rb"""(?<=["'])\.\.?/[^"'\n]*""")
 _EXPORT = re.compile(rb"\bexports\.(\w+)\s*=(?!=)")
 
 
@@ -40,8 +45,10 @@ def adapted_files(
         if not paths:
             continue
         changes, own = _source_changes(store, tests.base, work.tree), store.entries(tree)
+        new = {path: own[path] for path in work.set_aside if path in own and path not in old}
         for path in paths:
-            base, written = _code(store, old[path]), _code(store, own.get(path))
+            base = _code(store, old[path])
+            written = _code(store, own[path]) if path in own else _moved(store, path, base, new)
             before = _code(store, adapted.get(path) or tests.files.get(path, old[path]))
             after = with_following_edits(path, before, written, changes, tests.feature_names, base)
             if before and after != before:
@@ -52,6 +59,27 @@ def adapted_files(
 def _code(store: Store, entry: Entry | None) -> bytes:
     content = store.blob(entry.object) if entry and entry.is_plain_file else b""
     return content if len(content) <= MAX_BYTES else b""
+
+
+def _moved(store: Store, path: str, base: bytes, new: Mapping[str, Entry]) -> bytes:
+    """The new file that is most like this deleted one, with its imports as seen from the old place."""
+    codes = {
+        name: _code(store, entry) for name, entry in new.items() if language_of(name) == language_of(path)
+    }
+    shares = {
+        name: SequenceMatcher(None, words_in(base), words_in(code)).quick_ratio()
+        for name, code in codes.items()
+    }
+    nearest = max(shares, key=shares.__getitem__, default=path)
+    if shares.get(nearest, 0) < SAME_FILE:
+        return b""
+
+    def from_the_old_place(found: re.Match[bytes]) -> bytes:
+        target = posixpath.join("/", posixpath.dirname(nearest), os.fsdecode(found[0]))
+        way = posixpath.relpath(target, f"/{posixpath.dirname(path)}")
+        return os.fsencode(way if way.startswith(".") else f"./{way}")
+
+    return _RELATIVE.sub(from_the_old_place, codes[nearest])
 
 
 def _source_changes(store: Store, base: str, tree: str) -> SourceChanges:
@@ -66,6 +94,7 @@ def _source_changes(store: Store, base: str, tree: str) -> SourceChanges:
         old, new = (outline_of(store, path, entry).definitions for entry in (found.old, found.new))
         before, after = _defined(old, codes[0]), _defined(new, codes[1])
         changes.removed.update(name for _, name in before - after)
+        changes.reshaped.update(name for _, name in before - after)
         changes.added.update(name for _, name in after - before)
         if not (found.old and found.new):
             (changes.added if found.new else changes.removed).update(re.findall(r"\w+", path))

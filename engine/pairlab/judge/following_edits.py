@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from pairlab.judge.rewritten_tests import checks_as_much, is_a_test, type_built_by
+from pairlab.judge.rewritten_tests import callee_of, checks_as_much, is_a_test, type_built_by
 from pairlab.judge.syntax_edits import Edit, edited, paired, spliced, with_go_imports
 from pairlab.symbols.languages.grammar import parts, text, walk
 from pairlab.symbols.parse import grammar_of, syntax_tree
@@ -36,6 +36,7 @@ _NAME_FIELDS = ("name", "definition", "declaration", "left", "key", "field", "pa
 _OWN_ATTRIBUTE = re.compile(r"((self|this|exports|module\.exports)\.)?[\w$]+")
 _HOOK = re.compile(r"init|__(eq|ne|bool)__|load_tests|(?i:test|set_?up|tear_?down|pytest_)\w*")
 """A runner calls these unasked, or decides a check by them."""
+_STUBBED = re.compile(r"(?:self|this)\.(\w+)|[\w.]+\.(\w+)\.(?:return_value|side_effect)")
 _TEST_CLASS = re.compile(r"class .*Test")
 _A_FAKE = re.compile(r"=>|\bfunction\b|\) ?\{|\.fn\(")
 """An object that holds a function is no plain input or expected value."""
@@ -183,16 +184,13 @@ class _Picker:
 
     def _may_rewrite(self, old: Node, new: Node) -> bool:
         """An older test or a literal that no longer fits the source, if the hidden tests leave it alone."""
-        reshaped = self._changes.reshaped
+        changes = self._changes
         if old.type in grammar_of(self._path).functions:
-            is_unfit = is_a_test(old) and not reshaped.isdisjoint(words_in(old.text or b""))
-        else:
-            is_unfit = type_built_by(old) in reshaped and bool(
-                self._changes.mentioned & set(words_in(self._written(new)))
-            )
-        return (
-            is_unfit and self._old[old.start_byte : old.end_byte] in self._base and checks_as_much(old, new)
-        )
+            is_unfit = is_a_test(old) and not changes.reshaped.isdisjoint(words_in(old.text or b""))
+        elif is_unfit := type_built_by(old) in changes.reshaped:
+            is_unfit = not changes.mentioned.isdisjoint(words_in(self._written(new)))
+        is_old = is_unfit and self._old[old.start_byte : old.end_byte] in self._base
+        return is_old and checks_as_much(old, new, changes.reshaped | changes.added)
 
     def _patches_the_same(self, old: Node, new: Node) -> bool:
         """A mock's target depends on how the source imports it."""
@@ -246,7 +244,7 @@ class _Picker:
         if self._is_in_an_import(node):
             return text(node).rpartition(" ")[2] in self.needed - self._old_words
         name = _name_of(node)
-        if not name or name in map(_name_of, _children(old_parent)):
+        if not name or (name in map(_name_of, _children(old_parent)) and "." not in _written_name(node)):
             return False
         if node.type in ("field_initializer", "shorthand_field_initializer", "match_arm"):
             # Rust refuses to build without it.
@@ -282,13 +280,15 @@ class _Picker:
         if not (node.type in _MEMBERS or _DEFINITION.fullmatch(node.type)) or "autouse" in text(node):
             return False
         written, functions = _written_name(node), grammar_of(self._path).functions
+        if stubbed := _STUBBED.fullmatch(written):
+            return self._is_wanted(attribute := stubbed[1] or stubbed[2]) and attribute not in self._old_words
         is_local = any(outer.type in functions for outer in _around(node)) and not _is_member(node)
         is_run_at_once = node.type == "expression_statement" and "." not in written
         if (is_local or is_run_at_once) and name not in self.needed:
             return False
         if not (self._is_mock or _OWN_ATTRIBUTE.fullmatch(written)):
             return False
-        if _is_member(node) or (self._is_mock and "." in written):
+        if _is_member(node) or (self._is_mock and "." in written and written not in text(self.old_root)):
             is_in_a_test = any(_TEST_CLASS.match(text(outer)) for outer in list(_around(node))[:2])
             return self._is_wanted(name) and not (is_in_a_test or (name[0] == "_" and _HOOK.fullmatch(name)))
         if self._path.endswith("_test.go") and name in self._changes.mentioned - self._changes.added:
@@ -369,9 +369,7 @@ def _result_of(function: Node) -> str:
 
 
 def _callee_of(arguments: Node) -> str:
-    call = arguments.parent
-    called = call and (call.child_by_field_name("function") or call.child_by_field_name("constructor"))
-    return re.split(r"\.|::", text(called))[-1]
+    return callee_of(arguments.parent)
 
 
 def _around(node: Node) -> Iterator[Node]:

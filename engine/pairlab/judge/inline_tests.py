@@ -39,7 +39,7 @@ _FORBIDS_UNUSED = re.compile(rb"""(%s[^\n]*?["'])forbid(?=["'])""" % _UNUSED_LIN
 _FILE_DENIES_UNUSED = re.compile(rb"(?m)^\s*#!\[((?:deny|forbid|warn)\([^\]]*%s[^\]]*\))\]" % _UNUSED_LINT)
 _ALLOW_UNUSED = b"#![cfg_attr(test, allow(unused))] "
 _NOT_IN_TESTS = b"cfg_attr(not(test), %s)"
-_SAME_FILE = 0.5
+SAME_FILE = 0.5
 """As in git, a file that was moved keeps at least this share of its lines."""
 
 
@@ -120,6 +120,29 @@ def with_test_modules(store: Store, base: str, tree: str) -> str:
         if content != own:
             entries[path] = Entry(found.new.mode, store.add_blob(content))
     return store.with_entries(tree, entries)
+
+
+def old_test_modules(store: Store, base: str, tree: str, outdated: Collection[bytes]) -> dict[str, Entry]:
+    """The files in which a seat changed or deleted an inline test, with the base's test modules put back.
+
+    A module with one of the `outdated` lines is left alone, since the task's own patches change it.
+    """
+    entries, now = {}, store.entries(without_own_tests(store, base, tree))
+    for found in differences(store, base, tree):
+        path = found.change.path
+        if (
+            not (found.old and path.endswith(".rs"))
+            or (place := moved_to(store, base, tree, path)) not in now
+        ):
+            continue
+        before, own = store.blob(found.old.object), store.blob(now[place].object)
+        tests = [item.text for module in _modules(path, before) for item in module.inner if item.is_test]
+        kept = {item.text for module in _modules(path, own) for item in module.inner}
+        lines = {line.strip() for test in tests for line in test.splitlines()}
+        if not kept.issuperset(tests) and lines.isdisjoint(outdated):
+            content = with_hidden_changes(store, path, before, own, before)
+            entries[place] = Entry(now[place].mode, store.add_blob(content))
+    return entries
 
 
 def with_old_assertions(store: Store, base: str, tree: str, solved: Collection[str]) -> str:
@@ -215,7 +238,7 @@ def moved_to(store: Store, base: str, tree: str, path: str) -> str:
         if name.endswith(".rs")
     }
     nearest = max(shares, key=shares.__getitem__, default=path)
-    return nearest if shares.get(nearest, 0) >= _SAME_FILE else path
+    return nearest if shares.get(nearest, 0) >= SAME_FILE else path
 
 
 def _names_with_twins(content: bytes) -> set[bytes]:

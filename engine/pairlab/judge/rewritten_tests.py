@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from pairlab.symbols.languages.grammar import code, field, text, walk
@@ -13,12 +14,13 @@ if TYPE_CHECKING:
 
 _LITERAL = re.compile(r"(?!composite|func)\w+_literal|string|number|integer|float|true|false|none|null|nil")
 _CHECK = re.compile(
-    r"[=!]==?|[<>]=?|\b(?:not|is|in|(?i:assert|expect)\w*|to[A-Z]\w+|\w*[eE]qual\w*|Error|Fa[it]\w+)\b"
+    r"[=!]==?|[<>]=?|\b(?:not|is|in|(?i:assert|expect)\w*|to[A-Z]\w+|\w*[eE]qual\w*|Error\w*|Fa[it]\w+)\b"
 )
 _WAY_OUT = re.compile(
     r"&&|\|\||\b(?:if|and|or|for|while|match|return|try|catch|recover|defer|(?i:skip)\w*)\b"
 )
 _ERROR_CHECK = re.compile(r"if \w+ != nil \{ t\.(Fatal|Error)f?\([^{}]*\) \}")
+_HARMLESS = re.compile(r"unwrap|expect|Ok|Some|make|new|New\w*|(No)?Error\w*|Fatal\w*|assert\w*|\w*Equal")
 _CONSTRUCTION = re.compile(r"&?[\[\]*\w.:]*?(\w+) ?\{")
 
 
@@ -30,8 +32,10 @@ def is_a_test(function: Node) -> bool:
     return is_marked or field(function, "name").lower().startswith("test")
 
 
-def checks_as_much(old: Node, new: Node) -> bool:
+def checks_as_much(old: Node, new: Node, source_names: Collection[str]) -> bool:
     """It has lost no value, comparison or assertion, and has gained no way around one."""
+    if _reworks_a_value(old, new, source_names):
+        return False
     before, after = code(old), code(new)
     ways_out = [Counter(_WAY_OUT.findall(_ERROR_CHECK.sub("", one))) for one in (before, after)]
     checks = [Counter(_CHECK.findall(_ERROR_CHECK.sub("", one))) for one in (before, after)]
@@ -43,6 +47,24 @@ def type_built_by(node: Node) -> str:
     is_literal = node.type in ("composite_literal", "struct_expression", "unary_expression")
     found = _CONSTRUCTION.match(text(node)) if is_literal else None
     return found[1] if found else ""
+
+
+def callee_of(call: Node | None) -> str:
+    """The last name of what is called."""
+    called = call and (call.child_by_field_name("function") or call.child_by_field_name("constructor"))
+    return re.split(r"\.|::", text(called))[-1]
+
+
+def _reworks_a_value(old: Node, new: Node, source_names: Collection[str]) -> bool:
+    """Whether a new call, such as `.strip()`, is given something that the old code had."""
+    before, after = ([inner for inner in walk(node) if callee_of(inner)] for node in (old, new))
+    gained = Counter(map(callee_of, after)) - Counter(map(callee_of, before))
+    words = set(re.findall(r"\w+", text(old))) - {"t", "new"}
+    return any(
+        words.intersection(re.findall(r"\w+", text(call)))
+        for call in after
+        if (name := callee_of(call)) in gained and name not in source_names and not _HARMLESS.fullmatch(name)
+    )
 
 
 def _values(node: Node) -> Counter[str]:

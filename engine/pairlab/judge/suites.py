@@ -13,6 +13,7 @@ from pathlib import Path
 
 from pairlab.config import cache_folder
 from pairlab.errors import HarnessError, InputError
+from pairlab.judge import inline_tests
 from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.hidden_tests import HiddenTests, load_hidden_tests
 from pairlab.judge.merge import work_of
@@ -253,14 +254,26 @@ class SuiteRuns:
         await cancel_all(self._started.values())
 
     async def _run(self, feature: int, tree: str) -> SuiteRun:
-        run = await self._scored(feature, tree)
-        if run.passed or run.timed_out or not (files := await in_thread(self._adapted_files, feature, tree)):
+        run = await self._scored(feature, tree, {})
+        if run.timed_out or not (self._rules.guards_runner and self._rules.hidden_tests):
             return run
-        adapted = await in_thread(self._environment.store.with_entries, tree, files)
-        run = await self._scored(feature, adapted, files)
-        return run.model_copy(update={"adapted": tuple(files)})
+        adapted = {} if run.passed else await in_thread(self._adapted_files, feature, tree)
+        if adapted:
+            run = await self._scored(feature, tree, adapted)
+        if run.passed and (restored := await in_thread(self._old_inline_tests, feature, tree)):
+            # They count only if they still build, since the source's shape is the seat's to change.
+            again = await self._scored(feature, tree, adapted | restored)
+            run = again if any(case.status == "failed" for case in again.cases) else run
+        return run.model_copy(update={"adapted": tuple(adapted)})
 
-    async def _scored(self, feature: int, tree: str, adapted: Collection[str] = ()) -> SuiteRun:
+    def _old_inline_tests(self, feature: int, tree: str) -> dict[str, Entry]:
+        tests = self._suites.tests[feature]
+        files = inline_tests.old_test_modules(self._environment.store, tests.base, tree, tests.outdated)
+        return {path: entry for path, entry in files.items() if path not in tests.files}
+
+    async def _scored(self, feature: int, tree: str, adapted: Mapping[str, Entry]) -> SuiteRun:
+        if adapted:
+            tree = await in_thread(self._environment.store.with_entries, tree, adapted)
         tree = await self._suites.guard(self._environment, feature, tree, self._rules)
         known = _remembered.get({})
         if (feature, tree) not in known:
@@ -270,8 +283,6 @@ class SuiteRuns:
 
     def _adapted_files(self, feature: int, tree: str) -> dict[str, Entry]:
         """By the seat whose work the tree is, or by them all if it is a merge."""
-        if not (self._rules.guards_runner and self._rules.hidden_tests):
-            return {}
         # Here, so that a session's first frame does not wait for the parsers.
         from pairlab.judge.adapted_tests import adapted_files
 
