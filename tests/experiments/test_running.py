@@ -306,7 +306,7 @@ async def test_a_fork_among_the_trials_or_a_folder_of_other_things_is_refused(ta
 @pytest.mark.slow
 async def test_further_rules_cost_no_test_run_and_can_be_added_later(task, monkeypatch):
     runs, run_once = [], Suites.run_once
-    monkeypatch.setattr(Suites, "run_once", lambda *given: runs.append(given[2:]) or run_once(*given))
+    monkeypatch.setattr(Suites, "run_once", lambda *given: runs.append(given[2:4]) or run_once(*given))
     appending = (f"\n\ndef {name}():\n    return {number}\n" for number, name in ((1, "one"), (2, "two")))
     seats = [
         script(task, {"tool": "write", "path": "shapes.py", "content": SHAPES + end}) for end in appending
