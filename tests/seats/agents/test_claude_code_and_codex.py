@@ -8,6 +8,7 @@ import uuid
 import docker
 import pytest
 
+from pairlab.config import data_folder
 from pairlab.errors import InputError
 from pairlab.launch.fork import ForkOptions, create_fork
 from pairlab.record import events as ev
@@ -169,6 +170,11 @@ async def test_a_message_calls_it_back_with_its_context(task, agent, plays):
     assert "One more thing." in play.heard[2] and "Submitted at last." in play.heard[2]
 
 
+def has_written(words):
+    files = data_folder().glob("workspaces/*/home/.pairlab-agent/**/*.jsonl")
+    return any(words.encode() in file.read_bytes() for file in files)
+
+
 @quick
 async def test_resuming_and_forking_carry_its_context_on(task, agent, plays):
     stuck = threading.Event()
@@ -179,7 +185,7 @@ async def test_resuming_and_forking_carry_its_context_on(task, agent, plays):
     ]
     play = plays(*turns, lambda: stuck.wait(120) and Say())
     async with running(task, agent.spec, **BOXED) as (_, saved):
-        await asyncio.to_thread(eventually, lambda: len(play.heard) == 3)
+        await asyncio.to_thread(eventually, lambda: len(play.heard) == 3 and has_written("Remember that."))
     stuck.set()
     fork = await create_fork(ForkOptions(session=saved.folder, at=saved.of(ev.Result)[-2].seq), print)
     # The agent writes its session file in its own time, so the step just before the fork may not be in it.
