@@ -62,6 +62,10 @@ SOURCE = {
         {"latest/s.go": "", "a_test.go": 'import "x.org/m/latest"\n'},
         "",
     ),
+    "a module for testing that has tests of its own": (
+        {"calc/testing.py": "def run(a):\n    assert a\n    return a\n", "tests/test_testing.py": ""},
+        "from calc.testing import run\n",
+    ),
     "a public Go package": ({"show/s.go": "", "a_test.go": 'import "x.org/m/show"\n'}, ""),
     "an internal one that a command uses": (
         GOLDEN | {"a_test.go": USES_GOLDEN, "cmd/a/main.go": USES_GOLDEN},

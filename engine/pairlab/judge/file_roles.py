@@ -286,7 +286,13 @@ class FileClassifier:
         if support or names.HELPER_NAME.fullmatch(stem) or is_apart_from_source:
             is_beside_tests = tests_beside or support in self._test_folders
             is_private = solved_in and re.fullmatch(f"_({names.SUPPORT})", stem)
-            is_beside_tests = is_beside_tests or bool(solved_in and names.TEST_HELPER.fullmatch(stem))
+            # Click's testing.py is part of the product, and has tests of its own.
+            is_tested = any(
+                own_test.fullmatch(PurePosixPath(one).stem)
+                for one in filter(is_named_like_a_test, self.paths)
+            )
+            is_named = solved_in and names.TEST_HELPER.fullmatch(stem) and not is_tested
+            is_beside_tests = is_beside_tests or bool(is_named)
             if is_private or _is_for_testing(text) or (is_beside_tests and _ASSERTS.search(text)):
                 return support or path
         # With no telling name and no test beside it, only the references can show that it is not source.

@@ -78,6 +78,7 @@ async def test_two_files_show_at_once_and_typing_goes_to_the_side_with_the_curso
         person.press("alt+x")
         person.type("#s")
         await person.sees("#pink = 1", "#sdef one")
+        await person.settles()
         await person.click("#pink")
         await person.until(lambda: person.editor.path == "pens.py")
         await person.open("inks")
