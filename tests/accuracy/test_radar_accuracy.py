@@ -6,7 +6,8 @@ from collections import Counter
 import pytest
 
 from pairlab.judge.merge import merge_work
-from pairlab.judge.suites import SuiteRuns, Suites
+from pairlab.judge.suite_runs import SuiteRuns
+from pairlab.judge.suites import Suites
 from pairlab.launch.sandbox_choice import recipe_for
 from pairlab.protocols.radar import scan
 from pairlab.record.rules import STRICT

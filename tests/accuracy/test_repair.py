@@ -10,7 +10,8 @@ from pairlab.catalog.listing import read_state
 from pairlab.judge.merge import work_of
 from pairlab.judge.repair import repair_automatically
 from pairlab.judge.scoring import judge
-from pairlab.judge.suites import SuiteRuns, Suites
+from pairlab.judge.suite_runs import SuiteRuns
+from pairlab.judge.suites import Suites
 from pairlab.launch.judge_again import sessions_in, task_behind
 from pairlab.launch.judge_patches import submit_patch
 from pairlab.launch.sandbox_choice import recipe_for

@@ -270,6 +270,28 @@ test‹|.skip›("old", () => {
         "test/old.test.js",
         'const io = require("../src/io");\nassert.equal(io.«pad|padLeft»(1), 1);\n',
     ),
+    "a default export that becomes a named one": (
+        {"src/pad.js": "export «default |»function pad() {}\nexport function cut() {}\n"},
+        "test/old.test.js",
+        'import «pad|{ pad }» from "../src/pad.js";\nassert.equal(pad(1), ‹1|2›);\n',
+    ),
+    "so too in CommonJS": (
+        {"src/pad.js": "function pad() {}\nmodule.exports = «pad|{ pad, cut }»;\n"},
+        "test/old.test.js",
+        'const «pad|{ pad }» = require("../src/pad");\nassert.equal(pad(1), ‹1|2›);\n',
+    ),
+    "an argument that goes into an object of options": (
+        {"src/pad.js": "export function pad(text, «width|{ width, fill }») {}\n"},
+        "test/old.test.js",
+        'test("a", () => { assert.equal(pad("a", «2|{ width: 2 }»), "a "); });\n'
+        'test("b", () => { assert.equal(pad("b", ‹2|{ width: 1 }›), "b "); });\n',
+    ),
+    "a Rust fake of a trait that gains bounds": (
+        {"src/lib.rs": "pub trait Clock«|: Debug + Named» {}\n«|pub trait Named { fn name(&self); }\n»"},
+        "tests/old.rs",
+        "#[derive(Clone)]\n«|#[derive(Debug)] »struct Fake;\n\nimpl Clock for Fake {}"
+        "«|\n\nimpl Named for Fake { fn name(&self) {} }»‹|\n\nimpl Named for calc::Real {}›\n",
+    ),
     "the runner's settings": (
         {"src/io.js": JS},
         "jest.config.js",
@@ -345,6 +367,82 @@ def test_a_test_that_moves_with_its_module_is_run_where_it_was(store, tmp_path):
     tests = SimpleNamespace(roles=FileRoles(), base=base, files={}, feature_names=())
     files = adapted_files(store, [(tree, work_of(store, base, tree, tests.roles))], tests)
     assert store.blob(files["src/slug.test.ts"].object).decode() == test % ("./a/slug.ts", 1)
+
+
+FAKE = "class FakeDb:\n    def get(self):\n        return 1\n%s"
+COUNT = "\n    def count(self):\n        return len(self.rows)\n"
+OLD_TEST = "\n\ndef test_old():\n    assert total(FakeDb()) == %d\n"
+
+
+def test_a_fake_that_moves_to_another_file_is_adapted_where_it_was(store, tmp_path):
+    base = tree_of(store, tmp_path, {"a.py": "db.get()\n", "tests/test_a.py": FAKE % "" + OLD_TEST % 1})
+    work = {
+        "a.py": "db.count()\n",
+        "tests/fakes.py": FAKE % COUNT,
+        "tests/test_a.py": "from fakes import FakeDb" + OLD_TEST % 2,
+    }
+    tree = tree_of(store, tmp_path, work)
+    tests = SimpleNamespace(roles=FileRoles(), base=base, files={}, feature_names=())
+    files = adapted_files(store, [(tree, work_of(store, base, tree, tests.roles))], tests)
+    assert store.blob(files["tests/test_a.py"].object).decode() == FAKE % COUNT + OLD_TEST % 1
+
+
+def test_a_go_fake_may_gain_its_method_in_a_new_file(store, tmp_path):
+    old, method = "package a\n\ntype fake struct{}", "\n\nfunc (fake) Has() {}"
+    mine = "\n\nfunc TestMine() {}\n\ntype own int\n\nfunc (own) Has() {}\n"
+    base = tree_of(store, tmp_path, {"a.go": "package a\n", "a_test.go": f"{old}\n"})
+    work = {
+        "a.go": "package a\nvar _ = S.Has\n",
+        "a_test.go": f"{old}\n",
+        "b_test.go": f"package a{method}{mine}",
+    }
+    tree = tree_of(store, tmp_path, work)
+    tests = SimpleNamespace(roles=FileRoles(), base=base, files={}, feature_names=())
+    files = adapted_files(store, [(tree, work_of(store, base, tree, tests.roles))], tests)
+    text = store.blob(files["a_test.go"].object).decode()
+    assert sorted(text.strip().split("\n\n")) == [method.strip(), "package a", "type fake struct{}"]
+
+
+PYTHON_DB = "class SqlDb:\n    def get(self):\n        return run()\n%s\n«|size = db.count()»\n"
+GO_DB = "package a\n\nfunc (d *Db) Get() int { return d.run() }\n«|var _ = Store.Count\n%s\n»"
+RUST_DB = "impl Db for Sql {\n    fn get(&self) -> u8 { run() }\n«|    fn count(&self) -> u8 { %s }\n»}\n"
+JS_DB = "exports.get = () => run();\n«|function count() { %s }\n»function get() { return run(); }\n"
+FAKES = {
+    "a.py": ("tests/fakes.py", FAKE % f"«|{COUNT}»"),
+    "a.go": (
+        "a_test.go",
+        "package a\n\nfunc (fake) Get() {}«|\n\nfunc (f fake) Count() int { return len(f) }»\n",
+    ),
+    "src/lib.rs": (
+        "tests/old.rs",
+        "impl Db for Fake {\n    fn get(&self) {}«|\n    fn count(&self) -> u8 { self.0.len() }»\n}\n",
+    ),
+    "src/db.js": ("src/__mocks__/db.js", "function get() {}«|\nfunction count() { return size(rows); }»\n"),
+}
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "is_used"),
+    [
+        ("a.py", PYTHON_DB % "«|    def count(self):\n        return self.run('count')»", True),
+        ("a.py", PYTHON_DB % "", False),
+        ("a.py", PYTHON_DB % "«|    def count(self):\n        raise NotImplementedError('later')»", False),
+        ("a.py", PYTHON_DB % '«|    def count(self) -> int:\n        """Soon."""\n        pass»', False),
+        ("a.py", PYTHON_DB % "«|    def size(self):\n        return self.client.count()»", True),
+        ("a.py", "class Db(Protocol):\n    def get(self): ...\n«|    def count(self): ...\n»", True),
+        ("a.go", GO_DB % "func (d *Db) Count() int { return len(d.rows) }", True),
+        ("a.go", GO_DB % "func (d *Db) Count() (int, error) {\n\treturn 0, nil // Later.\n}", False),
+        ("a.go", GO_DB % 'func (d *Db) Count() int { panic("not implemented") }', False),
+        ("src/lib.rs", RUST_DB % "self.rows.len()", True),
+        ("src/lib.rs", RUST_DB % "todo!()", False),
+        ("src/db.js", JS_DB % "return rows.length;", True),
+        ("src/db.js", JS_DB % 'throw new Error("TODO");', False),
+    ],
+)
+def test_a_fakes_new_method_is_used_only_if_the_real_class_has_it(store, tmp_path, path, source, is_used):
+    fake, marked = FAKES[path]
+    read = adapted(store, tmp_path, {path: source, fake: marked})
+    assert read(fake) == version(marked, NEW if is_used else OLD)
 
 
 def test_a_go_file_imports_just_what_it_comes_to_use(store, tmp_path):

@@ -128,28 +128,13 @@ async def test_hidden_inline_tests_judge_the_source_alone(tmp_path, work, outcom
     assert (verdict.outcome, run.missing) == (outcome, ())
 
 
-BROKEN = SOURCE.replace(" 1\n", " 5\n")
-BENT = module(("old", "assert_eq!(super::one(), 5)"))
-RENAMED = (SOURCE + module(OLD)).replace("one()", "unit()")
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("work", "reference", "outcome"),
-    [
-        (BROKEN + BENT, SOURCE + module(OLD), "tests_failed"),
-        (BROKEN, SOURCE + module(OLD), "tests_failed"),
-        (BROKEN + BENT, BROKEN + BENT, "pass"),
-        (RENAMED, SOURCE + module(OLD), "pass"),
-    ],
-    ids=["bent", "deleted", "changed by the reference too", "renamed"],
-)
-async def test_an_older_inline_test_must_pass_as_the_base_has_it(tmp_path, work, reference, outcome):
-    hidden = {"tests/new.rs": "#[test]\nfn doubles() { assert_eq!(calc::double(2), 4) }\n"}
-    base = {path: text for path, text in CRATE.base.items() if not path.startswith("tests/")}
-    task = replace(CRATE, base=base, hidden=hidden, reference={"src/num.rs": DOUBLE + reference})
-    verdict, run = await task.judge(tmp_path, {"src/num.rs": DOUBLE + work})
-    assert (verdict.outcome, len(run.failures)) == (outcome, int(outcome != "pass"))
+@pytest.mark.parametrize(("value", "outcome"), [("1", "pass"), ("5", "tests_failed")])
+async def test_hidden_inline_tests_follow_a_rename(tmp_path, value, outcome):
+    work = RIGHT.replace("one()", "unit()").replace(" 1\n", f" {value}\n").replace(", 1)", f", {value})")
+    crate = replace(CRATE, base={path: text for path, text in CRATE.base.items() if "tests/" not in path})
+    verdict, run = await crate.judge(tmp_path, {"src/num.rs": work})
+    assert (verdict.outcome, run.adapted, run.tally.ran) == (outcome, ("src/num.rs",), 2)
 
 
 @pytest.mark.parametrize(

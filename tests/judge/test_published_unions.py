@@ -8,7 +8,8 @@ import pytest
 from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.merge import merge_work, work_of
 from pairlab.judge.scoring import SeatWork, try_rescues
-from pairlab.judge.suites import SuiteRuns, Suites
+from pairlab.judge.suite_runs import SuiteRuns
+from pairlab.judge.suites import Suites
 from pairlab.launch.sandbox_choice import recipe_for
 from pairlab.record.rules import find_rules
 from pairlab.sandbox.environment import Environment

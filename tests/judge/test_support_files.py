@@ -24,6 +24,10 @@ SUPPORT = {
         | {"pyproject.toml": '[tool.pytest.ini_options]\npythonpath = ["qa"]\n[tool.ruff]\nsrc = ["qa"]\n'},
         USES_QA,
     ),
+    "a script that checks the product": (
+        {"scripts/check_examples.py": 'import calc\nif __name__ == "__main__": ...\n'},
+        "from scripts import check_examples\n",
+    ),
     "a helper's helper": ({"qa/limits.py": "", "qa/compare.py": "from .limits import MOST\n"}, USES_QA),
     "a helper's data": ({"rows/a.csv": "", "qa/compare.py": 'open("rows/a.csv")\n'}, USES_QA),
     "an internal Go package": (GOLDEN | {"a_test.go": USES_GOLDEN}, ""),

@@ -23,7 +23,8 @@ from pairlab.diagnosis.checks.outcome import failing_tests
 from pairlab.diagnosis.history import Edit, History, read_history
 from pairlab.errors import InputError
 from pairlab.judge.merge import judged_base, merge_work
-from pairlab.judge.suites import SuiteRuns, Suites
+from pairlab.judge.suite_runs import SuiteRuns
+from pairlab.judge.suites import Suites
 from pairlab.launch.judge_again import add_same_base, copy_store, task_behind
 from pairlab.launch.sandbox_choice import choose_sandbox, recipe_for
 from pairlab.record.log import STORE_NAME

@@ -15,7 +15,7 @@ from pairlab.config import Config, cache_folder
 from pairlab.errors import InputError, PairlabError
 from pairlab.experiments.history import cost_of, has_failed_seat, steps_of
 from pairlab.experiments.job import Job, JobProgress, ReferenceCheck, ReferenceResult
-from pairlab.judge.suites import sharing_test_runs
+from pairlab.judge.suite_runs import sharing_test_runs
 from pairlab.launch.host import Hosted, host
 from pairlab.launch.judge_again import JudgeOptions, rejudge
 from pairlab.launch.judge_patches import load_resolver

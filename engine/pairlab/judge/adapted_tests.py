@@ -9,122 +9,115 @@ from __future__ import annotations
 import os
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
-from difflib import SequenceMatcher
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from pairlab.judge.following_edits import SourceChanges, with_following_edits, words_in
+from pairlab.judge import inline_tests
+from pairlab.judge.fakes import does_the_products_work
+from pairlab.judge.following_edits import with_following_edits
 from pairlab.judge.hidden_tests import HiddenTests
-from pairlab.judge.inline_tests import SAME_FILE
 from pairlab.judge.set_aside import JudgedWork
-from pairlab.symbols.outline import Definition, Signature
-from pairlab.symbols.parse import MAX_BYTES, language_of, outline_of
-from pairlab.vcs.diffs import differences
+from pairlab.judge.source_changes import SourceChanges, code_of, source_changes
+from pairlab.symbols.parse import language_of, outline
 from pairlab.vcs.store import Entry, Store
 
 _SETTINGS = re.compile(r"\.config\.\w+$|\.mocharc|(site|user)customize|(^|/)(node_modules|site-packages)/")
 _RELATIVE = re.compile(rb"""(?<=["'])\.\.?/[^"'\n]*""")
-_EXPORT = re.compile(rb"\bexports\.(\w+)\s*=(?!=)")
 
 
 def adapted_files(
     store: Store, works: Sequence[tuple[str, JudgedWork]], tests: HiddenTests
 ) -> dict[str, Entry]:
-    """The set-aside files that the seats adapted. Each of `works` is a seat's whole tree, and as judged.
+    """The test files that the seats adapted. Each of `works` is a seat's whole tree, and as judged.
 
     A file of the hidden tests is adapted as they have it.
     """
-    roles, old = tests.roles, store.entries(tests.base)
-    hidden, adapted = dict(roles.hidden), dict[str, Entry]()
+    old, adapted = store.entries(tests.base), dict[str, Entry]()
     for tree, work in works:
-        paths = [
-            path
-            for path in work.set_aside
-            if path in old and language_of(path) and not _SETTINGS.search(path)
-            if roles.declares(path) != "protected" or path in hidden
-        ]
-        if not paths:
-            continue
-        changes, own = _source_changes(store, tests.base, work.tree), store.entries(tree)
-        new = {path: own[path] for path in work.set_aside if path in own and path not in old}
-        for path in paths:
-            base = _code(store, old[path])
-            written = _code(store, own[path]) if path in own else _moved(store, path, base, new)
-            before = _code(store, adapted.get(path) or tests.files.get(path, old[path]))
-            after = with_following_edits(path, before, written, changes, tests.feature_names, base)
-            if before and after != before:
+        for path, written in _versions(store, tests, tree, work):
+            follow = with_following_edits if _holds_only_tests(tests, work, path) else with_following_modules
+            changes, base = source_changes(store, tests.base, work.tree), code_of(store, old[path])
+            before = code_of(store, adapted.get(path) or tests.files.get(path, old[path]))
+            after = follow(path, before, written, changes, tests.feature_names, base)
+            if (
+                before
+                and after != before
+                and not does_the_products_work(store, work.tree, path, before, after)
+            ):
                 adapted[path] = Entry(old[path].mode, store.add_blob(after))
     return adapted
 
 
-def _code(store: Store, entry: Entry | None) -> bytes:
-    content = store.blob(entry.object) if entry and entry.is_plain_file else b""
-    return content if len(content) <= MAX_BYTES else b""
+def with_following_modules(
+    path: str, old: bytes, new: bytes, changes: SourceChanges, feature_names: Collection[str], base: bytes
+) -> bytes:
+    """`with_following_edits`, for the test modules of a Rust source file."""
+    before, written = (inline_tests.modules_of(path, content) for content in (old, new))
+    after = with_following_edits(path, before, written, changes, feature_names, base)
+    return old if after == before else inline_tests.with_modules(path, old, after)
 
 
-def _moved(store: Store, path: str, base: bytes, new: Mapping[str, Entry]) -> bytes:
-    """The new file that is most like this deleted one, with its imports as seen from the old place."""
-    codes = {
-        name: _code(store, entry) for name, entry in new.items() if language_of(name) == language_of(path)
-    }
-    shares = {
-        name: SequenceMatcher(None, words_in(base), words_in(code)).quick_ratio()
-        for name, code in codes.items()
-    }
-    nearest = max(shares, key=shares.__getitem__, default=path)
-    if shares.get(nearest, 0) < SAME_FILE:
-        return b""
+def _holds_only_tests(tests: HiddenTests, work: JudgedWork, path: str) -> bool:
+    return path in work.set_aside or not path.endswith(".rs")
 
-    def from_the_old_place(found: re.Match[bytes]) -> bytes:
-        target = posixpath.join("/", posixpath.dirname(nearest), os.fsdecode(found[0]))
+
+def _versions(store: Store, tests: HiddenTests, tree: str, work: JudgedWork) -> Iterator[tuple[str, bytes]]:
+    """Each test file of the base, with each text in which the seat has a version of its code."""
+    old, own, hidden = store.entries(tests.base), store.entries(tree), dict(tests.roles.hidden)
+    aside = [path for path in work.set_aside if language_of(path) and not _SETTINGS.search(path)]
+    written = {path: code_of(store, own[path]) for path in aside if path in own}
+    # In Go, a type's methods may be in any file of its package.
+    packages = {posixpath.dirname(path) for path in written if path.endswith("_test.go")}
+    beside = (path for path in old if path.endswith("_test.go") and posixpath.dirname(path) in packages)
+    for path in dict.fromkeys([*aside, *beside]):
+        if path not in old or (tests.roles.declares(path) == "protected" and path not in hidden):
+            continue
+        base = code_of(store, old[path])
+        others = {
+            name: code
+            for name, code in written.items()
+            if name != path and language_of(name) == language_of(path)
+        }
+        if path in written:
+            yield path, written[path]
+        elif path not in own:
+            new = {name: code for name, code in others.items() if name not in old}
+            if place := inline_tests.most_like(base, new):
+                yield path, _as_seen_from(path, place, new[place])
+        yield from ((path, code) for code in _strays(path, base, code_of(store, own.get(path)), others))
+    for path in tests.files:
+        if path.endswith(".rs") and path in old and path not in tests.roles.protected and path not in aside:
+            place = inline_tests.moved_to(store, tests.base, work.tree, path)
+            if own.get(place) != old[path]:
+                yield path, code_of(store, own.get(place))
+
+
+def _strays(path: str, base: bytes, own: bytes, others: Mapping[str, bytes]) -> Iterator[bytes]:
+    """The other files' imports, with their part of what this file defined, as when a fake has been moved."""
+    before, after = (
+        {one.name.partition(".")[0] for one in outline(path, code).definitions} for code in (base, own)
+    )
+    for name, code in others.items():
+        is_same_package = name.endswith(".go") and posixpath.dirname(name) == posixpath.dirname(path)
+        wanted = before if is_same_package else before - after
+        definitions = outline(name, code).definitions
+        if any(one.name.partition(".")[0] in wanted for one in definitions):
+            unwanted = {
+                line
+                for one in definitions
+                if one.name.partition(".")[0] not in wanted
+                and (one.owner or one.name.lower().startswith("test"))
+                for line in range(one.first, one.last + 1)
+            }
+            lines = (line for number, line in enumerate(code.split(b"\n"), 1) if number not in unwanted)
+            yield _as_seen_from(path, name, b"\n".join(lines))
+
+
+def _as_seen_from(path: str, place: str, code: bytes) -> bytes:
+    """The code of the file at `place`, with the relative imports that it would have at `path`."""
+
+    def from_there(found: re.Match[bytes]) -> bytes:
+        target = posixpath.join("/", posixpath.dirname(place), os.fsdecode(found[0]))
         way = posixpath.relpath(target, f"/{posixpath.dirname(path)}")
         return os.fsencode(way if way.startswith(".") else f"./{way}")
 
-    return _RELATIVE.sub(from_the_old_place, codes[nearest])
-
-
-def _source_changes(store: Store, base: str, tree: str) -> SourceChanges:
-    changes = SourceChanges()
-    for found in differences(store, base, tree):
-        path = found.change.path
-        if not language_of(path):
-            continue
-        codes = [_code(store, entry) for entry in (found.old, found.new)]
-        lines = [set(map(bytes.strip, code.splitlines())) for code in codes]
-        changes.mentioned.update(words_in(b"\n".join(lines[1] - lines[0])))
-        old, new = (outline_of(store, path, entry).definitions for entry in (found.old, found.new))
-        before, after = _defined(old, codes[0]), _defined(new, codes[1])
-        changes.removed.update(name for _, name in before - after)
-        changes.reshaped.update(name for _, name in before - after)
-        changes.added.update(name for _, name in after - before)
-        if not (found.old and found.new):
-            (changes.added if found.new else changes.removed).update(re.findall(r"\w+", path))
-        _note_new_shapes(changes, old, new, is_compiled=path.endswith((".go", ".rs")))
-    return changes
-
-
-def _note_new_shapes(
-    changes: SourceChanges, old: Sequence[Definition], new: Sequence[Definition], *, is_compiled: bool
-) -> None:
-    earlier = {one.name: one for one in old}
-    for one in new:
-        before, after = one.name in earlier and earlier[one.name].signature, one.signature
-        if is_compiled and one.kind == "field" and one.name not in earlier and one.owner in earlier:
-            changes.reshaped.add(one.owner)
-        if not (before and after) or before == after:
-            continue
-        changes.signatures.add(one.short_name)
-        if _required(before) != _required(after):
-            changes.arities.add(one.short_name)
-        if is_compiled or one.short_name in changes.arities or before.is_async != after.is_async:
-            changes.reshaped.add(one.short_name)
-
-
-def _defined(definitions: Sequence[Definition], code: bytes) -> set[tuple[str, str]]:
-    """Each name after its owner's."""
-    exports = {("", name.decode()) for name in _EXPORT.findall(code)}
-    return exports | {(one.owner, one.short_name) for one in definitions}
-
-
-def _required(signature: Signature) -> int:
-    """A new optional parameter asks nothing of the older tests."""
-    return sum(not one.is_optional for one in signature.parameters)
+    return _RELATIVE.sub(from_there, code)

@@ -9,12 +9,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from pairlab.judge.rewritten_tests import callee_of, checks_as_much, is_a_test, type_built_by
-from pairlab.judge.syntax_edits import Edit, edited, paired, spliced, with_go_imports
-from pairlab.symbols.languages.grammar import parts, text, walk
+from pairlab.judge.source_changes import SourceChanges, words_in
+from pairlab.judge.syntax_edits import ByteEdit, edited, paired, spliced, with_go_imports
+from pairlab.symbols.languages.grammar import field, parts, text, type_name, walk
 from pairlab.symbols.parse import grammar_of, syntax_tree
 
 if TYPE_CHECKING:
@@ -44,27 +44,6 @@ _REQUIRE = re.compile(r"(?:const|let|var)\s([^=]+)=\s*require\(([^)]*)\)[\w.;\s]
 _PATH = re.compile(r"[\w@-]*[./][\w./-]+")
 """What a string must be for a name in it to follow, as in `patch("shop.cart.total")`."""
 _RUST_MACRO = re.compile(rb"\bvec!(?=\[)|(?<=\w)!(?=\()")
-
-
-@dataclass(frozen=True)
-class SourceChanges:
-    """What a seat's judged work does to the source, by name."""
-
-    mentioned: set[str] = field(default_factory=set)
-    """The words of the lines that it adds."""
-    removed: set[str] = field(default_factory=set)
-    added: set[str] = field(default_factory=set)
-    """The definitions and modules that left or joined a place. One that moved is in both."""
-    signatures: set[str] = field(default_factory=set)
-    """The functions whose parameters or result changed."""
-    arities: set[str] = field(default_factory=set)
-    """Those of them that now require more or fewer arguments."""
-    reshaped: set[str] = field(default_factory=set)
-    """The functions and types that older code can no longer use as it did."""
-
-
-def words_in(content: bytes) -> list[str]:
-    return re.findall(r"\w+", content.decode(errors="replace"))
 
 
 def with_following_edits(
@@ -110,12 +89,12 @@ class _Picker:
         self._old_imports = {one for node in walk(self.old_root) for one in self._imports(node)}
         self._is_mock, self._is_compiled = "__mocks__/" in path, path.endswith((".go", ".rs"))
 
-    def edits(self, old: Node, new: Node) -> Iterator[Edit]:
+    def edits(self, old: Node, new: Node) -> Iterator[ByteEdit]:
         if old.text == new.text or old.type == "import_declaration":
             return
         olds, news = _children(old), _children(new)
         if self._may_replace_import(old, new):
-            yield Edit(old.start_byte, old.end_byte, self._written(new))
+            yield ByteEdit(old.start_byte, old.end_byte, self._written(new))
         elif self._may_rewrite(old, new):
             yield self._taking(new, old.start_byte, old.end_byte)
         elif not olds and not news:
@@ -130,7 +109,7 @@ class _Picker:
         else:
             yield from self._edits_among(old, olds, news)
 
-    def _edits_among(self, parent: Node, olds: Sequence[Node], news: Sequence[Node]) -> Iterator[Edit]:
+    def _edits_among(self, parent: Node, olds: Sequence[Node], news: Sequence[Node]) -> Iterator[ByteEdit]:
         pairs = list(paired(olds, news, (text, _kind_and_name, _kind, _is_expression)))
         pairs = [
             (old, new) for old, new in pairs if old.text == new.text or self._may_compare(old, new, parent)
@@ -144,6 +123,7 @@ class _Picker:
         added = set() if is_swap else {new for new in lone_news if self._may_add(new, parent)}
         dropped = set() if is_swap else {old for old in lone_olds if self._may_drop(old, added)}
         for old, new in pairs:
+            yield from self._new_derives(old, new)
             yield from self.edits(old, new)
         # What is added goes after the nearest old child before it, or under -1 before them all.
         additions: dict[int, bytes] = {}
@@ -157,6 +137,11 @@ class _Picker:
                 self.needed.update(() if self._imports(new) else words_in(self._written(new)))
         yield from spliced(olds, dropped, additions, separator)
 
+    def _new_derives(self, old: Node, new: Node) -> Iterator[ByteEdit]:
+        """A trait that gains a bound, such as `Debug`, asks it of its fakes."""
+        if gained := sorted((_derives(new) - _derives(old)) & self._changes.mentioned):
+            yield ByteEdit(old.start_byte, old.start_byte, f"#[derive({', '.join(gained)})] ".encode())
+
     def _written(self, new: Node) -> bytes:
         return self._new[new.start_byte : new.end_byte]
 
@@ -165,9 +150,9 @@ class _Picker:
         gap = self._new[news[0].end_byte : news[1].start_byte] if len(news) > 1 else b""
         return gap[:1] * gap.startswith((b",", b";")) + gap[len(gap.rstrip()) :]
 
-    def _taking(self, new: Node, start: int, stop: int) -> Edit:
+    def _taking(self, new: Node, start: int, stop: int) -> ByteEdit:
         self.needed.update(words_in(self._written(new)))
-        return Edit(start, stop, self._written(new))
+        return ByteEdit(start, stop, self._written(new))
 
     def _may_compare(self, old: Node, new: Node, old_parent: Node) -> bool:
         """Whether `new` is a version of `old`, and not something else of the same kind in its place."""
@@ -223,7 +208,7 @@ class _Picker:
         before, after = _name_of(old), _name_of(new)
         return before in self._changes.signatures if before == after else self._is_renamed(before, after)
 
-    def _signature_edits(self, old: Node, new: Node) -> Iterator[Edit]:
+    def _signature_edits(self, old: Node, new: Node) -> Iterator[ByteEdit]:
         """The body is the seat's only if it must return something else."""
         is_forced = self._is_compiled and _result_of(old) != _result_of(new)
         if is_forced and _name_of(new) not in self._feature_names:
@@ -243,6 +228,8 @@ class _Picker:
             return _callee_of(old_parent) in self._changes.arities
         if self._is_in_an_import(node):
             return text(node).rpartition(" ")[2] in self.needed - self._old_words
+        if node.type == "impl_item":
+            return self._may_implement(node)
         name = _name_of(node)
         if not name or (name in map(_name_of, _children(old_parent)) and "." not in _written_name(node)):
             return False
@@ -255,12 +242,21 @@ class _Picker:
             return self._may_initialise(node, name)
         return self._may_define(node, name)
 
+    def _may_implement(self, node: Node) -> bool:
+        """One of the file's own types may gain a trait that the source now asks for."""
+        trait, owner = (type_name(field(node, part)) for part in ("trait", "type"))
+        is_new = not re.search(rf"\b{trait}\b.* for {owner}\b", text(self.old_root))
+        is_its_own = re.search(rf"\b(struct|enum) {owner}\b", text(self.old_root))
+        return bool(is_new and is_its_own) and self._is_wanted(trait) and not trait.startswith("Partial")
+
     def _may_import(self, imports: set[tuple[str, str]], *, is_needed: bool = False) -> bool:
         """A name that the file imports already may come from elsewhere only if the source moved it."""
         fresh = imports - self._old_imports
         names = {name for name, _ in fresh}
         rebound = [
-            name in self._changes.removed or self._is_renamed(old_origin, origin)
+            name in self._changes.removed
+            or self._is_renamed(old_origin, origin)
+            or (name in self._changes.mentioned and _are_one_export(name, old_origin, origin))
             for name, origin in fresh
             for old_name, old_origin in self._old_imports
             if name == old_name
@@ -321,8 +317,15 @@ class _Picker:
         if node.type in grammar.skipped:
             return {(one.alias or "*", f"{one.module} {one.name}") for one in grammar.imports(node)}
         if node.type.endswith("_declaration") and (required := _REQUIRE.fullmatch(text(node))):
-            return {(name, required[2][1:-1]) for name in re.findall(r"[\w$]+", required[1])}
+            names, module = re.findall(r"[\w$]+", required[1]), required[2][1:-1]
+            return {(name, f"{module} {name if '{' in required[1] else 'default'}") for name in names}
         return set()
+
+
+def _are_one_export(name: str, *origins: str) -> bool:
+    """Whether a JavaScript module's default export has become a named one, or the reverse."""
+    module = origins[0].partition(" ")[0]
+    return set(origins) == {f"{module} default", f"{module} {name}"}
 
 
 def _parse(path: str, content: bytes) -> Node:
@@ -335,6 +338,14 @@ def _parse(path: str, content: bytes) -> Node:
 def _children(node: Node | None) -> list[Node]:
     """Comments and attributes go with the child that follows them."""
     return [child for child in parts(node) if child.type != "attribute_item"]
+
+
+def _derives(node: Node) -> set[str]:
+    before = node.prev_named_sibling
+    if before is None or before.type not in ("attribute_item", "line_comment"):
+        return set()
+    listed = re.fullmatch(r"(?s)#\[derive\((.*)\)\]", text(before))
+    return _derives(before) | set(re.findall(r"\w+", listed[1] if listed else ""))
 
 
 def _kind(node: Node) -> str:

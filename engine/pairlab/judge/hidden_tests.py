@@ -33,9 +33,11 @@ _OLD_DEFINITION = re.compile(rb"(?m)^-.*?\b(?:def|fn|class) (\w+)")
 _ADDED_FILE = re.compile(rb"(?m)^--- /dev/null.*\n\+\+\+ (?:.*/)?(\w+)")
 _WORD = re.compile(rb"\w+")
 _MACRO = re.compile(rb"macro_rules! *(\w+)")
-_REMOVED_LINE = re.compile(rb"(?m)^-[ \t]*((?!#\[)\S.{9,})")
 _JS_SETTINGS = re.compile(r"package\.json|(jest|vite|vitest)\.config\.\w+")
 _SETUP_FILES = re.compile(rb"""(?:setupFiles\w*|globalSetup)["']?\s*:\s*(\[[^\]]*|.*)""")
+
+Adapted = Mapping[str, Entry] | None
+"""Test files of the base, to be used for one run as if the hidden tests had them so."""
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,8 @@ class HiddenTests:
     """The words that both the reference and the tests have."""
     solved_macros: frozenset[str]
     """The Rust macros that a reference may change."""
-    outdated: frozenset[bytes]
-    """The lines that any feature's reference or tests remove, but for the very short."""
+    task_patches: tuple[Path, ...]
+    """Every feature's reference and tests."""
     gates: frozenset[frozenset[bytes]]
     """The conditions under which the references or the tests themselves build Rust code for tests too."""
     digest: str
@@ -70,15 +72,11 @@ class HiddenTests:
         tree = inline_tests.with_old_assertions(store, self.base, tree, self.solved_macros)
         return inline_tests.without_own_gates(store, self.base, tree, self.gates)
 
-    def add_to(self, store: Store, tree: str, adapted: Collection[str] = ()) -> str:
-        """The tests' files replace the tree's. In one that is source too, they join what a seat wrote.
-
-        An `adapted` file is run as it stands.
-        """
-        own = store.entries(tree) if adapted else {}
-        files = {**self.files, **{path: own[path] for path in adapted if path in own}}
+    def add_to(self, store: Store, tree: str, adapted: Adapted = None) -> str:
+        """The tests' files replace the tree's. In one that is source too, they join what a seat wrote."""
+        files = {**self.files, **(adapted or {})}
         tree = inline_tests.without_own_tests(store, self.base, tree)
-        shared = [path for path in files if path not in self.roles.protected and path not in adapted]
+        shared = [path for path in files if path not in self.roles.protected]
         old, own = (store.entries(one) if shared else {} for one in (self.base, tree))
         for path in shared:
             place = inline_tests.moved_to(store, self.base, tree, path) if path in old else path
@@ -127,8 +125,7 @@ def load_hidden_tests(
     roles = FileRoles(frozenset(scripts.union(task.protect)), frozenset(task.source_paths), frozenset(solved))
     roles = replace(roles, protected=roles.protected | (hidden - _also_source(hidden, roles, store, base)))
     roles = replace(roles, hidden=_code_of(store, changes.values(), roles))
-    patches = [*references.values(), *(read_bytes(feature.tests_file) for feature in features)]
-    outdated = frozenset(line.strip() for patch in patches for line in _REMOVED_LINE.findall(patch))
+    patches = tuple(path for one in task.features.values() for path in (one.reference_file, one.tests_file))
 
     def load(feature: Feature) -> HiddenTests:
         command, patch = task.command_for(feature.id), read_bytes(feature.tests_file)
@@ -149,7 +146,7 @@ def load_hidden_tests(
             private_names=_private_names(references[feature.id], patch),
             feature_names=_names(_WORD, references[feature.id]) & _names(_WORD, patch),
             solved_macros=_names(_MACRO, b"".join(references.values())),
-            outdated=outdated,
+            task_patches=patches,
             gates=inline_tests.gates_in(b"".join([patch, *references.values()])),
             digest=hashlib.sha256(ascii(parts).encode()).hexdigest(),
         )

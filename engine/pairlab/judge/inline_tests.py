@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import posixpath
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -28,6 +28,7 @@ _NOT_FOR_TESTS = re.compile(rb"#\[cfg\((?:all\()?not\(test\)[^\]]*\]([^;{=]*)")
 _TEST_OPTION = re.compile(rb"(?<=[(,])\s*test\s*(?=[,)])")
 _EXPORTED = re.compile(rb"#\[macro_export\b(?:.*\n\s*(?=#\[|//))*.*\s*\Z")
 _ASSERTING_MACRO = re.compile(rb"macro_rules! *(assert\w*)")
+_WORD = re.compile(rb"\w+")
 _LEADS_AN_ITEM = ("attribute_item", "line_comment", "block_comment")
 _CRATE_ROOT = re.compile(r"(^|/)src/(lib|main)\.rs$")
 _DENIES_WARNINGS = re.compile(rb"""deny\(|= *["']deny["']""")
@@ -39,8 +40,8 @@ _FORBIDS_UNUSED = re.compile(rb"""(%s[^\n]*?["'])forbid(?=["'])""" % _UNUSED_LIN
 _FILE_DENIES_UNUSED = re.compile(rb"(?m)^\s*#!\[((?:deny|forbid|warn)\([^\]]*%s[^\]]*\))\]" % _UNUSED_LINT)
 _ALLOW_UNUSED = b"#![cfg_attr(test, allow(unused))] "
 _NOT_IN_TESTS = b"cfg_attr(not(test), %s)"
-SAME_FILE = 0.5
-"""As in git, a file that was moved keeps at least this share of its lines."""
+_SAME_FILE = 0.5
+"""As in git, a file that was moved keeps at least this share of its words."""
 
 
 @dataclass(frozen=True)
@@ -59,11 +60,21 @@ class _Item:
 
 def with_hidden_changes(store: Store, path: str, base: bytes, own: bytes, hidden: bytes) -> bytes:
     """The seat's file with the hidden tests' changes. Their test modules replace its own."""
-    if not (theirs := _modules(path, hidden)):
+    if not (theirs := modules_of(path, hidden)):
         return keep_both_sides(store, base, own, hidden)
-    sources = (_replaced(text, dict.fromkeys(_modules(path, text), b"")) for text in (base, own, hidden))
-    source = keep_both_sides(store, *(text.rstrip() + b"\n" for text in sources))
-    return b"\n".join([source, *(module.text for module in theirs), b""])
+    sources = (with_modules(path, text, b"").rstrip() + b"\n" for text in (base, own, hidden))
+    return b"\n".join([keep_both_sides(store, *sources), theirs, b""])
+
+
+def modules_of(path: str, content: bytes) -> bytes:
+    """A Rust file's test modules."""
+    return b"\n".join(module.text for module in _modules(path, content))
+
+
+def with_modules(path: str, content: bytes, modules: bytes) -> bytes:
+    """The file with these test modules in place of its own."""
+    source = _replaced(content, dict.fromkeys(_modules(path, content), b""))
+    return b"\n".join([source, modules, b""]) if modules else source
 
 
 def without_own_tests(store: Store, base: str, tree: str, only: Collection[str] | None = None) -> str:
@@ -71,17 +82,27 @@ def without_own_tests(store: Store, base: str, tree: str, only: Collection[str] 
 
     What it changed around the older tests stays, since they may need that to build against its code.
     """
+
+    def rewrite(path: str, before: bytes, own: bytes) -> bytes:
+        if only is not None and path not in only:
+            return own
+        old, new = (_test_items(path, text, in_any_module=True) for text in (before, own))
+        content = _replaced(own, _undoing(old, new, _names_with_twins(own) - _names_with_twins(before)))
+        if not _PLAIN_GATE.search(_replaced(before, dict.fromkeys(old, b""))):
+            content = _as_users_build_it(path, content)
+        return _without_tests_from_macros(path, content, before)
+
+    return _rewritten(store, base, tree, rewrite)
+
+
+def _rewritten(store: Store, base: str, tree: str, rewrite: Callable[[str, bytes, bytes], bytes]) -> str:
+    """`rewrite` is given the path of each Rust file that the seat changed, and its old and new text."""
     entries = {}
     for found in differences(store, base, tree):
         path = found.change.path
-        if found.new and path.endswith(".rs") and (only is None or path in only):
+        if found.new and path.endswith(".rs"):
             before, own = store.blob(found.old.object) if found.old else b"", store.blob(found.new.object)
-            old, new = (_test_items(path, text, in_any_module=True) for text in (before, own))
-            content = _replaced(own, _undoing(old, new, _names_with_twins(own) - _names_with_twins(before)))
-            if not _PLAIN_GATE.search(_replaced(before, dict.fromkeys(old, b""))):
-                content = _as_users_build_it(path, content)
-            content = _without_tests_from_macros(path, content, before)
-            if content != own:
+            if (content := rewrite(path, before, own)) != own:
                 entries[path] = Entry(found.new.mode, store.add_blob(content))
     return store.with_entries(tree, entries)
 
@@ -102,13 +123,9 @@ def is_module_for_tests(store: Store, tree: str, path: str) -> bool | None:
 
 def with_test_modules(store: Store, base: str, tree: str) -> str:
     """Makes the declarations of test modules agree with their files, which are as the base has them."""
-    entries = {}
-    for found in differences(store, base, tree):
-        path = found.change.path
-        if not (found.old and found.new and path.endswith(".rs")):
-            continue
-        content = own = store.blob(found.new.object)
-        for module in _modules(path, store.blob(found.old.object)):
+
+    def rewrite(path: str, before: bytes, content: bytes) -> bytes:
+        for module in _modules(path, before):
             now = next((item for item in _modules(path, content) if item.key == module.key), None)
             # Inline tests are the seat's to remove, but the hidden tests may need helpers and files.
             has_tests = any(item.is_test for item in module.inner)
@@ -117,48 +134,44 @@ def with_test_modules(store: Store, base: str, tree: str) -> str:
                 content = _replaced(content, {now: b"\n" + module.text if is_needed else b""})
             elif not has_tests and not re.search(rb"\bmod %s\b" % module.key[0], content):
                 content += b"\n" + module.text + b"\n"
-        if content != own:
-            entries[path] = Entry(found.new.mode, store.add_blob(content))
-    return store.with_entries(tree, entries)
+        return content
+
+    return _rewritten(store, base, tree, rewrite)
 
 
-def old_test_modules(store: Store, base: str, tree: str, outdated: Collection[bytes]) -> dict[str, Entry]:
-    """The files in which a seat changed or deleted an inline test, with the base's test modules put back.
+def loses_tests(path: str, before: bytes, own: bytes) -> bool:
+    """Whether a test of the old file is changed or gone, or a helper that stands beside one."""
+    return bool(_lost_items(path, before, own))
 
-    A module with one of the `outdated` lines is left alone, since the task's own patches change it.
-    """
-    entries, now = {}, store.entries(without_own_tests(store, base, tree))
-    for found in differences(store, base, tree):
-        path = found.change.path
-        if (
-            not (found.old and path.endswith(".rs"))
-            or (place := moved_to(store, base, tree, path)) not in now
-        ):
-            continue
-        before, own = store.blob(found.old.object), store.blob(now[place].object)
-        tests = [item.text for module in _modules(path, before) for item in module.inner if item.is_test]
-        kept = {item.text for module in _modules(path, own) for item in module.inner}
-        lines = {line.strip() for test in tests for line in test.splitlines()}
-        if not kept.issuperset(tests) and lines.isdisjoint(outdated):
-            content = with_hidden_changes(store, path, before, own, before)
-            entries[place] = Entry(now[place].mode, store.add_blob(content))
-    return entries
+
+def as_kept_by(path: str, content: bytes, versions: Iterable[bytes]) -> bytes:
+    """The file without each test that one of its other versions changes, or whose helper one changes."""
+    lost = {item for version in versions for item in _lost_items(path, content, version)}
+    for module in _modules(path, content):
+        if any(item in lost and not item.is_test for item in module.inner):
+            lost.update(module.inner)
+    return _replaced(content, {item: b"" for item in lost if item.is_test})
+
+
+def _lost_items(path: str, before: bytes, after: bytes) -> list[_Item]:
+    kept = {b"".join(item.text.split()) for module in _modules(path, after) for item in module.inner}
+    return [
+        item
+        for module in _modules(path, before)
+        if any(item.is_test for item in module.inner)
+        for item in module.inner
+        if item.kind != "use_declaration" and b"".join(item.text.split()) not in kept
+    ]
 
 
 def with_old_assertions(store: Store, base: str, tree: str, solved: Collection[str]) -> str:
     """Restores the base's macros that are named for asserting, other than the `solved` ones."""
-    entries = {}
-    for found in differences(store, base, tree):
-        path = found.change.path
-        if not (found.old and found.new and path.endswith(".rs")):
-            continue
-        old = {macro.key: macro.text for macro in _assertions(path, store.blob(found.old.object), solved)}
-        own = store.blob(found.new.object)
-        changed = [macro for macro in _assertions(path, own, solved) if macro.key in old]
-        content = _replaced(own, {macro: old[macro.key] for macro in changed})
-        if content != own:
-            entries[path] = Entry(found.new.mode, store.add_blob(content))
-    return store.with_entries(tree, entries)
+
+    def rewrite(path: str, before: bytes, own: bytes) -> bytes:
+        old = {macro.key: macro.text for macro in _assertions(path, before, solved)}
+        return _replaced(own, {one: old[one.key] for one in _assertions(path, own, solved) if one.key in old})
+
+    return _rewritten(store, base, tree, rewrite)
 
 
 def _assertions(path: str, content: bytes, solved: Collection[str]) -> Iterator[_Item]:
@@ -181,17 +194,16 @@ def gates_in(text: bytes) -> frozenset[frozenset[bytes]]:
 def without_own_gates(store: Store, base: str, tree: str, allowed: frozenset[frozenset[bytes]]) -> str:
     """Makes `test` false in the seat's new `any(test, …)`, so that it is built as a user would get it."""
 
-    def close(gate: re.Match[bytes]) -> bytes:
-        return gate[0] if gates_in(gate[0]) <= allowed else _TEST_OPTION.sub(b"any()", gate[0])
+    def rewrite(path: str, before: bytes, own: bytes) -> bytes:
+        if gates_in(own) <= allowed:
+            return own
+        older = {hit.path for hit in lines_with_words(store, base, {"cfg"})["cfg"]}
+        known = allowed.union(*(gates_in(store.read(base, name) or b"") for name in older))
+        return _GATE.sub(
+            lambda gate: gate[0] if gates_in(gate[0]) <= known else _TEST_OPTION.sub(b"any()", gate[0]), own
+        )
 
-    entries = {}
-    for found in differences(store, base, tree):
-        path = found.change.path
-        if found.new and path.endswith(".rs") and gates_in(content := store.blob(found.new.object)) - allowed:
-            older = {hit.path for hit in lines_with_words(store, base, {"cfg"})["cfg"]}
-            allowed = allowed.union(*(gates_in(store.read(base, name) or b"") for name in older))
-            entries[path] = Entry(found.new.mode, store.add_blob(_GATE.sub(close, content)))
-    return store.with_entries(tree, entries)
+    return _rewritten(store, base, tree, rewrite)
 
 
 def allowing_unused_code(store: Store, tree: str) -> str:
@@ -223,22 +235,25 @@ def moved_to(store: Store, base: str, tree: str, path: str) -> str:
     if not path.endswith(".rs") or store.read(tree, path) is not None:
         return path
 
-    def source(holder: str, name: str) -> list[bytes]:
+    def source(holder: str, name: str) -> bytes:
         content = store.read(holder, name) or b""
-        return _replaced(content, dict.fromkeys(_test_items(name, content), b"")).split()
+        return _replaced(content, dict.fromkeys(_test_items(name, content), b""))
 
     added = [found.change.path for found in differences(store, base, tree) if not found.old]
     for same_module in (f"{path.removesuffix('.rs')}/mod.rs", f"{path.removesuffix('/mod.rs')}.rs"):
         if same_module in added:
             return same_module
-    old = source(base, path)
+    new = {name: source(tree, name) for name in added if name.endswith(".rs")}
+    return most_like(source(base, path), new) or path
+
+
+def most_like(deleted: bytes, new: Mapping[str, bytes]) -> str | None:
+    """The path of the new file that a deleted one has become."""
+    old = _WORD.findall(deleted)
     shares = {
-        name: difflib.SequenceMatcher(None, old, source(tree, name)).quick_ratio()
-        for name in added
-        if name.endswith(".rs")
+        path: difflib.SequenceMatcher(None, old, _WORD.findall(new[path])).quick_ratio() for path in new
     }
-    nearest = max(shares, key=shares.__getitem__, default=path)
-    return nearest if shares.get(nearest, 0) >= SAME_FILE else path
+    return max((path for path in new if shares[path] >= _SAME_FILE), key=shares.__getitem__, default=None)
 
 
 def _names_with_twins(content: bytes) -> set[bytes]:

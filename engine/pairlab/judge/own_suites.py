@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from pairlab.errors import HarnessError
 from pairlab.judge import own_tests
 from pairlab.judge.file_roles import FileRoles
+from pairlab.judge.hidden_tests import Adapted
 from pairlab.judge.own_tests import OwnTests, Results
 from pairlab.judge.runners import runners_of
 from pairlab.judge.set_aside import is_test_file
@@ -43,7 +44,7 @@ class OwnSuites(Suites):
         return replace(self, sides=sides)
 
     async def run(
-        self, environment: Environment, feature: int, tree: str, adapted: Collection[str] = ()
+        self, environment: Environment, feature: int, tree: str, adapted: Adapted = None
     ) -> SuiteRun:
         base, side = environment.base, self.sides.get(feature, tree)
         if self.sides.get(feature) == base:

@@ -12,11 +12,13 @@ from pairlab.judge.file_roles import FileRoles
 from pairlab.judge.merge import merge_work, work_of
 from pairlab.judge.repair import Conflict, Repair, try_repairs
 from pairlab.judge.resolver import Resolver, Unresolved
-from pairlab.judge.suites import SuiteRuns, Suites
+from pairlab.judge.suite_runs import SuiteRuns
+from pairlab.judge.suites import Suites
 from pairlab.record.events import Tested
 from pairlab.record.rules import OWN_TESTS, Rules, find_rules
 from pairlab.record.verdict import FeatureResult, Outcome, Rescue, Verdict, Way
 from pairlab.sandbox.environment import Environment
+from pairlab.text.wording import first_few
 from pairlab.threads import in_thread
 from pairlab.vcs.merge import merge_trees
 from pairlab.vcs.store import Store
@@ -137,6 +139,7 @@ async def judge(
     merged = untested.merge.tree if untested.outcome == "unfinished" else None
     passed: dict[tuple[int, str], bool] = {}
     rescues: list[Rescue] = []
+    needs: list[str] = []
     suites = suites.for_work({one: share.tree for share in shares if share.tree for one in share.features})
     runs = SuiteRuns(
         suites, environment, ruling, (given.tree for given in submissions.values() if given.tree)
@@ -147,10 +150,11 @@ async def judge(
             (feature, "alone", share.tree) for share in alone if share.tree for feature in share.features
         ]
         wanted += [(result.feature, "merged", merged) for result in untested.features if merged]
-        for feature, on, running in [
-            (feature, on, runs.start(feature, tree)) for feature, on, tree in wanted
-        ]:
-            run = await running
+        started = [runs.start(feature, tree) for feature, _, tree in wanted]
+        for (feature, on, tree), running in zip(wanted, started, strict=True):
+            run = await (runs.explained(feature, tree) if on == "alone" else running)
+            if run.passes_with:
+                needs.append(_what_it_needs(feature, run.passes_with))
             passed[feature, on] = run.passed
             on_tested(Tested(feature=feature, on=on, run=run))
 
@@ -169,7 +173,9 @@ async def judge(
             if merged:
                 failed = {one.feature for one in untested.features if not passed[one.feature, "merged"]}
                 doubt = _doubt_about_the_task(failed & suites.failing_references)
-                return verdict("tests_failed" if failed else "pass", doubt)
+                return (
+                    verdict("tests_failed", " ".join([*needs, doubt]).strip()) if failed else verdict("pass")
+                )
             async for rescue in try_rescues(ruling.rescues, store, base, shares, runs, resolver):
                 rescues.append(rescue)
             if repairs and untested.outcome == "conflict" and not any(one.passed for one in rescues):
@@ -181,6 +187,11 @@ async def judge(
         except HarnessError as error:
             return verdict("error", str(error))
     return verdict("pass" if any(rescue.passed for rescue in rescues) else untested.outcome)
+
+
+def _what_it_needs(feature: int, paths: Sequence[str]) -> str:
+    files = first_few(paths, 3)
+    return f"Feature {feature} passes only with its seat's changes to {files}, which are set aside."
 
 
 def _doubt_about_the_task(features: set[int]) -> str:

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import hashlib
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextvars import ContextVar
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pairlab.config import cache_folder
 from pairlab.errors import HarnessError, InputError
-from pairlab.judge import inline_tests
 from pairlab.judge.file_roles import FileRoles
-from pairlab.judge.hidden_tests import HiddenTests, load_hidden_tests
-from pairlab.judge.merge import work_of
+from pairlab.judge.hidden_tests import Adapted, HiddenTests, load_hidden_tests
 from pairlab.judge.own_tests import OwnTests
 from pairlab.judge.required import RequiredTests
 from pairlab.judge.runners import runners_of, structured_reports
@@ -30,17 +26,14 @@ from pairlab.sandbox.environment import Environment
 from pairlab.scratch import scratch_folder
 from pairlab.tasks.model import Feature, Task
 from pairlab.tasks.trees import apply_patch_file
-from pairlab.threads import cancel_all, in_thread
-from pairlab.vcs.store import Entry, Store
+from pairlab.threads import in_thread
+from pairlab.vcs.store import Store
 
 _CACHE_VERSION = 2
 _TIMEOUT_EXIT = 124
 """The exit code of `timeout`, for a command that has a limit of its own."""
 # A limit on one test, as pytest-timeout, go, node and Jest report it.
 _TEST_TIMED_OUT = re.compile(r"Failed: Timeout [>(]|test timed out after|Exceeded timeout of")
-
-_AT_ONCE = 2
-_remembered: ContextVar[dict[tuple[int, str], SuiteRun]] = ContextVar("remembered")
 
 
 @dataclass(frozen=True)
@@ -82,7 +75,7 @@ class Suites:
         return await in_thread(self.tests[feature].guard, environment.store, tree)
 
     async def run(
-        self, environment: Environment, feature: int, tree: str, adapted: Collection[str] = ()
+        self, environment: Environment, feature: int, tree: str, adapted: Adapted = None
     ) -> SuiteRun:
         """Raises HarnessError where a failure would not be the work's own."""
         run, report = await self._retry_if_machine_failed(environment, feature, tree, adapted)
@@ -130,7 +123,7 @@ class Suites:
         return run, required
 
     async def run_once(
-        self, environment: Environment, feature: int, tree: str, adapted: Collection[str] = ()
+        self, environment: Environment, feature: int, tree: str, adapted: Adapted = None
     ) -> tuple[SuiteRun, RunnerReport]:
         tests = self.tests[feature]
         with_tests = await in_thread(tests.add_to, environment.store, tree, adapted)
@@ -138,7 +131,7 @@ class Suites:
         return await command.run(environment, with_tests)
 
     async def _retry_if_machine_failed(
-        self, environment: Environment, feature: int, tree: str, adapted: Collection[str] = ()
+        self, environment: Environment, feature: int, tree: str, adapted: Adapted = None
     ) -> tuple[SuiteRun, RunnerReport]:
         """A busy machine may have recovered, or a disk that was full where pairlab cannot see it."""
         run, report = await self.run_once(environment, feature, tree, adapted)
@@ -210,83 +203,3 @@ def _ran_out_of_time(run: SuiteRun) -> bool:
 
 def _lacked_space(run: SuiteRun) -> bool:
     return not run.passed and bool(NO_SPACE.search(run.output))
-
-
-@contextlib.contextmanager
-def sharing_test_runs() -> Iterator[None]:
-    """Verdicts on one session that are made in this block share their runs.
-
-    Judging by further rules is then nearly free, and a flaky test cannot make the rules disagree.
-    """
-    token = _remembered.set({})
-    try:
-        yield
-    finally:
-        _remembered.reset(token)
-
-
-class SuiteRuns:
-    """Scored runs on the work of some seats. `submitted` has their trees, before anything is set aside."""
-
-    def __init__(
-        self, suites: Suites, environment: Environment, rules: Rules, submitted: Iterable[str]
-    ) -> None:
-        self._rules = rules
-        self._suites = suites
-        self._environment = environment
-        self._submitted = tuple(submitted)
-        self._slots = asyncio.Semaphore(_AT_ONCE if environment.recipe.isolates_ports else 1)
-        self._started: dict[tuple[int, str], asyncio.Task[SuiteRun]] = {}
-
-    def start(self, feature: int, tree: str) -> asyncio.Task[SuiteRun]:
-        if (feature, tree) not in self._started:
-            self._started[feature, tree] = asyncio.create_task(self._run(feature, tree))
-        return self._started[feature, tree]
-
-    async def first_failing(self, features: Iterable[int], tree: str) -> int | None:
-        """No feature after that one is run."""
-        for feature in features:
-            if not (await self.start(feature, tree)).passed:
-                return feature
-        return None
-
-    async def aclose(self) -> None:
-        await cancel_all(self._started.values())
-
-    async def _run(self, feature: int, tree: str) -> SuiteRun:
-        run = await self._scored(feature, tree, {})
-        if run.timed_out or not (self._rules.guards_runner and self._rules.hidden_tests):
-            return run
-        adapted = {} if run.passed else await in_thread(self._adapted_files, feature, tree)
-        if adapted:
-            run = await self._scored(feature, tree, adapted)
-        if run.passed and (restored := await in_thread(self._old_inline_tests, feature, tree)):
-            # They count only if they still build, since the source's shape is the seat's to change.
-            again = await self._scored(feature, tree, adapted | restored)
-            run = again if any(case.status == "failed" for case in again.cases) else run
-        return run.model_copy(update={"adapted": tuple(adapted)})
-
-    def _old_inline_tests(self, feature: int, tree: str) -> dict[str, Entry]:
-        tests = self._suites.tests[feature]
-        files = inline_tests.old_test_modules(self._environment.store, tests.base, tree, tests.outdated)
-        return {path: entry for path, entry in files.items() if path not in tests.files}
-
-    async def _scored(self, feature: int, tree: str, adapted: Mapping[str, Entry]) -> SuiteRun:
-        if adapted:
-            tree = await in_thread(self._environment.store.with_entries, tree, adapted)
-        tree = await self._suites.guard(self._environment, feature, tree, self._rules)
-        known = _remembered.get({})
-        if (feature, tree) not in known:
-            async with self._slots:
-                known[feature, tree] = await self._suites.run(self._environment, feature, tree, adapted)
-        return self._rules.score(known[feature, tree])
-
-    def _adapted_files(self, feature: int, tree: str) -> dict[str, Entry]:
-        """By the seat whose work the tree is, or by them all if it is a merge."""
-        # Here, so that a session's first frame does not wait for the parsers.
-        from pairlab.judge.adapted_tests import adapted_files
-
-        store, base, roles = self._environment.store, self._environment.base, self._suites.roles
-        works = [(whole, work_of(store, base, whole, roles, self._rules)) for whole in self._submitted]
-        own = [(whole, work) for whole, work in works if work.tree == tree]
-        return adapted_files(store, own or works, self._suites.tests[feature])

@@ -25,6 +25,9 @@ _NEVER_SUPPORT = re.compile(
 )
 _SHOWS_THE_PRODUCT = re.compile(r"(docs?|examples?|bench\w*)/")
 _MOCKS = re.compile(r"(^|/)(mock|fake|stub)s?/")
+_A_CHECKER = re.compile(
+    r"(^|/)(qa/|(scripts|tools|ci)/(\w+[_-])?(check|verif|validat|compar|assert|smoke)[^/]*$)"
+)
 _OTHER_TOOLS = re.compile(r"(?m)^\[tool\.(?!setuptools|poetry|hatch|flit|pdm|maturin).*\n(?:(?!\[).*\n?)*")
 _FINDS_PACKAGES = re.compile(r"find_packages|packages\.find|\bfind:")
 _PROGRAM = re.compile(r"\A#!|\b__main__\b|\b(sys|process)\.argv\b|^package main\b", re.MULTILINE)
@@ -123,7 +126,8 @@ class SupportFiles:
         names = "|".join(map(re.escape, PurePosixPath(CODE.sub("", path)).parts))
         own_test = re.compile(rf"(^|/)(test_({names})\.|({names})(/|[._](test|spec)\.))")
         text = self._store.read_text(self._base, path)
-        return any(map(own_test.search, tests)) or bool(_PROGRAM.search(text)) or path in self._product_users
+        leads_in = not _A_CHECKER.search(path) and (_PROGRAM.search(text) or path in self._product_users)
+        return any(map(own_test.search, tests)) or bool(leads_in)
 
     @functools.cached_property
     def _product_users(self) -> set[str]:

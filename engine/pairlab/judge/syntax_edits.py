@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 
-class Edit(NamedTuple):
+class ByteEdit(NamedTuple):
     start: int
     stop: int
     content: bytes = b""
@@ -34,20 +34,20 @@ def paired(
 
 def spliced(
     olds: Sequence[Node], dropped: Collection[Node], additions: Mapping[int, bytes], separator: bytes
-) -> Iterator[Edit]:
+) -> Iterator[ByteEdit]:
     """A child is dropped with the separator before it, unless it is the first."""
     first = next((index for index, old in enumerate(olds) if old not in dropped), len(olds))
     opening = b"".join(additions.get(place, b"") for place in range(-1, first)).lstrip(b",; \t\r\n")
     if first == len(olds):
-        yield Edit(olds[0].start_byte, olds[-1].end_byte, opening)
+        yield ByteEdit(olds[0].start_byte, olds[-1].end_byte, opening)
         return
-    yield Edit(olds[0].start_byte, olds[first].start_byte, opening and opening + separator)
+    yield ByteEdit(olds[0].start_byte, olds[first].start_byte, opening and opening + separator)
     for index in range(first, len(olds)):
         start = olds[index - 1].end_byte if olds[index] in dropped else olds[index].end_byte
-        yield Edit(start, olds[index].end_byte, additions.get(index, b""))
+        yield ByteEdit(start, olds[index].end_byte, additions.get(index, b""))
 
 
-def edited(content: bytes, edits: Sequence[Edit]) -> bytes:
+def edited(content: bytes, edits: Sequence[ByteEdit]) -> bytes:
     pieces, position = [], 0
     for start, stop, new in sorted(edits, key=lambda edit: edit[:2]):
         pieces += [content[position:start], new]
@@ -64,12 +64,12 @@ def with_go_imports(path: str, old: bytes, new: bytes, content: bytes, moved: Co
         _go_qualifiers(root),
     )
     stale = (before - now | (own.keys() & moved)) & present.keys()
-    edits = [Edit(present[name].start_byte, present[name].end_byte, b'_ "fmt"') for name in stale]
+    edits = [ByteEdit(present[name].start_byte, present[name].end_byte, b'_ "fmt"') for name in stale]
     fresh = now - before - present.keys()
     wanted = (spec for name, spec in own.items() if name in fresh | (stale & now))
     clause = next((node for node in root.children if node.type == "package_clause"), root)
     lines = "".join(f"\nimport {text(spec)}" for spec in wanted)
-    return edited(content, [*edits, Edit(clause.end_byte, clause.end_byte, lines.encode())])
+    return edited(content, [*edits, ByteEdit(clause.end_byte, clause.end_byte, lines.encode())])
 
 
 def _go_imports(path: str, root: Node) -> dict[str, Node]:

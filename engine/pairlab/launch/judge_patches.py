@@ -17,7 +17,8 @@ from pairlab.judge.repair import Repair, repair_automatically
 from pairlab.judge.resolver import Resolver
 from pairlab.judge.scoring import Submission, judge, judge_merge
 from pairlab.judge.set_aside import without_test_files
-from pairlab.judge.suites import Suites, sharing_test_runs
+from pairlab.judge.suite_runs import sharing_test_runs
+from pairlab.judge.suites import Suites
 from pairlab.launch.options import seat_name, share_out
 from pairlab.launch.sandbox_choice import choose_sandbox, recipe_for
 from pairlab.llm.checks import check_model

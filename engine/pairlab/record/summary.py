@@ -36,6 +36,7 @@ def summarise_verdict(task: str, verdict: Verdict, tested: Sequence[Tested]) -> 
                 "failed_before": list(item.run.failed_before),
                 "missing": None if item.run.missing is None else list(item.run.missing),
                 "adapted": list(item.run.adapted),
+                "passes_with": list(item.run.passes_with),
             }
             for item in tested
         ],

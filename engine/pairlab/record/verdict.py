@@ -49,6 +49,8 @@ class SuiteRun(Data):
     """The required tests that neither passed nor failed. None if that was not looked into."""
     adapted: tuple[str, ...] = ()
     """The set-aside files in which this run had the seats' edits that follow the source."""
+    passes_with: tuple[str, ...] = ()
+    """For a seat's work that fails alone: set-aside files with whose changes another run passed."""
     has_results: bool = True
     """False if no runner finished, as when a toolchain is missing or the code under test ends the process."""
     failed_before: tuple[str, ...] = ()

@@ -15,7 +15,8 @@ from pairlab.judge.merge import judged_base, work_of
 from pairlab.judge.repair import Conflict, repair_automatically
 from pairlab.judge.resolver import Resolver
 from pairlab.judge.scoring import Submission, judge
-from pairlab.judge.suites import SuiteRuns, Suites
+from pairlab.judge.suite_runs import SuiteRuns
+from pairlab.judge.suites import Suites
 from pairlab.record import events as ev
 from pairlab.record.rules import rules_in
 from pairlab.record.settings import AUTO, REPAIRER, SUPERVISOR, SeatSettings, repair_label

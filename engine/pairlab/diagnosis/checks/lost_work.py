@@ -91,6 +91,8 @@ def _need(
     `suspects` are taken to be needed if nothing else is left of the seat's work.
     """
     runs = [item.run for item in history.state.tested if item.feature == result.feature]
+    if needed := [path for path in paths if any(path in run.passes_with for run in runs)]:
+        return needed, "and it passes with that change"
     output = "\n".join(text for run in runs for text in (run.output, *(case.detail for case in run.cases)))
     missing = {"".join(groups) for groups in _MISSING_FILE.findall(output)}
     missing |= {f"{package}.{name}" for name, package in _MISSING_MEMBER.findall(output)}
