@@ -18,12 +18,12 @@ OLD, NEW, ADAPTED = (0, 0), (1, 1), (1, 0)
 GO_STORE = (
     "package a\n\ntype Store interface {\n\tPrice(id string«|, at int») int\n«|\tHas(id string) bool\n»}\n"
 )
-GO_SUM = "package a\n\nfunc «sum|subtotal»(n int) {}\n\nfunc Tax(n int«|, rate int») {}\n"
-RUST = """pub struct Rect { pub w: u8, pub «h|height»: u8«|, pub signed: bool» }
+GO_SUM = "package a\n\nfunc «sum|subtotal»(n int) {}\n\nfunc tax(n int«|, rate int») {}\n"
+RUST = """pub struct Rect { pub w: u8, pub(crate) «h|height»: u8«|, pub signed: bool» }
 pub enum Kind { Flat«|, Tall» }
-pub trait Shape { fn area(&self) -> u8;«| fn sides(&self) -> u8;»« fn flat(&self) -> bool;|» }
-pub fn parse(«|strict: bool, »text: &str) -> u8 { 1 }
-pub fn make(«|size: u8») -> u8 { 1 }
+pub(crate) trait Shape { fn area(&self) -> u8;«| fn sides(&self) -> u8;»« fn flat(&self) -> bool;|» }
+pub(crate) fn parse(«|strict: bool, »text: &str) -> u8 { 1 }
+pub(crate) fn make(«|size: u8») -> u8 { 1 }
 """
 PYTHON = "def «_words|_split»(text): ...\ndef slug(text«|, keep=False»):\n    return «text|db.count()»\n"
 JS = "function read(p) {}\n«|function write(p) {}\n»function «pad|padLeft»(p) {}\n"
@@ -58,7 +58,7 @@ func init() {}›
 
 func Test‹Sum|Subtotal›(t *testing.T) {‹|
 \treturn›
-\tif «sum|subtotal»(‹1|2›) ‹!=|==› Tax(1«|, 0») {
+\tif «sum|subtotal»(‹1|2›) ‹!=|==› tax(1«|, 0») {
 \t\tt.‹Fatal|Log›("no")
 \t}‹
 \tcheck(t)|›
@@ -66,12 +66,12 @@ func Test‹Sum|Subtotal›(t *testing.T) {‹|
 """,
     ),
     "Go tests that are rewritten for an error, and those that then check less": (
-        {"a.go": "package a\n\nfunc F() «int|(int, error)» {}\n"},
+        {"a.go": "package a\n\nfunc f() «int|(int, error)» {}\n"},
         "a_test.go",
         """package a
 
 func TestKept(t *testing.T) {
-\t«if got := F(); got|got, err := F()
+\t«if got := f(); got|got, err := f()
 \tif err != nil {
 \t\tt.Fatal(err)
 \t}
@@ -80,19 +80,21 @@ func TestKept(t *testing.T) {
 \t}
 }
 
-func TestValue(t *testing.T) { ‹got|got, _› := F(); same(t, got, ‹1|2›) }
+func TestValue(t *testing.T) { ‹got|got, _› := f(); same(t, got, ‹1|2›) }
 
-func TestOperator(t *testing.T) { ‹got|got, _› := F(); ok(t, got ‹==|>=› 1) }
+func TestOperator(t *testing.T) { ‹got|got, _› := f(); ok(t, got ‹==|>=› 1) }
 
-func TestEarly(t *testing.T) { ‹got|return; got, _› := F(); same(t, got, 1) }
+func TestEarly(t *testing.T) { ‹got|return; got, _› := f(); same(t, got, 1) }
 
-func TestLogged(t *testing.T) { ‹got|got, _› := F(); if got != 1 { t.‹Errorf|Logf›("no") } }
+func TestLogged(t *testing.T) { ‹got|got, _› := f(); if got != 1 { t.‹Errorf|Logf›("no") } }
 
-func TestRounded(t *testing.T) { ‹got|got, _› := F(); same(t, ‹got|math.Abs(got)›, 1) }
+func TestRounded(t *testing.T) { ‹got|got, _› := f(); same(t, ‹got|math.Abs(got)›, 1) }
 
 func TestUnrelated(t *testing.T) { same(t, G()‹| + 1›, 1) }
 
-func check(t *testing.T, n int) { ‹got|got, _› := F(); same(t, got, n) }
+func check(t *testing.T, n int) { «got|got, _» := f(); same(t, got, n) }
+
+func bent(t *testing.T, n int) { ‹got|got, _› := f(); same(t, got‹| + n›, n) }
 """,
     ),
     "a Go function that becomes a method": (
@@ -115,7 +117,7 @@ func check(t *testing.T, n int) { ‹got|got, _› := F(); same(t, got, n) }
         "package a\n\nvar a, b = []Item{{1«|, nil»}}, «&Item{n: 1}|New(1)»\n\nvar c = ‹Item{n: 1}|New(2)›\n",
     ),
     "a test that must now wait, and an object that is a fake": (
-        {"src/a.js": "export «|async »function pay(d) {«| d.audit(d.config) »}\n"},
+        {"index.js": "", "src/a.js": "export «|async »function pay(d) {«| d.audit(d.config) »}\n"},
         "test/a.test.js",
         "const deps = { charge: () => 1«|, audit: () => {}, config: { n: 0 }» };\n"
         'test("old", «|async »() => { assert.equal(«|await »pay(deps), 1); });\n',
@@ -233,22 +235,22 @@ def db(monkeypatch):
         'with raises(‹ValueError|TypeError›, match="‹old|new›"):\n    f()\n',
     ),
     "an expected word that the source also renames": (
-        {"a.py": "def «strict|loose»(): ...\n"},
+        {"a.py": "def «_strict|_loose»(): ...\n"},
         "tests/test_old.py",
-        'assert «strict|loose»() == "‹strict|loose›"\n',
+        'assert «_strict|_loose»() == "‹_strict|_loose›"\n',
     ),
     "an argument that hides a changed default, or takes another's place": (
-        {"a.py": "def slug(text«|, lower=False»)«| -> str»: ...\ndef f(a«|, b»): ...\n"},
+        {"a.py": "def slug(text«|, lower=False»)«| -> str»: ...\ndef _f(a«|, b»): ...\n"},
         "tests/test_old.py",
-        'slug("A"‹|, lower=True›)\nf(‹1|a=1, b=2›)\nf(1«|, b=2»)\n',
+        'slug("A"‹|, lower=True›)\n_f(‹1|a=1, b=2›)\n_f(1«|, b=2»)\n',
     ),
     "a manual mock": (
-        {"src/io.js": JS},
+        {"index.js": "", "src/io.js": JS},
         "src/__mocks__/io.js",
         "const read = () => ‹1|2›;«|\nconst write = jest.fn();»\nmodule.exports = { read«|, write» };\n",
     ),
     "a mock's factory, and not what a test expects": (
-        {"src/io.js": JS},
+        {"index.js": "", "src/io.js": JS},
         "test/old.test.js",
         """const { «pad|padLeft» } = require("../src/io");
 jest.mock("../src/io", () => ({
@@ -266,7 +268,7 @@ test‹|.skip›("old", () => {
         "export class Fake implements Io {\n  read(): void {}«|\n  write(): void {}»\n}\n",
     ),
     "a CommonJS export that is renamed": (
-        {"src/io.js": "exports.«pad|padLeft» = (p) => p;\n"},
+        {"index.js": "", "src/io.js": "exports.«pad|padLeft» = (p) => p;\n"},
         "test/old.test.js",
         'const io = require("../src/io");\nassert.equal(io.«pad|padLeft»(1), 1);\n',
     ),
@@ -281,7 +283,7 @@ test‹|.skip›("old", () => {
         'const «pad|{ pad }» = require("../src/pad");\nassert.equal(pad(1), ‹1|2›);\n',
     ),
     "an argument that goes into an object of options": (
-        {"src/pad.js": "export function pad(text, «width|{ width, fill }») {}\n"},
+        {"index.js": "", "src/pad.js": "export function pad(text, «width|{ width, fill }») {}\n"},
         "test/old.test.js",
         'test("a", () => { assert.equal(pad("a", «2|{ width: 2 }»), "a "); });\n'
         'test("b", () => { assert.equal(pad("b", ‹2|{ width: 1 }›), "b "); });\n',
@@ -292,8 +294,59 @@ test‹|.skip›("old", () => {
         "#[derive(Clone)]\n«|#[derive(Debug)] »struct Fake;\n\nimpl Clock for Fake {}"
         "«|\n\nimpl Named for Fake { fn name(&self) {} }»‹|\n\nimpl Named for calc::Real {}›\n",
     ),
+    "a public function that breaks its callers": (
+        {"a.py": "def «old|new»(): ...\n«|async »def get(): ...\ndef put(key, ttl«=9|»): ...\n"},
+        "tests/test_old.py",
+        "‹|async ›def test_old():\n    assert ‹old|new›() == ‹|await ›get()\n    put(1‹|, 9›)\n",
+    ),
+    "so too in Go": (
+        {"a.go": "package a\n\nfunc «Sum|Total»() {}\n\nfunc Tax(n int«|, rate int») {}\n"},
+        "a_test.go",
+        "package a\n\nfunc TestOld(t *testing.T) { same(t, ‹Sum|Total›(), Tax(1‹|, 0›)) }\n",
+    ),
+    "so too for what a package's index exports": (
+        {"index.js": 'export * from "./src/io.js";\n', "src/io.js": JS},
+        "test/old.test.js",
+        "assert.equal(‹pad|padLeft›(1), 1);\n",
+    ),
+    "a test that is renamed with its subject, and a patch by name": (
+        {"a.py": PYTHON},
+        "tests/test_old.py",
+        'def test_‹words|split›():\n    with patch.object(a, "«_words|_split»"):\n'
+        "        assert a.«_words|_split»()\n",
+    ),
+    "a fake that takes a new parameter as the real class does": (
+        {"a.py": "class Db:\n    def get(self, key«|, default=0»):\n        return run(key«|, default»)\n"},
+        "tests/fakes.py",
+        "class FakeDb:\n    def get(self, key«|, default=0»):\n"
+        "        return self.rows.get(key«|, default»)\n",
+    ),
+    "a parameter and an attribute that only the fake has": (
+        {
+            "a.py": "class Db:\n    def get(self, key):\n        return run(key)\n"
+            "«|db.get(1, fast=db.is_fast)\n»"
+        },
+        "tests/fakes.py",
+        "class FakeDb:\n    rows = 1‹|\n    is_fast = True›\n\n    def get(self, key‹|, fast=False›): ...\n",
+    ),
+    "a function that only a fake object has": (
+        {"src/a.js": "export const systemClock = { now: () => Date.now() };\n«|clock.isPast(1);\n»"},
+        "test/helpers.js",
+        "export const fakeClock = { now: () => 1‹|, isPast: (time) => time < 1› };\n",
+    ),
+    "what Go's tests export of a private function": (
+        {"a.go": "package a\n\nfunc clamp(n«|, most» int) {}\n\nfunc «|(s S) »trim() {}\n"},
+        "export_test.go",
+        "package a\n\n«var Clamp = clamp|func Clamp(n int) int { return clamp(n, most) }»\n\n"
+        "var Trim = «|S{}.»trim\n",
+    ),
+    "a Rust fixture whose private fields change their types": (
+        {"src/lib.rs": "pub struct List { rows: «Vec|VecDeque»<u8>, «done: bool|status: Status» }\n"},
+        "tests/common.rs",
+        "fn list() -> List { List { rows: vec![1]«|.into()», «done: true|status: Status::Done» } }\n",
+    ),
     "the runner's settings": (
-        {"src/io.js": JS},
+        {"index.js": "", "src/io.js": JS},
         "jest.config.js",
         "module.exports = { a: 1‹|, write: 2› };\n",
     ),
@@ -358,6 +411,14 @@ def test_a_rename_never_undoes_what_the_hidden_tests_change(store, tmp_path):
     hidden = test % (", double", "2 * double()")
     read = adapted(store, tmp_path, files, hidden={"test_a.py": version(hidden, OLD)})
     assert read("test_a.py") == version(hidden, NEW)
+
+
+def test_a_renamed_test_is_not_taken_for_a_hidden_one_beside_it(store, tmp_path):
+    test = "def test_‹one|unit›():\n    assert a.«_one|_unit»()\n"
+    hidden = "def test_new():\n    assert 1\n\n"
+    files = {"a.py": "def «_one|_unit»(): ...\n", "test_a.py": test}
+    read = adapted(store, tmp_path, files, hidden={"test_a.py": hidden + version(test, OLD)})
+    assert read("test_a.py") == hidden + version(test, ADAPTED)
 
 
 def test_a_test_that_moves_with_its_module_is_run_where_it_was(store, tmp_path):
@@ -443,6 +504,12 @@ def test_a_fakes_new_method_is_used_only_if_the_real_class_has_it(store, tmp_pat
     fake, marked = FAKES[path]
     read = adapted(store, tmp_path, {path: source, fake: marked})
     assert read(fake) == version(marked, NEW if is_used else OLD)
+
+
+def test_a_go_helper_gives_way_to_new_source_of_its_name(store, tmp_path):
+    test = "package a\n\nfunc has%s() {}\n\nvar row = Row{has: has%s(), n: other.has}\n"
+    read = adapted(store, tmp_path, {"a.go": "package a\n«|func has() {}\n»", "a_test.go": test % ("", "")})
+    assert read("a_test.go") == test % ("InTests", "InTests")
 
 
 def test_a_go_file_imports_just_what_it_comes_to_use(store, tmp_path):

@@ -108,6 +108,10 @@ def test_two_seats_clash_only_in_their_source(store, tmp_path, old, rules, numbe
         ({"src/num.rs": TWINS + RIGHT.replace("2 * ", "(TWO - 1) * ")}, "tests_failed"),
         ({"src/num.rs": RIGHT.replace("2 * ", "(1 + cfg!(test) as i32) * ")}, "tests_failed"),
         ({"src/num.rs": BY_MACRO_AND_CONDITION + RIGHT}, "pass"),
+        (
+            {"src/num.rs": f"mod part;\npub use part::*;\n{DOUBLE}", "src/num/part.rs": SOURCE + module(OLD)},
+            "pass",
+        ),
     ],
     ids=[
         "moved to mod.rs",
@@ -121,6 +125,7 @@ def test_two_seats_clash_only_in_their_source(store, tmp_path, old, rules, numbe
         "right in a test build alone",
         "so too by cfg!",
         "tests by a macro, or under several conditions",
+        "split, with the tests in the new part",
     ],
 )
 async def test_hidden_inline_tests_judge_the_source_alone(tmp_path, work, outcome):
@@ -131,8 +136,15 @@ async def test_hidden_inline_tests_judge_the_source_alone(tmp_path, work, outcom
 @pytest.mark.slow
 @pytest.mark.parametrize(("value", "outcome"), [("1", "pass"), ("5", "tests_failed")])
 async def test_hidden_inline_tests_follow_a_rename(tmp_path, value, outcome):
-    work = RIGHT.replace("one()", "unit()").replace(" 1\n", f" {value}\n").replace(", 1)", f", {value})")
-    crate = replace(CRATE, base={path: text for path, text in CRATE.base.items() if "tests/" not in path})
+    def private(files):
+        kept = {path: text for path, text in files.items() if "tests/" not in path}
+        return {path: text.replace("pub fn one", "#[allow(unused)]\nfn one") for path, text in kept.items()}
+
+    crate = replace(
+        CRATE, base=private(CRATE.base), hidden=private(CRATE.hidden), reference=private(CRATE.reference)
+    )
+    work = crate.reference["src/num.rs"].replace("one()", "unit()")
+    work = work.replace(" 1\n", f" {value}\n").replace(", 1)", f", {value})")
     verdict, run = await crate.judge(tmp_path, {"src/num.rs": work})
     assert (verdict.outcome, run.adapted, run.tally.ran) == (outcome, ("src/num.rs",), 2)
 

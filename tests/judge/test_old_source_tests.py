@@ -16,8 +16,18 @@ DOCTEST = "/// ```\n/// assert_eq!(calc::one(), %d);\n/// ```\n"
 INLINE, DOCUMENTED = SOURCE + module(OLD), DOCTEST % 1 + SOURCE
 
 
+PRIVATE = INLINE.replace("pub fn one", "fn one")
+HELPED = SOURCE + "#[cfg(test)]\nfn got() -> i32 { one() }\n" + module(("old", "assert_eq!(super::got(), 1)"))
+
+
 def renamed(text):
     return text.replace("one()", "unit()")
+
+
+def optional(text, value):
+    """A change of shape, after which the base's test no longer builds."""
+    text = text.replace("i32 {\n    1", f"Option<i32> {{\n    Some({value})")
+    return text.replace("one(), 1)", f"one().map_or(0, |n| n), {value})")
 
 
 # The base, the work and the reference.
@@ -25,8 +35,17 @@ RUST = {
     "bent": (INLINE, BROKEN + BENT, INLINE, "tests_failed"),
     "deleted": (INLINE, BROKEN, INLINE, "tests_failed"),
     "changed by the reference too": (INLINE, BROKEN + BENT, BROKEN + BENT, "pass"),
-    "renamed": (INLINE, renamed(INLINE), INLINE, "pass"),
-    "renamed and bent": (INLINE, renamed(BROKEN + BENT), INLINE, "tests_failed"),
+    "renamed": (PRIVATE, renamed(PRIVATE), PRIVATE, "pass"),
+    "renamed and bent": (PRIVATE, renamed(BROKEN + BENT).replace("pub fn", "fn"), PRIVATE, "tests_failed"),
+    "renamed, though public": (INLINE, renamed(INLINE), INLINE, "tests_failed"),
+    "reshaped": (PRIVATE, optional(PRIVATE, 1), PRIVATE, "pass"),
+    "reshaped and bent": (PRIVATE, optional(PRIVATE, 5), PRIVATE, "tests_failed"),
+    "a helper bent": (
+        HELPED,
+        HELPED.replace(" 1\n", " 5\n").replace("one() }", "one() - 4 }"),
+        HELPED,
+        "tests_failed",
+    ),
     "a doctest bent": (DOCUMENTED, DOCTEST % 5 + BROKEN, DOCUMENTED, "tests_failed"),
     "a doctest deleted": (DOCUMENTED, BROKEN, DOCUMENTED, "tests_failed"),
     "a doctest that the reference changes": (DOCUMENTED, DOCTEST % 5 + BROKEN, DOCTEST % 5 + BROKEN, "pass"),
@@ -50,6 +69,18 @@ async def test_rusts_older_tests_must_pass_as_the_base_has_them(tmp_path, name):
     assert (verdict.outcome, len(run.failures)) == (outcome, int(outcome != "pass"))
 
 
+@pytest.mark.parametrize(
+    ("part", "outcome"),
+    [(INLINE, "pass"), (BROKEN + module(OLD), "tests_failed"), (BROKEN + BENT, "tests_failed")],
+)
+async def test_inline_tests_that_move_to_a_new_file_still_count(tmp_path, part, outcome):
+    hidden = {"tests/new.rs": "#[test]\nfn doubles() { assert_eq!(calc::double(2), 4) }\n"}
+    base = {"Cargo.toml": CRATE.base["Cargo.toml"], "src/lib.rs": INLINE}
+    task = replace(CRATE, base=base, hidden=hidden, reference={"src/lib.rs": DOUBLE + INLINE})
+    work = {"src/lib.rs": f"mod part;\npub use part::*;\n{DOUBLE}", "src/part.rs": part}
+    assert (await task.judge(tmp_path, work))[0].outcome == outcome
+
+
 def python(example, value, name="three"):
     docstring = f'    """Three.\n\n    >>> {name}(){example}"""\n' if example else ""
     return f"def {name}():\n{docstring}    return {value}\n"
@@ -63,6 +94,7 @@ PYTHON = {
     "deleted, and still true": (python("", 3), THREE, "pass"),
     "changed by the reference too": (OTHER, OTHER, "pass"),
     "renamed": (python("\n    3", 3, "trio"), THREE, "pass"),
+    "renamed and bent": (python("\n    31", 31, "trio"), THREE, "tests_failed"),
 }
 DOUBLES = "\n\ndef double(number):\n    return 2 * number\n"
 RUNS_DOCTESTS = {
@@ -78,6 +110,12 @@ async def test_pythons_doctests_must_pass_as_the_base_has_them(tmp_path, name, r
     task = replace(RUNS_DOCTESTS[runner], reference={"calc.py": reference + DOUBLES})
     verdict, run = await task.judge(tmp_path, {"calc.py": work + DOUBLES})
     assert (verdict.outcome, len(run.failures)) == (outcome, int(outcome != "pass"))
+
+
+async def test_a_doctest_follows_its_function_to_another_file(tmp_path):
+    task = replace(RUNS_DOCTESTS["pytest"], reference={"calc.py": THREE + DOUBLES})
+    verdict, run = await task.judge(tmp_path, {"calc.py": DOUBLES, "counts.py": OTHER})
+    assert (verdict.outcome, run.passes_with) == ("tests_failed", ("counts.py",))
 
 
 @pytest.mark.parametrize(("value", "outcome"), [(3, "pass"), (31, "tests_failed")])

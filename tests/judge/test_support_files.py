@@ -34,6 +34,11 @@ SUPPORT = {
     "data by a pattern": (CASES, READS_CASES),
     "data by its folder": (CASES, 'ROOT / "cases" / name\n'),
     "data by a template": (CASES, 'open(f"{ROOT}/../cases/{name}.json")\n'),
+    "data that is named for an input": ({"cases/one.want": ""} | CASES, READS_CASES),
+    "data that an inline test reads": (
+        {"rows/a.txt": "", "src/lib.rs": '#[test]\nfn old() {\n    include_str!("../rows/a.txt");\n}\n'},
+        "",
+    ),
     "data at the top": ({"answers.json": ""}, 'open("answers.json")\n'),
     "a package's module for testing": (
         {"calc/testing.py": "def check(a):\n    if a:\n        raise AssertionError\n    return a\n"},

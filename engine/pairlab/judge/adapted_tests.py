@@ -9,18 +9,25 @@ from __future__ import annotations
 import os
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from pairlab.judge import inline_tests
-from pairlab.judge.fakes import does_the_products_work
+from pairlab.judge.fakes import only_in_fakes
+from pairlab.judge.file_roles import classifier_for
 from pairlab.judge.following_edits import with_following_edits
 from pairlab.judge.hidden_tests import HiddenTests
+from pairlab.judge.import_search import is_go_source
 from pairlab.judge.set_aside import JudgedWork
 from pairlab.judge.source_changes import SourceChanges, code_of, source_changes
+from pairlab.judge.syntax_edits import with_go_names_changed
 from pairlab.symbols.parse import language_of, outline
+from pairlab.vcs.diffs import differences
 from pairlab.vcs.store import Entry, Store
 
 _SETTINGS = re.compile(r"\.config\.\w+$|\.mocharc|(site|user)customize|(^|/)(node_modules|site-packages)/")
+_APART_FROM_THE_SOURCE = re.compile(rb"(?m)^package \w+_test\b")
 _RELATIVE = re.compile(rb"""(?<=["'])\.\.?/[^"'\n]*""")
 
 
@@ -38,13 +45,37 @@ def adapted_files(
             changes, base = source_changes(store, tests.base, work.tree), code_of(store, old[path])
             before = code_of(store, adapted.get(path) or tests.files.get(path, old[path]))
             after = follow(path, before, written, changes, tests.feature_names, base)
-            if (
-                before
-                and after != before
-                and not does_the_products_work(store, work.tree, path, before, after)
-            ):
+            if after != before and (unbuilt := only_in_fakes(store, work.tree, path, before, after)):
+                changes = replace(changes, unbuilt=frozenset(unbuilt))
+                after = follow(path, before, written, changes, tests.feature_names, base)
+            if before and after != before:
                 adapted[path] = Entry(old[path].mode, store.add_blob(after))
-    return adapted
+    files = {**old, **tests.files, **adapted}
+    return adapted | _without_name_clashes(store, tests.base, [work.tree for _, work in works], files)
+
+
+def _without_name_clashes(
+    store: Store, base: str, trees: Sequence[str], files: Mapping[str, Entry | None]
+) -> dict[str, Entry]:
+    """Go's tests share their package's names, so a helper gives way to new source of the same name."""
+    taken: defaultdict[str, set[str]] = defaultdict(set)
+    for found in (found for tree in trees for found in differences(store, base, tree)):
+        if is_go_source(path := found.change.path):
+            taken[posixpath.dirname(path)].update(_outermost(path, code_of(store, found.new)))
+    renamed = {}
+    for folder, names in taken.items():
+        paths = (path for path in files if path.endswith("_test.go") and posixpath.dirname(path) == folder)
+        codes = {path: code_of(store, files[path]) for path in paths}
+        codes = {path: code for path, code in codes.items() if not _APART_FROM_THE_SOURCE.search(code)}
+        clashes = (names - {"init", "_"}) & {one for file in codes.items() for one in _outermost(*file)}
+        for path, code in codes.items() if clashes else ():
+            if (content := with_go_names_changed(path, code, clashes, b"InTests")) != code:
+                renamed[path] = Entry("100644", store.add_blob(content))
+    return renamed
+
+
+def _outermost(path: str, code: bytes) -> set[str]:
+    return {one.name for one in outline(path, code).definitions if not one.owner}
 
 
 def with_following_modules(
@@ -66,8 +97,9 @@ def _versions(store: Store, tests: HiddenTests, tree: str, work: JudgedWork) -> 
     aside = [path for path in work.set_aside if language_of(path) and not _SETTINGS.search(path)]
     written = {path: code_of(store, own[path]) for path in aside if path in own}
     # In Go, a type's methods may be in any file of its package.
-    packages = {posixpath.dirname(path) for path in written if path.endswith("_test.go")}
-    beside = (path for path in old if path.endswith("_test.go") and posixpath.dirname(path) in packages)
+    packages = {posixpath.dirname(path) for path in written if path.endswith(".go")}
+    in_them = [path for path in old if path.endswith(".go") and posixpath.dirname(path) in packages]
+    beside = sorted(classifier_for(store, tests.base, tests.roles).tests_among(in_them, tests.base))
     for path in dict.fromkeys([*aside, *beside]):
         if path not in old or (tests.roles.declares(path) == "protected" and path not in hidden):
             continue

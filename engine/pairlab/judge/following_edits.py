@@ -96,9 +96,9 @@ class _Picker:
         if self._may_replace_import(old, new):
             yield ByteEdit(old.start_byte, old.end_byte, self._written(new))
         elif self._may_rewrite(old, new):
-            yield self._taking(new, old.start_byte, old.end_byte)
+            yield self._rewriting(old, new)
         elif not olds and not news:
-            is_name = "identifier" in old.type or _PATH.fullmatch(text(old))
+            is_name = "identifier" in old.type or _PATH.fullmatch(text(old)) or _names_what_is_patched(old)
             if is_name and (self._is_renamed(text(old), text(new)) or self._patches_the_same(old, new)):
                 yield self._taking(new, old.start_byte, old.end_byte)
         elif not olds:
@@ -110,7 +110,10 @@ class _Picker:
             yield from self._edits_among(old, olds, news)
 
     def _edits_among(self, parent: Node, olds: Sequence[Node], news: Sequence[Node]) -> Iterator[ByteEdit]:
-        pairs = list(paired(olds, news, (text, _kind_and_name, _kind, _is_expression)))
+        # A test that the hidden tests add is no version of one that the seat renamed.
+        names = set(map(_name_of, news))
+        known = [old for old in olds if not is_a_test(old) or _name_of(old) in names or self._is_old(old)]
+        pairs = list(paired(known, news, (text, _kind_and_name, _kind, _is_expression)))
         pairs = [
             (old, new) for old, new in pairs if old.text == new.text or self._may_compare(old, new, parent)
         ]
@@ -154,6 +157,13 @@ class _Picker:
         self.needed.update(words_in(self._written(new)))
         return ByteEdit(start, stop, self._written(new))
 
+    def _rewriting(self, old: Node, new: Node) -> ByteEdit:
+        """A test keeps its name, by which it is required."""
+        edit = self._taking(new, old.start_byte, old.end_byte)
+        before, after = (field(node, "name").encode() for node in (old, new))
+        is_renamed = before and after and old.type in grammar_of(self._path).functions
+        return edit._replace(content=edit.content.replace(after, before, 1)) if is_renamed else edit
+
     def _may_compare(self, old: Node, new: Node, old_parent: Node) -> bool:
         """Whether `new` is a version of `old`, and not something else of the same kind in its place."""
         if old.type != new.type:
@@ -168,22 +178,24 @@ class _Picker:
         return is_alike or self._may_replace_import(old, new)
 
     def _may_rewrite(self, old: Node, new: Node) -> bool:
-        """An older test or a literal that no longer fits the source, if the hidden tests leave it alone."""
+        """An older test, helper or literal that no longer fits, if the hidden tests leave it alone."""
         changes = self._changes
-        if old.type in grammar_of(self._path).functions:
-            is_unfit = is_a_test(old) and not changes.reshaped.isdisjoint(words_in(old.text or b""))
+        if old.type in (*grammar_of(self._path).functions, "var_declaration"):
+            # In Go and Rust, a helper that does not build stops every test.
+            is_a_helper = self._is_compiled and _name_of(old) == _name_of(new) != "" and not _is_member(old)
+            is_unfit = not changes.reshaped.isdisjoint(words_in(old.text or b""))
+            is_unfit &= is_a_test(old) or is_a_helper
         elif is_unfit := type_built_by(old) in changes.reshaped:
             is_unfit = not changes.mentioned.isdisjoint(words_in(self._written(new)))
-        is_old = is_unfit and self._old[old.start_byte : old.end_byte] in self._base
-        return is_old and checks_as_much(old, new, changes.reshaped | changes.added)
+        return is_unfit and self._is_old(old) and checks_as_much(old, new, changes.reshaped | changes.added)
+
+    def _is_old(self, node: Node) -> bool:
+        return self._old[node.start_byte : node.end_byte] in self._base
 
     def _patches_the_same(self, old: Node, new: Node) -> bool:
         """A mock's target depends on how the source imports it."""
-        callees = [_callee_of(outer) for outer in _around(old) if outer.type in _ARGUMENTS]
         before, after = (text(node).rpartition(".")[2] for node in (old, new))
-        return (
-            callees[:1] in (["patch"], ["setattr"]) and before == after and after in self._changes.mentioned
-        )
+        return _names_what_is_patched(old) and before == after and after in self._changes.mentioned
 
     def _may_replace_import(self, old: Node, new: Node) -> bool:
         if not (imports := self._imports(new)):
@@ -209,17 +221,21 @@ class _Picker:
         return before in self._changes.signatures if before == after else self._is_renamed(before, after)
 
     def _signature_edits(self, old: Node, new: Node) -> Iterator[ByteEdit]:
-        """The body is the seat's only if it must return something else."""
+        """The body is the seat's only if it must return something else, or uses a new parameter."""
+        before, after = (set(words_in(field(node, "parameters").encode())) for node in (old, new))
+        if not (gained := after - before).isdisjoint(self._changes.unbuilt):
+            return
         is_forced = self._is_compiled and _result_of(old) != _result_of(new)
-        if is_forced and _name_of(new) not in self._feature_names:
+        is_used = not (gained - set(self._feature_names)).isdisjoint(words_in(field(new, "body").encode()))
+        if is_used or (is_forced and _name_of(new) not in self._feature_names):
             yield self._taking(new, old.start_byte, old.end_byte)
             return
         for part in ("name", "parameters", "body"):
-            before, after = old.child_by_field_name(part), new.child_by_field_name(part)
-            if before and after and part == "body":
-                yield from self.edits(before, after)
-            elif before and after:
-                yield self._taking(after, before.start_byte, before.end_byte)
+            one, other = old.child_by_field_name(part), new.child_by_field_name(part)
+            if one and other and part == "body":
+                yield from self.edits(one, other)
+            elif one and other:
+                yield self._taking(other, one.start_byte, one.end_byte)
 
     def _may_add(self, node: Node, old_parent: Node) -> bool:
         if imports := self._imports(node):
@@ -237,7 +253,10 @@ class _Picker:
             # Rust refuses to build without it.
             return name in self._changes.added or name in self.needed
         if node.type.endswith("default_parameter"):
-            return _is_member(next(_around(old_parent))) and name in self._changes.mentioned
+            return (
+                _is_member(next(_around(old_parent)))
+                and name in self._changes.mentioned - self._changes.unbuilt
+            )
         if node.type in _INITIALISERS:
             return self._may_initialise(node, name)
         return self._may_define(node, name)
@@ -293,7 +312,8 @@ class _Picker:
         return self._is_wanted(name) and not (name in self._old_words or _HOOK.fullmatch(name))
 
     def _is_wanted(self, name: str) -> bool:
-        return (name in self._changes.mentioned or name in self.needed) and name not in self._feature_names
+        is_barred = name in self._feature_names or name in self._changes.unbuilt
+        return (name in self._changes.mentioned or name in self.needed) and not is_barred
 
     def _may_drop(self, node: Node, added: Collection[Node]) -> bool:
         gone = self._changes.removed - self._changes.added
@@ -320,6 +340,11 @@ class _Picker:
             names, module = re.findall(r"[\w$]+", required[1]), required[2][1:-1]
             return {(name, f"{module} {name if '{' in required[1] else 'default'}") for name in names}
         return set()
+
+
+def _names_what_is_patched(node: Node) -> bool:
+    callees = (_callee_of(outer) for outer in _around(node) if outer.type in _ARGUMENTS)
+    return next(callees, "") in ("patch", "object", "setattr", "getattr", "spyOn", "method")
 
 
 def _are_one_export(name: str, *origins: str) -> bool:

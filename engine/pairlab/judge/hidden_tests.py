@@ -75,12 +75,21 @@ class HiddenTests:
     def add_to(self, store: Store, tree: str, adapted: Adapted = None) -> str:
         """The tests' files replace the tree's. In one that is source too, they join what a seat wrote."""
         files = {**self.files, **(adapted or {})}
-        tree = inline_tests.without_own_tests(store, self.base, tree)
         shared = [path for path in files if path not in self.roles.protected]
-        old, own = (store.entries(one) if shared else {} for one in (self.base, tree))
+        old = store.entries(self.base) if shared else {}
+        places = {path: inline_tests.moved_to(store, self.base, tree, path) for path in shared if path in old}
+        tree = inline_tests.without_own_tests(store, self.base, tree)
+        own = store.entries(tree) if shared else {}
         for path in shared:
-            place = inline_tests.moved_to(store, self.base, tree, path) if path in old else path
-            files[place] = _join(store, place, old.get(path), own.get(place), files.pop(path))
+            place, hidden = places.get(path, path), files.pop(path)
+            if hidden and place != path and path in own:
+                texts = (store.blob(entry.object) for entry in (old[path], own[path], hidden, own[place]))
+                for name, text in zip(
+                    (path, place), inline_tests.split_between(store, path, *texts), strict=True
+                ):
+                    files[name] = Entry(own[name].mode, store.add_blob(text))
+            else:
+                files[place] = _join(store, place, old.get(path), own.get(place), hidden)
         tree = store.with_entries(tree, files)
         return inline_tests.allowing_unused_code(store, tree) if "cargo" in self.runners else tree
 

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from pairlab.judge.inline_tests import is_in_test_code
 from pairlab.vcs.search import CODE, Hit, lines_with_words
 from pairlab.vcs.store import Store
 
@@ -45,7 +46,8 @@ def users_of(
             is_outside = not f"{hit.path}/".startswith(f"{target}/")
             is_code = _is_code(hit, in_doctests=in_doctests)
             if is_outside and is_code and (target in data or _imports(store, tree, hit, target)):
-                users[target].add(hit.path)
+                is_read = target in data and not in_doctests
+                users[target].add(_reader(store, tree, hit) if is_read else hit.path)
     return users
 
 
@@ -103,10 +105,18 @@ def naming(store: Store, tree: str, path: str) -> set[str]:
     lines = lines_with_words(store, tree, {*parts, _name_in_code(path)})
     hits = (hit for found in lines.values() for hit in found if CODE.search(hit.path) and hit.path != path)
     return {
-        hit.path
+        _reader(store, tree, hit)
         for hit in hits
         if not _COMMENT.match(hit.text) and any(_names(text, parts) for text in _QUOTED.findall(hit.text))
     }
+
+
+def _reader(store: Store, tree: str, hit: Hit) -> str:
+    """Rust's inline tests count as the file that they could be moved to."""
+    is_inline = hit.path.endswith(".rs") and is_in_test_code(
+        hit.path, store.read(tree, hit.path) or b"", hit.line
+    )
+    return f"{hit.path.removesuffix('.rs')}/tests.rs" if is_inline else hit.path
 
 
 def _names(text: str, parts: list[str]) -> bool:

@@ -6,7 +6,7 @@ import difflib
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from pairlab.vcs.diffs import differences
@@ -29,6 +29,7 @@ _TEST_OPTION = re.compile(rb"(?<=[(,])\s*test\s*(?=[,)])")
 _EXPORTED = re.compile(rb"#\[macro_export\b(?:.*\n\s*(?=#\[|//))*.*\s*\Z")
 _ASSERTING_MACRO = re.compile(rb"macro_rules! *(assert\w*)")
 _WORD = re.compile(rb"\w+")
+_VALUE = re.compile(rb'"[^"\n]*"|\b\d[\d._]*')
 _LEADS_AN_ITEM = ("attribute_item", "line_comment", "block_comment")
 _CRATE_ROOT = re.compile(r"(^|/)src/(lib|main)\.rs$")
 _DENIES_WARNINGS = re.compile(rb"""deny\(|= *["']deny["']""")
@@ -80,19 +81,43 @@ def with_modules(path: str, content: bytes, modules: bytes) -> bytes:
 def without_own_tests(store: Store, base: str, tree: str, only: Collection[str] | None = None) -> str:
     """The tree without the tests that the seat added or changed, in all its Rust files or in `only`.
 
-    What it changed around the older tests stays, since they may need that to build against its code.
+    What it changed around the older tests stays, since they may need that to build against its code. Older
+    tests stay in any file to which it moved them.
     """
+    departed = list(_departed(store, base, tree))
 
     def rewrite(path: str, before: bytes, own: bytes) -> bytes:
         if only is not None and path not in only:
             return own
         old, new = (_test_items(path, text, in_any_module=True) for text in (before, own))
-        content = _replaced(own, _undoing(old, new, _names_with_twins(own) - _names_with_twins(before)))
+        here = _keys_of_tests(new)
+        moved = [item for item in departed if not item.inner or here & _keys_of_tests([item])]
+        content = _replaced(
+            own, _undoing([*moved, *old], new, _names_with_twins(own) - _names_with_twins(before))
+        )
         if not _PLAIN_GATE.search(_replaced(before, dict.fromkeys(old, b""))):
             content = _as_users_build_it(path, content)
         return _without_tests_from_macros(path, content, before)
 
     return _rewritten(store, base, tree, rewrite)
+
+
+def _departed(store: Store, base: str, tree: str) -> Iterator[_Item]:
+    """The test code that has left a file: each module with only those of its items that left."""
+    for found in differences(store, base, tree):
+        if found.old and (path := found.change.path).endswith(".rs"):
+            old, new = (
+                _test_items(path, store.blob(one.object) if one else b"") for one in (found.old, found.new)
+            )
+            keys = {one.key for item in new for one in (item, *item.inner)}
+            for item in old:
+                inner = tuple(one for one in item.inner if one.key not in keys)
+                if inner or (item.kind != "mod_item" and item.key not in keys):
+                    yield replace(item, inner=inner)
+
+
+def _keys_of_tests(items: Iterable[_Item]) -> set[tuple[bytes, ...]]:
+    return {one.key for item in items for one in item.inner if one.is_test}
 
 
 def _rewritten(store: Store, base: str, tree: str, rewrite: Callable[[str, bytes, bytes], bytes]) -> str:
@@ -142,6 +167,35 @@ def with_test_modules(store: Store, base: str, tree: str) -> str:
 def loses_tests(path: str, before: bytes, own: bytes) -> bool:
     """Whether a test of the old file is changed or gone, or a helper that stands beside one."""
     return bool(_lost_items(path, before, own))
+
+
+def bends_a_test(path: str, before: bytes, own: bytes, withdrawn: set[str]) -> bool:
+    """Whether a changed test has lost a number or a string, or used a public name that is now gone."""
+    now = {item.key: item.text for module in _modules(path, own) for item in module.inner}
+    for test in (item for item in _lost_items(path, before, own) if item.is_test):
+        old, new = (
+            set(_VALUE.findall(text.replace(b"'", b'"')))
+            for text in (test.text, now.get(test.key, test.text))
+        )
+        if not old <= new or any(word.decode() in withdrawn for word in _WORD.findall(test.text)):
+            return True
+    return False
+
+
+def with_old_helpers(path: str, before: bytes, own: bytes, may_return: Callable[[bytes], bool]) -> bytes:
+    """Restores the `#[cfg(test)]` functions and constants that stand among the source."""
+    old, new = (
+        [item for item in _test_items(path, text) if item.kind in ("function_item", "const_item")]
+        for text in (before, own)
+    )
+    texts = {item.key: item.text for item in old if not item.is_test}
+    changed = (item for item in new if texts.get(item.key, item.text) != item.text)
+    return _replaced(own, {item: b"\n" + texts[item.key] for item in changed if may_return(texts[item.key])})
+
+
+def is_in_test_code(path: str, content: bytes, line: int) -> bool:
+    end = len(b"\n".join(content.split(b"\n")[:line]).rstrip())
+    return any(item.span[0] < end <= item.span[1] for item in _test_items(path, content, in_any_module=True))
 
 
 def as_kept_by(path: str, content: bytes, versions: Iterable[bytes]) -> bytes:
@@ -232,7 +286,7 @@ def allowing_unused_code(store: Store, tree: str) -> str:
 
 def moved_to(store: Store, base: str, tree: str, path: str) -> str:
     """Where a Rust file of the base now is, since its inline tests must follow it."""
-    if not path.endswith(".rs") or store.read(tree, path) is not None:
+    if not path.endswith(".rs"):
         return path
 
     def source(holder: str, name: str) -> bytes:
@@ -240,11 +294,31 @@ def moved_to(store: Store, base: str, tree: str, path: str) -> str:
         return _replaced(content, dict.fromkeys(_test_items(name, content), b""))
 
     added = [found.change.path for found in differences(store, base, tree) if not found.old]
+    if store.read(tree, path) is not None:
+        # A file may be split, and its tests go with the code that they test.
+        tests = _keys_of_tests(_modules(path, store.read(base, path) or b""))
+        homes = [path, *(name for name in added if name.endswith(".rs"))]
+        return max(
+            homes, key=lambda one: len(tests & _keys_of_tests(_modules(one, store.read(tree, one) or b"")))
+        )
     for same_module in (f"{path.removesuffix('.rs')}/mod.rs", f"{path.removesuffix('/mod.rs')}.rs"):
         if same_module in added:
             return same_module
     new = {name: source(tree, name) for name in added if name.endswith(".rs")}
     return most_like(source(base, path), new) or path
+
+
+def split_between(
+    store: Store, path: str, base: bytes, own: bytes, hidden: bytes, part: bytes
+) -> list[bytes]:
+    """The seat's file and a `part` that it split off, with the hidden tests' modules in that part."""
+    inside = re.sub(r"^(.*/)?src/|((^|(?<=/))(lib|main|mod))?\.rs$", "", path).split("/")
+    glob = "::".join(["crate", *filter(None, inside), "*"]).encode(errors="replace")
+    inline = [module for module in _modules(path, hidden) if module.inner]
+    moved = [b"#[cfg(test)] #[allow(unused_imports)] use %s;" % glob, *(module.text for module in inline)]
+    rest = _replaced(hidden, dict.fromkeys(inline, b""))
+    declared = with_hidden_changes(store, path, base, own, rest) if modules_of(path, rest) else own
+    return [declared, with_modules(path, part, b"\n".join(moved))]
 
 
 def most_like(deleted: bytes, new: Mapping[str, bytes]) -> str | None:

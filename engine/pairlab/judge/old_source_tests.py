@@ -6,9 +6,12 @@ They live in source files, so they cannot be set aside. Work that passes is run 
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
+import posixpath
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from pairlab.errors import InputError
@@ -16,7 +19,7 @@ from pairlab.files import read_bytes
 from pairlab.judge import inline_tests
 from pairlab.judge.adapted_tests import with_following_modules
 from pairlab.judge.hidden_tests import HiddenTests
-from pairlab.judge.source_changes import code_of, source_changes, words_in
+from pairlab.judge.source_changes import SourceChanges, code_of, source_changes, words_in
 from pairlab.record.verdict import SuiteRun
 from pairlab.scratch import scratch_folder
 from pairlab.symbols.languages.grammar import walk
@@ -28,16 +31,26 @@ from pairlab.vcs.store import Entry, Store
 _MAY_HOLD_TESTS = (".py", ".rs", ".md", ".rst", ".txt")
 _PYTHON_EXAMPLE = re.compile(rb"""(?m)^[ \t]*>>>.*(?:\n(?![ \t]*(?:>>>|```|\"\"\"|'''|\r?$)).*)*""")
 _DOC_LINE = re.compile(rb"(?m)^[ \t]*//[/!](.*)")
+_INCLUDED_DOCS = re.compile(rb"""(?m)^#!?\[(doc *= *include_str!\("[^"]*"\))\]""")
 _FENCED = re.compile(rb"(?ms)^[ \t]*```.*?^[ \t]*```")
 _NAME = b"doctest_of_the_base"
 _NO_LONGER_FITS = re.compile(r"Couldn't compile the test|\b(NameError|ImportError|ModuleNotFoundError)\b")
 
 
-class OldSourceTests(NamedTuple):
+@dataclass(frozen=True)
+class OldSourceTests:
     tree: str
-    """The seat's, with the base's doctests added."""
+    """The seat's, with the base's doctests and helpers."""
     files: dict[str, Entry]
     """Rust files whose test modules are to replace the seat's, as those of the hidden tests do."""
+    paths: tuple[str, ...]
+    """The seat's files in which anything is put back."""
+    must_build: bool
+    """Otherwise a test that no longer builds shows nothing, since private code is the seat's to reshape."""
+
+    def find_a_fault(self, run: SuiteRun) -> bool:
+        said = (case.detail or run.output for case in run.cases if case.status == "failed")
+        return not run.passed if self.must_build else not all(map(_NO_LONGER_FITS.search, said))
 
 
 class _Doctest(NamedTuple):
@@ -51,41 +64,66 @@ def old_source_tests(store: Store, tree: str, tests: HiddenTests) -> OldSourceTe
     changed = [
         one for one in differences(store, tests.base, tree) if one.change.path.endswith(_MAY_HOLD_TESTS)
     ]
-    own = {found.change.path: code_of(store, found.new) for found in changed}
-    kept = _examples_in(own.items())
-    entries, files = {}, {}
-    for found in changed:
-        path, base = found.change.path, code_of(store, found.old)
-        place = inline_tests.moved_to(store, tests.base, tree, path) if found.old else None
-        if not (found.old and place and own.get(place)):
+    old = {found.change.path: code_of(store, found.old) for found in changed if found.old}
+    own = {found.change.path: code_of(store, found.new) for found in changed if found.new}
+    changes = functools.partial(source_changes, store, tests.base, tree)
+    patched = functools.cache(functools.partial(_as_patched, store, tests))
+    contents, files, paths, must_build = dict(own), {}, [], False
+    modules = b"\n".join(inline_tests.modules_of(*file) for file in own.items())
+
+    def is_current(path: str, helper: bytes) -> bool:
+        return all(helper in one for one in patched(path)) and changes().reshaped.isdisjoint(words_in(helper))
+
+    for path, base in old.items():
+        if (place := inline_tests.moved_to(store, tests.base, tree, path)) not in own:
             continue
-        lost = [one for one in _doctests(path, base) if not one.examples <= kept]
-        is_bent = path not in tests.files and inline_tests.loses_tests(path, base, own[place])
-        if not (lost or is_bent):
-            continue
-        patched, changes = _as_patched(store, tests, path), source_changes(store, tests.base, tree)
-        if copies := list(_copies(path, lost, patched, changes.reshaped)):
-            entries[place] = Entry(found.old.mode, store.add_blob(b"\n\n".join([own[place], *copies, b""])))
-        if is_bent:
-            current = inline_tests.as_kept_by(path, base, patched)
-            content = with_following_modules(path, current, own[place], changes, tests.feature_names, base)
-            files[path] = Entry(found.old.mode, store.add_blob(content))
-    return OldSourceTests(store.with_entries(tree, entries), files)
+        may_return = functools.partial(is_current, path)
+        contents[place] = inline_tests.with_old_helpers(path, base, contents[place], may_return)
+        if path not in tests.files and inline_tests.loses_tests(path, base, modules):
+            current = inline_tests.as_kept_by(path, base, patched(path))
+            content = with_following_modules(path, current, own[place], changes(), tests.feature_names, base)
+            files[path] = Entry("100644", store.add_blob(content))
+            must_build |= inline_tests.bends_a_test(path, current, own[place], changes().withdrawn)
+            paths.append(place)
+    for number, (path, doctest) in enumerate(_lost_doctests(old, own), start=1):
+        if all(doctest.examples <= _examples_in({path: version}) for version in patched(path)):
+            place, copy = _following(path, doctest, old, own, changes())
+            if own.get(place) and copy:
+                contents[place] += b"\n\n%s\n" % copy.replace(_NAME, b"%s_%d" % (_NAME, number))
+    modes = {found.change.path: found.new.mode for found in changed if found.new}
+    entries = {
+        path: Entry(modes[path], store.add_blob(text)) for path, text in contents.items() if text != own[path]
+    }
+    tree = store.with_entries(tree, entries)
+    return OldSourceTests(tree, files, tuple(dict.fromkeys([*paths, *entries])), must_build)
 
 
-def shows_a_fault(run: SuiteRun) -> bool:
-    """A test that no longer builds shows none, since the source's shape is the seat's to change."""
-    said = (case.detail or run.output for case in run.cases if case.status == "failed")
-    return not all(map(_NO_LONGER_FITS.search, said))
+def _lost_doctests(old: Mapping[str, bytes], own: Mapping[str, bytes]) -> Iterator[tuple[str, _Doctest]]:
+    doctests = [(path, doctest) for path, content in old.items() for doctest in _doctests(path, content)]
+    kept = _examples_in(own) if doctests else frozenset()
+    return ((path, doctest) for path, doctest in doctests if not doctest.examples <= kept)
 
 
-def _copies(
-    path: str, lost: Sequence[_Doctest], patched: Sequence[bytes], reshaped: set[str]
-) -> Iterator[bytes]:
-    for number, doctest in enumerate(lost, start=1):
-        is_current = all(doctest.examples <= _examples_in([(path, version)]) for version in patched)
-        if is_current and reshaped.isdisjoint(words_in(b" ".join(doctest.examples))):
-            yield doctest.copy.replace(_NAME, b"%s_%d" % (_NAME, number))
+def _following(
+    path: str, doctest: _Doctest, old: Mapping[str, bytes], own: Mapping[str, bytes], changes: SourceChanges
+) -> tuple[str, bytes]:
+    """The file that a doctest now belongs in, and its copy. That is empty if it no longer fits the source."""
+    known, words = _examples_in(old), set(words_in(b" ".join(doctest.examples)))
+    new = [
+        (name, set(words_in(b" ".join(one.examples))))
+        for name in sorted(own, key=lambda name: name != path)
+        if posixpath.splitext(name)[1] == posixpath.splitext(path)[1]
+        for one in _doctests(name, own[name])
+        if not one.examples <= known
+    ]
+    left = words & (changes.removed | changes.withdrawn)
+    if not left:
+        return path, doctest.copy if changes.reshaped.isdisjoint(words) else b""
+    place, written = max(new, key=lambda one: len(one[1] & words), default=(path, set()))
+    gone, fresh = left - changes.added, (written & changes.added) - words
+    if len(gone) == len(fresh) == 1:
+        return place, re.sub(rf"\b{min(gone)}\b".encode(), min(fresh).encode(), doctest.copy)
+    return place, b"" if gone - changes.withdrawn else doctest.copy
 
 
 def _as_patched(store: Store, tests: HiddenTests, path: str) -> list[bytes]:
@@ -100,8 +138,8 @@ def _as_patched(store: Store, tests: HiddenTests, path: str) -> list[bytes]:
     return versions
 
 
-def _examples_in(files: Collection[tuple[str, bytes]]) -> frozenset[bytes]:
-    return frozenset().union(*(one.examples for file in files for one in _doctests(*file)))
+def _examples_in(files: Mapping[str, bytes]) -> frozenset[bytes]:
+    return frozenset().union(*(one.examples for file in files.items() for one in _doctests(*file)))
 
 
 def _doctests(path: str, content: bytes) -> Iterator[_Doctest]:
@@ -109,6 +147,8 @@ def _doctests(path: str, content: bytes) -> Iterator[_Doctest]:
         for block in _FENCED.findall(b"\n".join(_DOC_LINE.findall(content))):
             comment = re.sub(rb"(?m)^", b"///", block)
             yield _doctest([block], b"%s\n#[cfg(doctest)]\nmod %s {}" % (comment, _NAME))
+        for included in _INCLUDED_DOCS.findall(content):
+            yield _doctest([included], b"#[%s]\n#[cfg(doctest)]\nmod %s {}" % (included, _NAME))
     elif path.endswith(".py"):
         for node in walk(syntax_tree(path, content)) if b">>>" in content else ():
             text = node.text or b""

@@ -20,7 +20,10 @@ _WAY_OUT = re.compile(
     r"&&|\|\||\b(?:if|and|or|for|while|match|return|try|catch|recover|defer|(?i:skip)\w*)\b"
 )
 _ERROR_CHECK = re.compile(r"if \w+ != nil \{ t\.(Fatal|Error)f?\([^{}]*\) \}")
-_HARMLESS = re.compile(r"unwrap|expect|Ok|Some|make|new|New\w*|(No)?Error\w*|Fatal\w*|assert\w*|\w*Equal")
+_HARMLESS = re.compile(
+    r"unwrap|expect|Ok|Some|make|new|New\w*|(No)?Error\w*|Fatal\w*|assert\w*|\w*Equal"
+    r"|into|from|to_string|to_owned|clone|as_(str|ref|deref)"
+)
 _CONSTRUCTION = re.compile(r"&?[\[\]*\w.:]*?(\w+) ?\{")
 
 
@@ -36,10 +39,12 @@ def checks_as_much(old: Node, new: Node, source_names: Collection[str]) -> bool:
     """It has lost no value, comparison or assertion, and has gained no way around one."""
     if _reworks_a_value(old, new, source_names):
         return False
-    before, after = code(old), code(new)
+    # A variable that held a function may have become a wrapper for it.
+    before, after = code(old), code(new).replace("return ", "", old.type == "var_declaration")
     ways_out = [Counter(_WAY_OUT.findall(_ERROR_CHECK.sub("", one))) for one in (before, after)]
     checks = [Counter(_CHECK.findall(_ERROR_CHECK.sub("", one))) for one in (before, after)]
-    return _values(old) <= _values(new) and checks[0] <= checks[1] and ways_out[1] <= ways_out[0]
+    keeps_values = _values(old, source_names) <= _values(new, ()) and _sums(new) <= _sums(old)
+    return keeps_values and checks[0] <= checks[1] and ways_out[1] <= ways_out[0]
 
 
 def type_built_by(node: Node) -> str:
@@ -67,5 +72,20 @@ def _reworks_a_value(old: Node, new: Node, source_names: Collection[str]) -> boo
     )
 
 
-def _values(node: Node) -> Counter[str]:
-    return Counter(text(inner) for inner in walk(node) if _LITERAL.fullmatch(inner.type))
+def _values(node: Node, changed_fields: Collection[str]) -> Counter[str]:
+    """A flag that is given to a changed field is none, since it may have become an enum."""
+    literals = (inner for inner in walk(node) if _LITERAL.fullmatch(inner.type))
+    return Counter(
+        text(literal).replace("'", '"')
+        for literal in literals
+        if not (text(literal) in ("true", "false") and _field_given(literal) in changed_fields)
+    )
+
+
+def _field_given(value: Node) -> str:
+    entry = value.parent.parent if value.parent and value.parent.type == "literal_element" else value.parent
+    return (field(entry, "field") or field(entry, "key")) if entry else ""
+
+
+def _sums(node: Node) -> int:
+    return sum(field(inner, "operator") in tuple("+-*/%") for inner in walk(node) if "binary" in inner.type)

@@ -153,7 +153,7 @@ async def judge(
         started = [runs.start(feature, tree) for feature, _, tree in wanted]
         for (feature, on, tree), running in zip(wanted, started, strict=True):
             run = await (runs.explained(feature, tree) if on == "alone" else running)
-            if run.passes_with:
+            if run.passes_with and on == "alone":
                 needs.append(_what_it_needs(feature, run.passes_with))
             passed[feature, on] = run.passed
             on_tested(Tested(feature=feature, on=on, run=run))
@@ -190,8 +190,10 @@ async def judge(
 
 
 def _what_it_needs(feature: int, paths: Sequence[str]) -> str:
-    files = first_few(paths, 3)
-    return f"Feature {feature} passes only with its seat's changes to {files}, which are set aside."
+    return (
+        f"Feature {feature} passes only with its seat's changes to tests or their tools,"
+        f" which are set aside: {first_few(paths, 3)}."
+    )
 
 
 def _doubt_about_the_task(features: set[int]) -> str:

@@ -12,7 +12,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pairlab.judge import runner_settings
-from pairlab.judge.file_names import is_named_like_a_test
 from pairlab.judge.file_roles import FileRoles, classifier_for
 from pairlab.record.rules import STRICT, Rules
 from pairlab.vcs.diffs import Difference, differences
@@ -143,20 +142,9 @@ def judged_work(store: Store, base: str, tree: str, roles: FileRoles, rules: Rul
     return JudgedWork(store.with_entries(tree, undone), tuple(undone), partly)
 
 
-def support_changes(
-    store: Store, base: str, tree: str, work: JudgedWork, roles: FileRoles
-) -> dict[str, Entry | None]:
-    """The set-aside changes that could make a hidden run pass: to older tests, their data and the runner."""
-
-    def could_matter(found: Difference) -> bool:
-        path = found.change.path
-        if path not in work.set_aside or roles.declares(path) or _INSTALLED.search(path):
-            return False
-        if not found.old:
-            return bool(_RUNNER_FILE.search(path) or runner_settings.is_shared(path))
-        return bool(found.change.removed or not is_named_like_a_test(path))
-
-    return {found.change.path: found.new for found in differences(store, base, tree) if could_matter(found)}
+def is_for_the_runner(path: str) -> bool:
+    """Whether a file of this name may hold the test runner's settings."""
+    return bool(_RUNNER_FILE.search(path) or runner_settings.is_shared(path)) and not _INSTALLED.search(path)
 
 
 def _reports_and_packages(store: Store, tree: str, changes: Mapping[str, Difference]) -> set[str]:

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import functools
+import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from pairlab.judge.inline_tests import with_modules
 from pairlab.symbols.outline import Definition, Signature
-from pairlab.symbols.parse import MAX_BYTES, language_of, outline
+from pairlab.symbols.parse import MAX_BYTES, files_of, language_of, outline
 from pairlab.vcs.diffs import differences
 from pairlab.vcs.store import Entry, Store
 
+_INTERNAL = re.compile(r"(^|/)(internal/|_(?!_))")
+_INDEX = re.compile(r"(src/|lib/)?index\.[cm]?[jt]sx?")
 _EXPORT = re.compile(rb"\bexports\.(\w+)\s*=(?!=)")
 
 
@@ -23,18 +26,22 @@ class SourceChanges:
     removed: set[str] = field(default_factory=set)
     added: set[str] = field(default_factory=set)
     """The definitions and modules that left or joined a place. One that moved is in both."""
+    withdrawn: set[str] = field(default_factory=set)
+    """The public names that are gone. They are not among the `removed`, since no test may follow that."""
     signatures: set[str] = field(default_factory=set)
     """The functions whose parameters or result changed."""
     arities: set[str] = field(default_factory=set)
-    """Those of them that now require more or fewer arguments."""
+    """The private ones among them that now require more or fewer arguments."""
     reshaped: set[str] = field(default_factory=set)
-    """The functions and types that older code can no longer use as it did."""
+    """The private functions, and the types, that older code can no longer use as it did."""
+    unbuilt: frozenset[str] = frozenset()
+    """The members and parameters that it uses, and that only a fake would have."""
 
 
 @functools.lru_cache(maxsize=16)
 def source_changes(store: Store, base: str, tree: str) -> SourceChanges:
     """For a tree as it is judged. Callers share the result, and must not change it."""
-    changes = SourceChanges()
+    changes, public = SourceChanges(), set[str]()
     for found in differences(store, base, tree):
         path = found.change.path
         if not language_of(path):
@@ -44,12 +51,16 @@ def source_changes(store: Store, base: str, tree: str) -> SourceChanges:
         changes.mentioned.update(words_in(b"\n".join(lines[1] - lines[0])))
         old, new = (outline(path, code).definitions for code in codes)
         before, after = _defined(old, codes[0]), _defined(new, codes[1])
+        is_public = functools.partial(_is_public, store, base, path, codes[0])
         changes.removed.update(name for _, name in before - after)
-        changes.reshaped.update(name for _, name in before - after)
+        public.update(name for owner, name in before - after if is_public(owner, name))
         changes.added.update(name for _, name in after - before)
+        _note_new_shapes(changes, old, new, is_public, is_compiled=path.endswith((".go", ".rs")))
+        changes.reshaped.update(name for owner, name in before - after if not is_public(owner, name))
         if not (found.old and found.new):
             (changes.added if found.new else changes.removed).update(re.findall(r"\w+", path))
-        _note_new_shapes(changes, old, new, is_compiled=path.endswith((".go", ".rs")))
+    changes.withdrawn.update(public - changes.added)
+    changes.removed.difference_update(changes.withdrawn)
     return changes
 
 
@@ -63,17 +74,45 @@ def words_in(content: bytes) -> list[str]:
     return re.findall(r"\w+", content.decode(errors="replace"))
 
 
+def _is_public(store: Store, base: str, path: str, code: bytes, owner: str, name: str) -> bool:
+    """Whether the product's users can reach it, so that changing it breaks them."""
+    names, source = [*filter(None, owner.split(".")), name], code.decode(errors="replace")
+    if _INTERNAL.search(path) or any(re.match(r"#|_(?!_\w+__)", one) for one in names):
+        return False
+    if path.endswith(".go"):
+        return all(one[0].isupper() for one in names) and not re.search(r"(?m)^package main\b", source)
+    if path.endswith(".rs"):
+        exposed = rf"\bpub (\w+ )*{re.escape(name)}\b|\bpub (enum|trait) {re.escape(owner or name)}\b"
+        return bool(re.search(exposed, source))
+    if path.endswith((".py", ".pyi")):
+        return True
+    if re.search(rf"\b(private|protected) (\w+ )*{re.escape(name)}\b", source):
+        return False
+    indexes = {one: store.read_text(base, one) for one in files_of(store, base) if _INDEX.fullmatch(one)}
+    module = re.escape(posixpath.basename(path).partition(".")[0])
+    exported = rf"\b{re.escape(names[0])}\b|(\* from |require\().*/{module}\b"
+    return not indexes or any(re.search(exported, text) for text in indexes.values())
+
+
 def _note_new_shapes(
-    changes: SourceChanges, old: Sequence[Definition], new: Sequence[Definition], *, is_compiled: bool
+    changes: SourceChanges,
+    old: Sequence[Definition],
+    new: Sequence[Definition],
+    is_public: Callable[[str, str], bool],
+    *,
+    is_compiled: bool,
 ) -> None:
     earlier = {one.name: one for one in old}
     for one in new:
         before, after = one.name in earlier and earlier[one.name].signature, one.signature
-        if is_compiled and one.kind == "field" and one.name not in earlier and one.owner in earlier:
+        is_same = one.name in earlier and earlier[one.name].digest == one.digest
+        if is_compiled and one.kind == "field" and one.owner in earlier and not is_same:
             changes.reshaped.add(one.owner)
         if not (before and after) or before == after:
             continue
         changes.signatures.add(one.short_name)
+        if is_public(one.owner, one.short_name):
+            continue
         if _required(before) != _required(after):
             changes.arities.add(one.short_name)
         is_called_otherwise = one.short_name in changes.arities or not _keeps_parameters(before, after)

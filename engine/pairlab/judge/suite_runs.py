@@ -8,14 +8,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
 
 from pairlab.errors import HarnessError
+from pairlab.judge.file_names import is_named_like_a_test
+from pairlab.judge.hidden_tests import HiddenTests
 from pairlab.judge.merge import work_of
-from pairlab.judge.set_aside import JudgedWork, support_changes
+from pairlab.judge.set_aside import JudgedWork, is_for_the_runner
 from pairlab.judge.suites import Suites
 from pairlab.record.rules import Rules
 from pairlab.record.verdict import SuiteRun
 from pairlab.sandbox.environment import Environment
 from pairlab.threads import cancel_all, in_thread
-from pairlab.vcs.store import Entry
+from pairlab.vcs.diffs import differences
+from pairlab.vcs.merge import keep_both_sides
+from pairlab.vcs.store import Entry, Store
 
 _AT_ONCE = 2
 _remembered: ContextVar[dict[object, SuiteRun]] = ContextVar("remembered")
@@ -66,16 +70,17 @@ class SuiteRuns:
     async def explained(self, feature: int, tree: str) -> SuiteRun:
         """A seat's own run. If it fails, it says whether the changes that were set aside are why."""
         run = await self.start(feature, tree)
-        if run.passed or run.timed_out or not self._is_strict:
+        if run.passed or run.passes_with or run.timed_out or not self._is_strict:
             return run
         store, tests = self._environment.store, self._suites.tests[feature]
         for whole, work in (await in_thread(self._works, tree))[:1]:
-            changes = await in_thread(support_changes, store, tests.base, whole, work, tests.roles)
+            changes = await in_thread(_telling_changes, store, whole, work, tests)
             if changes and work.tree == tree:
                 # This run decides nothing, so neither may its trouble.
                 with contextlib.suppress(HarnessError):
                     with_them = await in_thread(store.with_entries, tree, changes)
-                    if (await self._scored(feature, with_them, {})).passed:
+                    joined = {path: entry for path, entry in changes.items() if entry and path in tests.files}
+                    if (await self._scored(feature, with_them, joined)).passed:
                         return run.model_copy(update={"passes_with": tuple(changes)})
         return run
 
@@ -85,17 +90,17 @@ class SuiteRuns:
             return run
         # Here, so that a session's first frame does not wait for the parsers.
         from pairlab.judge.adapted_tests import adapted_files
-        from pairlab.judge.old_source_tests import old_source_tests, shows_a_fault
+        from pairlab.judge.old_source_tests import old_source_tests
 
         store, tests, adapted = self._environment.store, self._suites.tests[feature], dict[str, Entry]()
         if not run.passed:
             adapted = await in_thread(adapted_files, store, await in_thread(self._works, tree), tests)
-            run = await self._scored(feature, tree, adapted) if adapted else run
-        if run.passed:
-            old = await in_thread(old_source_tests, store, tree, tests)
-            if old.files or old.tree != tree:
-                again = await self._scored(feature, old.tree, adapted | old.files)
-                run = again if shows_a_fault(again) else run
+            second = await self._scored(feature, tree, adapted) if adapted else run
+            # The errors of tests that are half adapted would be those of code that nobody wrote.
+            run, adapted = (run, {}) if _has_errors(run) and _has_errors(second) else (second, adapted)
+        if run.passed and (old := await in_thread(old_source_tests, store, tree, tests)).paths:
+            again = await self._scored(feature, old.tree, adapted | old.files)
+            run = again.model_copy(update={"passes_with": old.paths}) if old.find_a_fault(again) else run
         return run.model_copy(update={"adapted": tuple(adapted)})
 
     async def _scored(self, feature: int, tree: str, adapted: Mapping[str, Entry]) -> SuiteRun:
@@ -111,3 +116,25 @@ class SuiteRuns:
         store, base, roles = self._environment.store, self._environment.base, self._suites.roles
         works = [(whole, work_of(store, base, whole, roles, self._rules)) for whole in self._submitted]
         return [(whole, work) for whole, work in works if work.tree == tree] or works
+
+
+def _has_errors(run: SuiteRun) -> bool:
+    return any(case.status == "error" for case in run.cases)
+
+
+def _telling_changes(
+    store: Store, tree: str, work: JudgedWork, tests: HiddenTests
+) -> dict[str, Entry | None]:
+    """The set-aside changes that could make a run pass: those to older tests, their data and the runner."""
+    changes = {}
+    for found in differences(store, tests.base, tree):
+        path, old, new = found.change.path, found.old, found.new
+        only_adds_tests = is_named_like_a_test(path) and not found.change.removed
+        if path not in work.set_aside or only_adds_tests or not (old or is_for_the_runner(path)):
+            continue
+        if not tests.roles.declares(path) or (path in dict(tests.roles.hidden) and path not in tests.files):
+            changes[path] = new
+        elif old and new and (hidden := tests.files.get(path)) and not found.change.binary:
+            texts = (store.blob(entry.object) for entry in (old, new, hidden))
+            changes[path] = Entry(new.mode, store.add_blob(keep_both_sides(store, *texts)))
+    return changes

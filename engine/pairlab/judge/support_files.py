@@ -146,10 +146,17 @@ class SupportFiles:
         packages = users_of(self._store, tree, set(map(str, PurePosixPath(path).parents[:-1])), ())
         loaders = set(filter(self._may_be_product, named.union(*packages.values())))
         if not CODE.search(path):
-            return named | loaders
+            return named | loaders or self._users_of_its_twin(path, tree)
         is_index = folder and PurePosixPath(path).stem in ("__init__", "index")
         target = folder if is_index else path
         return users_of(self._store, tree, {target}, ())[target] | loaders
+
+    def _users_of_its_twin(self, path: str, tree: str) -> set[str]:
+        """A test may find `a.in` by a pattern, and work out the name of `a.out` from it."""
+        folder, name = posixpath.split(path)
+        stem = posixpath.join(folder, f"{name.partition('.')[0]}.")
+        twins = (one for one in self._paths if one.startswith(stem) and one != path and not CODE.search(one))
+        return set().union(*(naming(self._store, tree, twin) for twin in twins))
 
     def _may_be_product(self, path: str) -> bool:
         return not (self._is_test(path) or _SHOWS_THE_PRODUCT.match(path))

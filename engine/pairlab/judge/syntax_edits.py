@@ -72,6 +72,17 @@ def with_go_imports(path: str, old: bytes, new: bytes, content: bytes, moved: Co
     return edited(content, [*edits, ByteEdit(clause.end_byte, clause.end_byte, lines.encode())])
 
 
+def with_go_names_changed(path: str, content: bytes, names: Collection[str], suffix: bytes) -> bytes:
+    """Renames some of a package's functions, types and variables, and no field or method."""
+    found = (
+        node
+        for node in walk(syntax_tree(path, content))
+        if node.type in ("identifier", "type_identifier") and text(node) in names
+        if not (content.startswith(b":", node.end_byte) and node.parent and "element" in node.parent.type)
+    )
+    return edited(content, [ByteEdit(node.end_byte, node.end_byte, suffix) for node in found])
+
+
 def _go_imports(path: str, root: Node) -> dict[str, Node]:
     """By package name, which is `yaml` for `gopkg.in/yaml.v3` and `isatty` for `go-isatty`."""
     specs = [node for node in walk(root) if node.type == "import_spec"]

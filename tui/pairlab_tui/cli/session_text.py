@@ -270,5 +270,9 @@ def _conditions(later: LaterVerdict) -> str:
 
 def _failure(case: Case) -> str:
     """For code that did not build or load, the name alone does not say what to fix."""
-    cause = re.search(r"(?m)^(error\b|\S+\.go:\d+|E?\s*\w+Error\b).*", case.detail)
-    return f"{case.name}: {one_line(cause[0], 200)}" if cause and case.status == "error" else case.name
+    cause = re.search(r"(?m)^(error\b|\S+\.go:\d+|E?\s*\w+Error\b).*(\n *--> .*)?", case.detail)
+    return (
+        f"{case.name}: {one_line(' '.join(cause[0].split()), 200)}"
+        if cause and case.status == "error"
+        else case.name
+    )

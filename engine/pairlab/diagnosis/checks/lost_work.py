@@ -40,7 +40,11 @@ def set_aside(evidence: Evidence) -> Iterator[Finding]:
     history = evidence.history
     for result in failed_alone(history):
         paths = history.verdict.merge.set_aside.get(result.seat, ())
-        if paths and (need := _need(history, result, paths, suspects=())):
+        runs = (item.run for item in history.state.tested if item.feature == result.feature)
+        shown = next(
+            ((run.passes_with, "and it passes with that change") for run in runs if run.passes_with), None
+        )
+        if need := shown or (paths and _need(history, result, paths, suspects=())):
             needed, proof = need
             edits = [edit.seq for edit in history.edits_by(result.seat) if set(edit.paths) & set(needed)]
             text = f"{result.seat}'s change to {short_list(needed)} was set aside as a change to tests"
@@ -91,8 +95,6 @@ def _need(
     `suspects` are taken to be needed if nothing else is left of the seat's work.
     """
     runs = [item.run for item in history.state.tested if item.feature == result.feature]
-    if needed := [path for path in paths if any(path in run.passes_with for run in runs)]:
-        return needed, "and it passes with that change"
     output = "\n".join(text for run in runs for text in (run.output, *(case.detail for case in run.cases)))
     missing = {"".join(groups) for groups in _MISSING_FILE.findall(output)}
     missing |= {f"{package}.{name}" for name, package in _MISSING_MEMBER.findall(output)}
