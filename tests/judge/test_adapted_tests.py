@@ -329,6 +329,16 @@ test‹|.skip›("old", () => {
         "tests/fakes.py",
         "class FakeDb:\n    rows = 1‹|\n    is_fast = True›\n\n    def get(self, key‹|, fast=False›): ...\n",
     ),
+    "a fake's method with a name that is no word": (
+        {"index.js": "", "src/io.js": JS},
+        "test/fakes.js",
+        "class Fake {\n  get() {}\n  'a(b'() { return «pad|padLeft»(); }\n}\n",
+    ),
+    "a public function of a private Rust module": (
+        {"src/lib.rs": "mod util;\n", "src/util.rs": "pub fn «unit|single»() {}\n"},
+        "tests/old.rs",
+        "fn helper() { «unit|single»() }\n",
+    ),
     "a function that only a fake object has": (
         {"src/a.js": "export const systemClock = { now: () => Date.now() };\n«|clock.isPast(1);\n»"},
         "test/helpers.js",
@@ -507,7 +517,7 @@ def test_a_fakes_new_method_is_used_only_if_the_real_class_has_it(store, tmp_pat
 
 
 def test_a_go_helper_gives_way_to_new_source_of_its_name(store, tmp_path):
-    test = "package a\n\nfunc has%s() {}\n\nvar row = Row{has: has%s(), n: other.has}\n"
+    test = "package a\n\nfunc has%s() {}\n\nvar row = Row{has: has%s(), n: other.has}\nvar _ *other.has\n"
     read = adapted(store, tmp_path, {"a.go": "package a\n«|func has() {}\n»", "a_test.go": test % ("", "")})
     assert read("a_test.go") == test % ("InTests", "InTests")
 

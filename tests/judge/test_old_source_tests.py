@@ -20,6 +20,12 @@ PRIVATE = INLINE.replace("pub fn one", "fn one")
 HELPED = SOURCE + "#[cfg(test)]\nfn got() -> i32 { one() }\n" + module(("old", "assert_eq!(super::got(), 1)"))
 
 
+TWO_HELPERS = "".join(
+    f"pub struct {name};\nimpl {name} {{\n    #[cfg(test)]\n    fn got() -> i32 {{ {value} }}\n}}\n"
+    for name, value in (("A", 1), ("B", 2))
+) + module(("old", "assert_eq!(super::A::got(), 1)"))
+
+
 def renamed(text):
     return text.replace("one()", "unit()")
 
@@ -46,6 +52,7 @@ RUST = {
         HELPED,
         "tests_failed",
     ),
+    "two helpers of one name": (TWO_HELPERS, TWO_HELPERS, TWO_HELPERS, "pass"),
     "a doctest bent": (DOCUMENTED, DOCTEST % 5 + BROKEN, DOCUMENTED, "tests_failed"),
     "a doctest deleted": (DOCUMENTED, BROKEN, DOCUMENTED, "tests_failed"),
     "a doctest that the reference changes": (DOCUMENTED, DOCTEST % 5 + BROKEN, DOCTEST % 5 + BROKEN, "pass"),
@@ -110,6 +117,18 @@ async def test_pythons_doctests_must_pass_as_the_base_has_them(tmp_path, name, r
     task = replace(RUNS_DOCTESTS[runner], reference={"calc.py": reference + DOUBLES})
     verdict, run = await task.judge(tmp_path, {"calc.py": work + DOUBLES})
     assert (verdict.outcome, len(run.failures)) == (outcome, int(outcome != "pass"))
+
+
+async def test_what_only_looks_like_a_doctest_may_change(tmp_path):
+    def files(word):
+        code = f'def say():\n    print(""">>> {word} the count""")\n'
+        return {"calc.py": code + DOUBLES, "usage.txt": f">>> {word} the count\n"}
+
+    check = "def test_usage():\n    assert len(open('usage.txt').readlines()) == 1\n"
+    base = files("starting") | {"tests/test_usage.py": check}
+    reference = {"calc.py": f"{base['calc.py']}# Done.\n"}
+    task = replace(RUNS_DOCTESTS["pytest"], base=base, reference=reference)
+    assert (await task.judge(tmp_path, files("beginning")))[0].outcome == "pass"
 
 
 async def test_a_doctest_follows_its_function_to_another_file(tmp_path):

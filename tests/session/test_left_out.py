@@ -170,6 +170,16 @@ async def test_the_diagnosis_leads_with_work_that_a_failing_feature_needed(task,
     assert path in first.text
 
 
+@pytest.mark.slow
+async def test_the_diagnosis_names_a_change_without_which_the_feature_fails(task):
+    write_files(task, {"repo/tests/one.json": "0\n"})
+    saved = await run(task, [write("tests/one.json", "1\n"), solve(1, "int(open('tests/one.json').read())")])
+    assert [found.text for found in lost_work(saved)] == [
+        "Feature 1 fails because A's change to tests/one.json was set aside as a change to tests,"
+        " and it passes with that change."
+    ]
+
+
 async def test_a_seat_that_changed_only_tests_is_not_excused(task):
     saved = await run(task, [write("tests/test_mine.py", "")])
     assert [found.text for found in diagnose(saved.folder).findings if found.decisive] == [

@@ -20,9 +20,9 @@ from pairlab.judge.following_edits import with_following_edits
 from pairlab.judge.hidden_tests import HiddenTests
 from pairlab.judge.import_search import is_go_source
 from pairlab.judge.set_aside import JudgedWork
-from pairlab.judge.source_changes import SourceChanges, code_of, source_changes
+from pairlab.judge.source_changes import SourceChanges, code_of, definitions_in, source_changes, words_in
 from pairlab.judge.syntax_edits import with_go_names_changed
-from pairlab.symbols.parse import language_of, outline
+from pairlab.symbols.parse import language_of
 from pairlab.vcs.diffs import differences
 from pairlab.vcs.store import Entry, Store
 
@@ -50,7 +50,9 @@ def adapted_files(
                 after = follow(path, before, written, changes, tests.feature_names, base)
             if before and after != before:
                 adapted[path] = Entry(old[path].mode, store.add_blob(after))
-    files = {**old, **tests.files, **adapted}
+    files = {
+        path: entry for path, entry in {**old, **tests.files, **adapted}.items() if _may_change(tests, path)
+    }
     return adapted | _without_name_clashes(store, tests.base, [work.tree for _, work in works], files)
 
 
@@ -61,12 +63,17 @@ def _without_name_clashes(
     taken: defaultdict[str, set[str]] = defaultdict(set)
     for found in (found for tree in trees for found in differences(store, base, tree)):
         if is_go_source(path := found.change.path):
-            taken[posixpath.dirname(path)].update(_outermost(path, code_of(store, found.new)))
+            old, new = (_outermost(path, code_of(store, entry)) for entry in (found.old, found.new))
+            taken[posixpath.dirname(path)].update(new - old)
     renamed = {}
     for folder, names in taken.items():
         paths = (path for path in files if path.endswith("_test.go") and posixpath.dirname(path) == folder)
         codes = {path: code_of(store, files[path]) for path in paths}
-        codes = {path: code for path, code in codes.items() if not _APART_FROM_THE_SOURCE.search(code)}
+        codes = {
+            path: code
+            for path, code in codes.items()
+            if not _APART_FROM_THE_SOURCE.search(code) and not names.isdisjoint(words_in(code))
+        }
         clashes = (names - {"init", "_"}) & {one for file in codes.items() for one in _outermost(*file)}
         for path, code in codes.items() if clashes else ():
             if (content := with_go_names_changed(path, code, clashes, b"InTests")) != code:
@@ -75,7 +82,7 @@ def _without_name_clashes(
 
 
 def _outermost(path: str, code: bytes) -> set[str]:
-    return {one.name for one in outline(path, code).definitions if not one.owner}
+    return {one.name for one in definitions_in(path, code) if not one.owner}
 
 
 def with_following_modules(
@@ -87,13 +94,18 @@ def with_following_modules(
     return old if after == before else inline_tests.with_modules(path, old, after)
 
 
+def _may_change(tests: HiddenTests, path: str) -> bool:
+    """The hidden tests' files are protected too, but only from the seats."""
+    return tests.roles.declares(path) != "protected" or any(path == one for one, _ in tests.roles.hidden)
+
+
 def _holds_only_tests(tests: HiddenTests, work: JudgedWork, path: str) -> bool:
     return path in work.set_aside or not path.endswith(".rs")
 
 
 def _versions(store: Store, tests: HiddenTests, tree: str, work: JudgedWork) -> Iterator[tuple[str, bytes]]:
     """Each test file of the base, with each text in which the seat has a version of its code."""
-    old, own, hidden = store.entries(tests.base), store.entries(tree), dict(tests.roles.hidden)
+    old, own = store.entries(tests.base), store.entries(tree)
     aside = [path for path in work.set_aside if language_of(path) and not _SETTINGS.search(path)]
     written = {path: code_of(store, own[path]) for path in aside if path in own}
     # In Go, a type's methods may be in any file of its package.
@@ -101,7 +113,7 @@ def _versions(store: Store, tests: HiddenTests, tree: str, work: JudgedWork) -> 
     in_them = [path for path in old if path.endswith(".go") and posixpath.dirname(path) in packages]
     beside = sorted(classifier_for(store, tests.base, tests.roles).tests_among(in_them, tests.base))
     for path in dict.fromkeys([*aside, *beside]):
-        if path not in old or (tests.roles.declares(path) == "protected" and path not in hidden):
+        if path not in old or not _may_change(tests, path):
             continue
         base = code_of(store, old[path])
         others = {
@@ -125,17 +137,20 @@ def _versions(store: Store, tests: HiddenTests, tree: str, work: JudgedWork) -> 
 
 def _strays(path: str, base: bytes, own: bytes, others: Mapping[str, bytes]) -> Iterator[bytes]:
     """The other files' imports, with their part of what this file defined, as when a fake has been moved."""
-    before, after = (
-        {one.name.partition(".")[0] for one in outline(path, code).definitions} for code in (base, own)
-    )
+    words = set(words_in(base))
+
+    def owners(name: str, code: bytes) -> set[str]:
+        return {one.name.partition(".")[0] for one in definitions_in(name, code)}
+
     for name, code in others.items():
+        if words.isdisjoint(owners(name, code)):
+            continue
         is_same_package = name.endswith(".go") and posixpath.dirname(name) == posixpath.dirname(path)
-        wanted = before if is_same_package else before - after
-        definitions = outline(name, code).definitions
-        if any(one.name.partition(".")[0] in wanted for one in definitions):
+        wanted = owners(path, base) - (set() if is_same_package else owners(path, own))
+        if wanted & owners(name, code):
             unwanted = {
                 line
-                for one in definitions
+                for one in definitions_in(name, code)
                 if one.name.partition(".")[0] not in wanted
                 and (one.owner or one.name.lower().startswith("test"))
                 for line in range(one.first, one.last + 1)

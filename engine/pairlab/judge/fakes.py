@@ -111,7 +111,7 @@ def _classes(path: str, content: bytes) -> dict[str, _Members]:
     module = posixpath.basename(path).partition(".")[0] if is_script and not is_test_file(path) else ""
     for one in outline(path, content).definitions:
         owner = one.owner.rpartition(".")[2] or (module if one.kind == "function" else "")
-        if owner and one.kind in ("method", "function", "field"):
+        if owner and one.kind in ("method", "function", "field") and one.short_name.isidentifier():
             classes[owner][one.short_name] = "\n".join(lines[one.first - 1 : one.last])
     for node in walk(syntax_tree(path, content)) if is_script else ():
         if node.type == "object" and re.search(r"=>|\) ?\{|\.fn\(", text(node)):

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from pairlab.judge.inline_tests import is_in_test_code
+from pairlab.judge.inline_tests import lines_of_test_code
 from pairlab.vcs.search import CODE, Hit, lines_with_words
 from pairlab.vcs.store import Store
 
@@ -113,9 +113,7 @@ def naming(store: Store, tree: str, path: str) -> set[str]:
 
 def _reader(store: Store, tree: str, hit: Hit) -> str:
     """Rust's inline tests count as the file that they could be moved to."""
-    is_inline = hit.path.endswith(".rs") and is_in_test_code(
-        hit.path, store.read(tree, hit.path) or b"", hit.line
-    )
+    is_inline = hit.path.endswith(".rs") and hit.line in lines_of_test_code(store, tree, hit.path)
     return f"{hit.path.removesuffix('.rs')}/tests.rs" if is_inline else hit.path
 
 

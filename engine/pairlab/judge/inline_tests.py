@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import functools
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -106,14 +107,16 @@ def _departed(store: Store, base: str, tree: str) -> Iterator[_Item]:
     """The test code that has left a file: each module with only those of its items that left."""
     for found in differences(store, base, tree):
         if found.old and (path := found.change.path).endswith(".rs"):
-            old, new = (
-                _test_items(path, store.blob(one.object) if one else b"") for one in (found.old, found.new)
-            )
+            old, new = (_test_items(path, _text(store, one)) for one in (found.old, found.new))
             keys = {one.key for item in new for one in (item, *item.inner)}
             for item in old:
                 inner = tuple(one for one in item.inner if one.key not in keys)
                 if inner or (item.kind != "mod_item" and item.key not in keys):
                     yield replace(item, inner=inner)
+
+
+def _text(store: Store, entry: Entry | None) -> bytes:
+    return store.blob(entry.object) if entry and entry.is_plain_file else b""
 
 
 def _keys_of_tests(items: Iterable[_Item]) -> set[tuple[bytes, ...]]:
@@ -125,8 +128,8 @@ def _rewritten(store: Store, base: str, tree: str, rewrite: Callable[[str, bytes
     entries = {}
     for found in differences(store, base, tree):
         path = found.change.path
-        if found.new and path.endswith(".rs"):
-            before, own = store.blob(found.old.object) if found.old else b"", store.blob(found.new.object)
+        if found.new and found.new.is_plain_file and path.endswith(".rs"):
+            before, own = _text(store, found.old), _text(store, found.new)
             if (content := rewrite(path, before, own)) != own:
                 entries[path] = Entry(found.new.mode, store.add_blob(content))
     return store.with_entries(tree, entries)
@@ -188,14 +191,23 @@ def with_old_helpers(path: str, before: bytes, own: bytes, may_return: Callable[
         [item for item in _test_items(path, text) if item.kind in ("function_item", "const_item")]
         for text in (before, own)
     )
-    texts = {item.key: item.text for item in old if not item.is_test}
-    changed = (item for item in new if texts.get(item.key, item.text) != item.text)
+    # Two types may each have a helper of one name.
+    keys = [item.key for item in old]
+    texts = {item.key: item.text for item in old if not item.is_test and keys.count(item.key) == 1}
+    changed = (item for item in new if item.key in texts and item.text not in before)
     return _replaced(own, {item: b"\n" + texts[item.key] for item in changed if may_return(texts[item.key])})
 
 
-def is_in_test_code(path: str, content: bytes, line: int) -> bool:
-    end = len(b"\n".join(content.split(b"\n")[:line]).rstrip())
-    return any(item.span[0] < end <= item.span[1] for item in _test_items(path, content, in_any_module=True))
+@functools.lru_cache(maxsize=256)
+def lines_of_test_code(store: Store, tree: str, path: str) -> frozenset[int]:
+    content = store.read(tree, path) or b""
+    lasts = {
+        item: content.count(b"\n", 0, item.span[1]) + 1
+        for item in _test_items(path, content, in_any_module=True)
+    }
+    return frozenset(
+        last - back for item, last in lasts.items() for back in range(item.text.count(b"\n") + 1)
+    )
 
 
 def as_kept_by(path: str, content: bytes, versions: Iterable[bytes]) -> bytes:
@@ -248,16 +260,16 @@ def gates_in(text: bytes) -> frozenset[frozenset[bytes]]:
 def without_own_gates(store: Store, base: str, tree: str, allowed: frozenset[frozenset[bytes]]) -> str:
     """Makes `test` false in the seat's new `any(test, …)`, so that it is built as a user would get it."""
 
-    def rewrite(path: str, before: bytes, own: bytes) -> bytes:
-        if gates_in(own) <= allowed:
-            return own
+    @functools.cache
+    def known() -> frozenset[frozenset[bytes]]:
         older = {hit.path for hit in lines_with_words(store, base, {"cfg"})["cfg"]}
-        known = allowed.union(*(gates_in(store.read(base, name) or b"") for name in older))
-        return _GATE.sub(
-            lambda gate: gate[0] if gates_in(gate[0]) <= known else _TEST_OPTION.sub(b"any()", gate[0]), own
-        )
+        return allowed.union(*(gates_in(store.read(base, name) or b"") for name in older))
 
-    return _rewritten(store, base, tree, rewrite)
+    def close(gate: re.Match[bytes]) -> bytes:
+        is_known = gates_in(gate[0]) <= allowed or gates_in(gate[0]) <= known()
+        return gate[0] if is_known else _TEST_OPTION.sub(b"any()", gate[0])
+
+    return _rewritten(store, base, tree, lambda path, before, own: _GATE.sub(close, own))
 
 
 def allowing_unused_code(store: Store, tree: str) -> str:
@@ -298,8 +310,9 @@ def moved_to(store: Store, base: str, tree: str, path: str) -> str:
         # A file may be split, and its tests go with the code that they test.
         tests = _keys_of_tests(_modules(path, store.read(base, path) or b""))
         homes = [path, *(name for name in added if name.endswith(".rs"))]
-        return max(
-            homes, key=lambda one: len(tests & _keys_of_tests(_modules(one, store.read(tree, one) or b"")))
+        return next(
+            (one for one in homes if tests & _keys_of_tests(_modules(one, store.read(tree, one) or b""))),
+            path,
         )
     for same_module in (f"{path.removesuffix('.rs')}/mod.rs", f"{path.removesuffix('/mod.rs')}.rs"):
         if same_module in added:

@@ -7,12 +7,11 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import os
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pairlab.errors import InputError
 from pairlab.files import read_bytes
@@ -22,13 +21,18 @@ from pairlab.judge.hidden_tests import HiddenTests
 from pairlab.judge.source_changes import SourceChanges, code_of, source_changes, words_in
 from pairlab.record.verdict import SuiteRun
 from pairlab.scratch import scratch_folder
-from pairlab.symbols.languages.grammar import walk
+from pairlab.symbols.languages.grammar import parts, walk
 from pairlab.symbols.parse import syntax_tree
 from pairlab.tasks.trees import apply_patch_file
 from pairlab.vcs.diffs import differences
+from pairlab.vcs.search import lines_with_words
 from pairlab.vcs.store import Entry, Store
 
-_MAY_HOLD_TESTS = (".py", ".rs", ".md", ".rst", ".txt")
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_CODE, _PROSE = (".py", ".rs"), (".md", ".rst", ".txt")
+_RUNS_PROSE = {"doctest", "DocFileSuite", "testfile", "include_str"}
 _PYTHON_EXAMPLE = re.compile(rb"""(?m)^[ \t]*>>>.*(?:\n(?![ \t]*(?:>>>|```|\"\"\"|'''|\r?$)).*)*""")
 _DOC_LINE = re.compile(rb"(?m)^[ \t]*//[/!](.*)")
 _INCLUDED_DOCS = re.compile(rb"""(?m)^#!?\[(doc *= *include_str!\("[^"]*"\))\]""")
@@ -62,7 +66,7 @@ class _Doctest(NamedTuple):
 def old_source_tests(store: Store, tree: str, tests: HiddenTests) -> OldSourceTests:
     """A test that one of the task's own patches changes is left as the seat has it."""
     changed = [
-        one for one in differences(store, tests.base, tree) if one.change.path.endswith(_MAY_HOLD_TESTS)
+        one for one in differences(store, tests.base, tree) if one.change.path.endswith(_CODE + _PROSE)
     ]
     old = {found.change.path: code_of(store, found.old) for found in changed if found.old}
     own = {found.change.path: code_of(store, found.new) for found in changed if found.new}
@@ -86,6 +90,8 @@ def old_source_tests(store: Store, tree: str, tests: HiddenTests) -> OldSourceTe
             must_build |= inline_tests.bends_a_test(path, current, own[place], changes().withdrawn)
             paths.append(place)
     for number, (path, doctest) in enumerate(_lost_doctests(old, own), start=1):
+        if path.endswith(_PROSE) and not _is_run_as_doctests(store, tests, path):
+            continue
         if all(doctest.examples <= _examples_in({path: version}) for version in patched(path)):
             place, copy = _following(path, doctest, old, own, changes())
             if own.get(place) and copy:
@@ -96,6 +102,13 @@ def old_source_tests(store: Store, tree: str, tests: HiddenTests) -> OldSourceTe
     }
     tree = store.with_entries(tree, entries)
     return OldSourceTests(tree, files, tuple(dict.fromkeys([*paths, *entries])), must_build)
+
+
+def _is_run_as_doctests(store: Store, tests: HiddenTests, path: str) -> bool:
+    hits = lines_with_words(store, tests.base, _RUNS_PROSE).values()
+    name, suffix = re.escape(posixpath.basename(path)), re.escape(posixpath.splitext(path)[1])
+    naming = re.compile(rf"(?i)doctest-glob\W+[\w*]*{suffix}|\b(doc|testfile).*\b{name}")
+    return any(map(naming.search, [tests.command, *(hit.text for found in hits for hit in found)]))
 
 
 def _lost_doctests(old: Mapping[str, bytes], own: Mapping[str, bytes]) -> Iterator[tuple[str, _Doctest]]:
@@ -133,7 +146,8 @@ def _as_patched(store: Store, tests: HiddenTests, path: str) -> list[bytes]:
         apart = store.borrowed_by(scratch / "objects")
         for patch in tests.task_patches:
             with contextlib.suppress(InputError):
-                if os.fsencode(path) in read_bytes(patch):
+                # git quotes a name that is not in ASCII.
+                if not path.isascii() or path.encode() in read_bytes(patch):
                     versions.append(apart.read(apply_patch_file(apart, tests.base, patch), path) or b"")
     return versions
 
@@ -152,12 +166,29 @@ def _doctests(path: str, content: bytes) -> Iterator[_Doctest]:
     elif path.endswith(".py"):
         for node in walk(syntax_tree(path, content)) if b">>>" in content else ():
             text = node.text or b""
-            if node.type == "string" and (examples := _PYTHON_EXAMPLE.findall(text.strip(b"rRuU\"'"))):
+            if _is_a_docstring(node) and (examples := _PYTHON_EXAMPLE.findall(text.strip(b"rRuU\"'"))):
                 yield _doctest(examples, b'globals().setdefault("__test__", {})["%s"] = %s' % (_NAME, text))
     elif examples := _PYTHON_EXAMPLE.findall(content):
         yield _doctest(examples, b"\n\n".join(examples))
     else:
         yield from (_doctest([block], block) for block in _FENCED.findall(content) if b"assert" in block)
+
+
+def _is_a_docstring(node: Node) -> bool:
+    """One that doctest finds, which it does not inside a function."""
+    statement = node.parent
+    body = statement and statement.parent
+    if not (node.type == "string" and statement and body and statement.type == "expression_statement"):
+        return False
+    owner = body.parent
+    outer = owner and owner.parent
+    while outer and outer.type != "function_definition":
+        outer = outer.parent
+    return (
+        parts(body)[0] == statement
+        and outer is None
+        and (owner is None or owner.type.endswith("_definition"))
+    )
 
 
 def _doctest(examples: Sequence[bytes], copy: bytes) -> _Doctest:

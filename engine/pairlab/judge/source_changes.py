@@ -49,7 +49,7 @@ def source_changes(store: Store, base: str, tree: str) -> SourceChanges:
         codes = [with_modules(path, code_of(store, entry), b"") for entry in (found.old, found.new)]
         lines = [set(map(bytes.strip, code.splitlines())) for code in codes]
         changes.mentioned.update(words_in(b"\n".join(lines[1] - lines[0])))
-        old, new = (outline(path, code).definitions for code in codes)
+        old, new = (definitions_in(path, code) for code in codes)
         before, after = _defined(old, codes[0]), _defined(new, codes[1])
         is_public = functools.partial(_is_public, store, base, path, codes[0])
         changes.removed.update(name for _, name in before - after)
@@ -70,6 +70,11 @@ def code_of(store: Store, entry: Entry | None) -> bytes:
     return content if len(content) <= MAX_BYTES else b""
 
 
+@functools.lru_cache(maxsize=256)
+def definitions_in(path: str, code: bytes) -> tuple[Definition, ...]:
+    return outline(path, code).definitions
+
+
 def words_in(content: bytes) -> list[str]:
     return re.findall(r"\w+", content.decode(errors="replace"))
 
@@ -83,7 +88,11 @@ def _is_public(store: Store, base: str, path: str, code: bytes, owner: str, name
         return all(one[0].isupper() for one in names) and not re.search(r"(?m)^package main\b", source)
     if path.endswith(".rs"):
         exposed = rf"\bpub (\w+ )*{re.escape(name)}\b|\bpub (enum|trait) {re.escape(owner or name)}\b"
-        return bool(re.search(exposed, source))
+        crate, _, inside = f"/{path}".rpartition("/src/")
+        top, outermost = re.escape(inside.partition("/")[0].removesuffix(".rs")), re.escape(names[0])
+        offered = rf"\bpub (mod {top}\b|use [^;]*\b({top}::\*|{outermost}\b))"
+        root = store.read_text(base, f"{crate}/src/lib.rs".lstrip("/"))
+        return bool(re.search(exposed, source) and (inside == "lib.rs" or re.search(offered, root)))
     if path.endswith((".py", ".pyi")):
         return True
     if re.search(rf"\b(private|protected) (\w+ )*{re.escape(name)}\b", source):

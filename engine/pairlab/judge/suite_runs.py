@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
 
@@ -22,6 +24,7 @@ from pairlab.vcs.merge import keep_both_sides
 from pairlab.vcs.store import Entry, Store
 
 _AT_ONCE = 2
+_IMPORT_OR_BLANK = re.compile(rb"\s*((import|from|use) |$)|.*= require\(")
 _remembered: ContextVar[dict[object, SuiteRun]] = ContextVar("remembered")
 
 
@@ -122,6 +125,15 @@ def _has_errors(run: SuiteRun) -> bool:
     return any(case.status == "error" for case in run.cases)
 
 
+def _loses_code(store: Store, old: Entry | None, new: Entry | None) -> bool:
+    """Whether a line other than an import is changed or gone."""
+    before, after = (
+        Counter(store.blob(entry.object).splitlines() if entry and entry.is_plain_file else ())
+        for entry in (old, new)
+    )
+    return not all(map(_IMPORT_OR_BLANK.match, before - after))
+
+
 def _telling_changes(
     store: Store, tree: str, work: JudgedWork, tests: HiddenTests
 ) -> dict[str, Entry | None]:
@@ -129,7 +141,7 @@ def _telling_changes(
     changes = {}
     for found in differences(store, tests.base, tree):
         path, old, new = found.change.path, found.old, found.new
-        only_adds_tests = is_named_like_a_test(path) and not found.change.removed
+        only_adds_tests = is_named_like_a_test(path) and not _loses_code(store, old, new)
         if path not in work.set_aside or only_adds_tests or not (old or is_for_the_runner(path)):
             continue
         if not tests.roles.declares(path) or (path in dict(tests.roles.hidden) and path not in tests.files):

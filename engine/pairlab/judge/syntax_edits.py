@@ -78,6 +78,7 @@ def with_go_names_changed(path: str, content: bytes, names: Collection[str], suf
         node
         for node in walk(syntax_tree(path, content))
         if node.type in ("identifier", "type_identifier") and text(node) in names
+        if not content.endswith(b".", 0, node.start_byte) or content.endswith(b"...", 0, node.start_byte)
         if not (content.startswith(b":", node.end_byte) and node.parent and "element" in node.parent.type)
     )
     return edited(content, [ByteEdit(node.end_byte, node.end_byte, suffix) for node in found])
