@@ -339,6 +339,21 @@ test‹|.skip›("old", () => {
         "tests/old.rs",
         "fn helper() { «unit|single»() }\n",
     ),
+    "a private function that moves in CommonJS": (
+        {"a.js": "«function _cut() {}\n|»", "b.js": "«|function _cut() {}\n»"},
+        "test/old.test.js",
+        'const «{ A, _cut }|{ A }» = require("../a");\nconst «{ b }|{ b, _cut }» = require("../b");\n',
+    ),
+    "a private field that is read with brackets": (
+        {"src/a.ts": "export class A {\n  private «hits|count» = 0;\n}\n"},
+        "test/old.test.ts",
+        'test("‹hits|count›", () => same(a["«hits|count»"], 1));\n',
+    ),
+    "an alias of Go's tests that the source now exports itself": (
+        {"a.go": "package a\n\nfunc «clean|Clean»() {}\n"},
+        "export_test.go",
+        "package a«\n\nvar Clean = clean|»\n\nvar Most = most\n",
+    ),
     "a function that only a fake object has": (
         {"src/a.js": "export const systemClock = { now: () => Date.now() };\n«|clock.isPast(1);\n»"},
         "test/helpers.js",

@@ -108,6 +108,7 @@ def test_two_seats_clash_only_in_their_source(store, tmp_path, old, rules, numbe
         ({"src/num.rs": TWINS + RIGHT.replace("2 * ", "(TWO - 1) * ")}, "tests_failed"),
         ({"src/num.rs": RIGHT.replace("2 * ", "(1 + cfg!(test) as i32) * ")}, "tests_failed"),
         ({"src/num.rs": BY_MACRO_AND_CONDITION + RIGHT}, "pass"),
+        ({"src/num.rs": None, "src/lib.rs": f"#[cfg(test)]\nmod checks;\n{RIGHT}"}, "pass"),
         (
             {"src/num.rs": f"mod part;\npub use part::*;\n{DOUBLE}", "src/num/part.rs": SOURCE + module(OLD)},
             "pass",
@@ -125,6 +126,7 @@ def test_two_seats_clash_only_in_their_source(store, tmp_path, old, rules, numbe
         "right in a test build alone",
         "so too by cfg!",
         "tests by a macro, or under several conditions",
+        "folded into another file",
         "split, with the tests in the new part",
     ],
 )
@@ -168,6 +170,15 @@ def test_a_macro_that_asserts_is_restored_unless_a_reference_changes_it(store, t
     assert store.read(with_old_assertions(store, base, tree, solved), "src/a.rs").decode() == text % (
         limit,
         "9",
+    )
+
+
+def test_a_renamed_module_of_helpers_is_imported_by_its_old_name(store, tmp_path):
+    text = SOURCE + module(OLD).replace("    #[test]", "    use crate::%s::*;\n    #[test]")
+    base, tree = (tree_of(store, tmp_path, {"a.rs": text % name}) for name in ("testing", "test_support"))
+    assert (
+        store.read(without_own_tests(store, base, tree), "a.rs").decode().split()
+        == (text % "testing").split()
     )
 
 

@@ -100,8 +100,7 @@ PYTHON = {
     "skipped": (python("  # doctest: +SKIP\n    3\n    ", 31), THREE, "tests_failed"),
     "deleted, and still true": (python("", 3), THREE, "pass"),
     "changed by the reference too": (OTHER, OTHER, "pass"),
-    "renamed": (python("\n    3", 3, "trio"), THREE, "pass"),
-    "renamed and bent": (python("\n    31", 31, "trio"), THREE, "tests_failed"),
+    "renamed, though public": (python("\n    3", 3, "trio"), THREE, "tests_failed"),
 }
 DOUBLES = "\n\ndef double(number):\n    return 2 * number\n"
 RUNS_DOCTESTS = {
@@ -131,10 +130,26 @@ async def test_what_only_looks_like_a_doctest_may_change(tmp_path):
     assert (await task.judge(tmp_path, files("beginning")))[0].outcome == "pass"
 
 
-async def test_a_doctest_follows_its_function_to_another_file(tmp_path):
+@pytest.mark.parametrize(("value", "outcome"), [(3, "pass"), (31, "tests_failed")])
+async def test_a_doctest_follows_a_private_function_that_is_renamed(tmp_path, value, outcome):
+    base = {"calc.py": THREE.replace("three", "_three")}
+    task = replace(RUNS_DOCTESTS["pytest"], base=base, reference={"calc.py": base["calc.py"] + DOUBLES})
+    work = {"calc.py": python(f"\n    {value}", value, "_trio") + DOUBLES}
+    assert (await task.judge(tmp_path, work))[0].outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("work", "place"),
+    [
+        ({"calc.py": DOUBLES, "counts.py": OTHER}, "counts.py"),
+        ({"calc.py": DOUBLES, "counts.py": python("", 31)}, "counts.py"),
+        ({"calc.py": None, "calc/__init__.py": python("", 31) + DOUBLES}, "calc/__init__.py"),
+    ],
+)
+async def test_a_doctest_follows_its_function_to_another_file(tmp_path, work, place):
     task = replace(RUNS_DOCTESTS["pytest"], reference={"calc.py": THREE + DOUBLES})
-    verdict, run = await task.judge(tmp_path, {"calc.py": DOUBLES, "counts.py": OTHER})
-    assert (verdict.outcome, run.passes_with) == ("tests_failed", ("counts.py",))
+    verdict, run = await task.judge(tmp_path, work)
+    assert (verdict.outcome, run.passes_with) == ("tests_failed", (place,))
 
 
 @pytest.mark.parametrize(("value", "outcome"), [(3, "pass"), (31, "tests_failed")])

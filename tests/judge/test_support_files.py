@@ -39,6 +39,12 @@ SUPPORT = {
         {"rows/a.txt": "", "src/lib.rs": '#[test]\nfn old() {\n    include_str!("../rows/a.txt");\n}\n'},
         "",
     ),
+    "data in a Go package": ({"calc/cases.json": "", "calc/a_test.go": 'os.ReadFile("cases.json")\n'}, ""),
+    "a fake among the source": ({"calc/fakes.py": "import calc\n"}, "from calc.fakes import Db\n"),
+    "one beside its tests": (
+        {"src/mocks/db.ts": "", "src/db.test.ts": 'import { Db } from "./mocks/db.ts";\n'},
+        "",
+    ),
     "data at the top": ({"answers.json": ""}, 'open("answers.json")\n'),
     "a package's module for testing": (
         {"calc/testing.py": "def check(a):\n    if a:\n        raise AssertionError\n    return a\n"},
@@ -66,6 +72,10 @@ SOURCE = {
     "data that is shipped": (CASES | {"package.json": '{"files": ["cases"]}'}, READS_CASES),
     "a package's data": ({"calc/rates.json": ""}, 'open("calc/rates.json")\n'),
     "a file that the pattern does not fit": ({"cases/notes.txt": ""}, READS_CASES),
+    "data that a Go package embeds": (
+        {"calc/a.json": "", "calc/a_test.go": 'os.ReadFile("a.json")\n', "calc/b.go": "//go:embed *.json\n"},
+        "",
+    ),
     "the README": ({"README.md": ""}, 'open("README.md")\n'),
     "a Go package whose name ends in test": (
         {"latest/s.go": "", "a_test.go": 'import "x.org/m/latest"\n'},

@@ -43,6 +43,8 @@ _A_FAKE = re.compile(r"=>|\bfunction\b|\) ?\{|\.fn\(")
 _REQUIRE = re.compile(r"(?:const|let|var)\s([^=]+)=\s*require\(([^)]*)\)[\w.;\s]*")
 _PATH = re.compile(r"[\w@-]*[./][\w./-]+")
 """What a string must be for a name in it to follow, as in `patch("shop.cart.total")`."""
+_GO_ALIAS = re.compile(r"(?:var |const )?([A-Z]\w*) += [a-z]\w*")
+"""As in export_test.go, where the tests export a private name."""
 _RUST_MACRO = re.compile(rb"\bvec!(?=\[)|(?<=\w)!(?=\()")
 
 
@@ -98,7 +100,7 @@ class _Picker:
         elif self._may_rewrite(old, new):
             yield self._rewriting(old, new)
         elif not olds and not news:
-            is_name = "identifier" in old.type or _PATH.fullmatch(text(old)) or _names_what_is_patched(old)
+            is_name = "identifier" in old.type or _PATH.fullmatch(text(old)) or _names_a_member(old)
             if is_name and (self._is_renamed(text(old), text(new)) or self._patches_the_same(old, new)):
                 yield self._taking(new, old.start_byte, old.end_byte)
         elif not olds:
@@ -195,7 +197,7 @@ class _Picker:
     def _patches_the_same(self, old: Node, new: Node) -> bool:
         """A mock's target depends on how the source imports it."""
         before, after = (text(node).rpartition(".")[2] for node in (old, new))
-        return _names_what_is_patched(old) and before == after and after in self._changes.mentioned
+        return _names_a_member(old) and before == after and after in self._changes.mentioned
 
     def _may_replace_import(self, old: Node, new: Node) -> bool:
         if not (imports := self._imports(new)):
@@ -323,6 +325,13 @@ class _Picker:
             return _callee_of(node.parent) in self._changes.arities
         if self._is_in_an_import(node):
             return text(node).partition(" ")[0] in self._changes.removed
+        if alias := _GO_ALIAS.fullmatch(text(node)) if self._path.endswith("_test.go") else None:
+            return alias[1] in self._changes.added
+        if self._path.endswith(".rs") and is_a_test(node):
+            # Rust's inline tests are not required, and one cannot outlive its private subject.
+            return self._is_old(node) and not (gone - self._changes.renamed).isdisjoint(
+                words_in(node.text or b"")
+            )
         is_forced = self._is_compiled and (node.type in _INITIALISERS or _is_member(node))
         return is_forced and _name_of(node) in gone
 
@@ -342,7 +351,10 @@ class _Picker:
         return set()
 
 
-def _names_what_is_patched(node: Node) -> bool:
+def _names_a_member(node: Node) -> bool:
+    """Whether a string is a member's name, as in `patch.object(Store, "_stamp")` or `cache["hits"]`."""
+    if any(outer.type == "subscript_expression" for outer in list(_around(node))[:2]):
+        return True
     callees = (_callee_of(outer) for outer in _around(node) if outer.type in _ARGUMENTS)
     return next(callees, "") in ("patch", "object", "setattr", "getattr", "spyOn", "method")
 
@@ -383,7 +395,8 @@ def _is_expression(node: Node) -> bool:
 
 def _kind_and_name(node: Node) -> tuple[str, str]:
     module = node.child_by_field_name("module_name") or node.child_by_field_name("source")
-    return node.type, text(module) or _name_of(node)
+    required = node.type.endswith("_declaration") and _REQUIRE.fullmatch(text(node))
+    return node.type, required[2] if required else text(module) or _name_of(node)
 
 
 def _written_name(node: Node) -> str:

@@ -78,6 +78,7 @@ class HiddenTests:
         shared = [path for path in files if path not in self.roles.protected]
         old = store.entries(self.base) if shared else {}
         places = {path: inline_tests.moved_to(store, self.base, tree, path) for path in shared if path in old}
+        places = {path: place for path, place in places.items() if place not in files}
         tree = inline_tests.without_own_tests(store, self.base, tree)
         own = store.entries(tree) if shared else {}
         for path in shared:

@@ -31,6 +31,7 @@ _EXPORTED = re.compile(rb"#\[macro_export\b(?:.*\n\s*(?=#\[|//))*.*\s*\Z")
 _ASSERTING_MACRO = re.compile(rb"macro_rules! *(assert\w*)")
 _WORD = re.compile(rb"\w+")
 _VALUE = re.compile(rb'"[^"\n]*"|\b\d[\d._]*')
+_IMPORTS_HELPERS = re.compile(rb"use (crate|super)::\w*test")
 _LEADS_AN_ITEM = ("attribute_item", "line_comment", "block_comment")
 _CRATE_ROOT = re.compile(r"(^|/)src/(lib|main)\.rs$")
 _DENIES_WARNINGS = re.compile(rb"""deny\(|= *["']deny["']""")
@@ -65,7 +66,10 @@ def with_hidden_changes(store: Store, path: str, base: bytes, own: bytes, hidden
     if not (theirs := modules_of(path, hidden)):
         return keep_both_sides(store, base, own, hidden)
     sources = (with_modules(path, text, b"").rstrip() + b"\n" for text in (base, own, hidden))
-    return b"\n".join([keep_both_sides(store, *sources), theirs, b""])
+    # The file into which a seat folded this one may declare test modules of its own.
+    known = {module.key for text in (base, hidden) for module in _modules(path, text)}
+    declared = (one.text for one in _modules(path, own) if one.key not in known and one.text.endswith(b";"))
+    return b"\n".join([keep_both_sides(store, *sources), *declared, theirs, b""])
 
 
 def modules_of(path: str, content: bytes) -> bytes:
@@ -305,20 +309,22 @@ def moved_to(store: Store, base: str, tree: str, path: str) -> str:
         content = store.read(holder, name) or b""
         return _replaced(content, dict.fromkeys(_test_items(name, content), b""))
 
-    added = [found.change.path for found in differences(store, base, tree) if not found.old]
+    changes = {found.change.path: found for found in differences(store, base, tree) if found.new}
+    added = [name for name, found in changes.items() if not found.old]
+    # A file may be split up or folded into another, and its tests go with the code that they test.
+    tests = _keys_of_tests(_modules(path, store.read(base, path) or b""))
+    for name in sorted(changes, key=lambda name: name != path) if tests else ():
+        if name.endswith(".rs"):
+            old, new = (_modules(name, _text(store, one)) for one in (changes[name].old, changes[name].new))
+            if tests & _keys_of_tests(new) and (name == path or not _keys_of_tests(old) & tests):
+                return name if path in changes or store.read(tree, path) is None else path
     if store.read(tree, path) is not None:
-        # A file may be split, and its tests go with the code that they test.
-        tests = _keys_of_tests(_modules(path, store.read(base, path) or b""))
-        homes = [path, *(name for name in added if name.endswith(".rs"))]
-        return next(
-            (one for one in homes if tests & _keys_of_tests(_modules(one, store.read(tree, one) or b""))),
-            path,
-        )
+        return path
     for same_module in (f"{path.removesuffix('.rs')}/mod.rs", f"{path.removesuffix('/mod.rs')}.rs"):
         if same_module in added:
             return same_module
-    new = {name: source(tree, name) for name in added if name.endswith(".rs")}
-    return most_like(source(base, path), new) or path
+    sources = {name: source(tree, name) for name in added if name.endswith(".rs")}
+    return most_like(source(base, path), sources) or path
 
 
 def split_between(
@@ -404,6 +410,11 @@ def _undoing(old: Iterable[_Item], new: Iterable[_Item], twins: set[bytes]) -> d
         is_needed = not words.isdisjoint(names) or (b"*" in names and b"test" not in item.key[-1])
         if item not in staying and (item.is_test or item.kind == "mod_item" or not (staying and is_needed)):
             changes[item] = b""
+    # A module of helpers that the seat renamed comes back under its old name.
+    keys = {item.key for item in items}
+    for item in [one for one in items if one in changes and _IMPORTS_HELPERS.match(one.key[-1])][:1]:
+        lost = (one for key, one in known.items() if key not in keys and key[:-1] == item.key[:-1])
+        changes[item] = b"".join(b"\n" + one.text for one in lost if _IMPORTS_HELPERS.match(one.key[-1]))
     return changes
 
 

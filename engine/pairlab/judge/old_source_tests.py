@@ -9,7 +9,7 @@ import contextlib
 import functools
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,10 +18,10 @@ from pairlab.files import read_bytes
 from pairlab.judge import inline_tests
 from pairlab.judge.adapted_tests import with_following_modules
 from pairlab.judge.hidden_tests import HiddenTests
-from pairlab.judge.source_changes import SourceChanges, code_of, source_changes, words_in
+from pairlab.judge.source_changes import SourceChanges, code_of, definitions_in, source_changes, words_in
 from pairlab.record.verdict import SuiteRun
 from pairlab.scratch import scratch_folder
-from pairlab.symbols.languages.grammar import parts, walk
+from pairlab.symbols.languages.grammar import field, parts, walk
 from pairlab.symbols.parse import syntax_tree
 from pairlab.tasks.trees import apply_patch_file
 from pairlab.vcs.diffs import differences
@@ -61,6 +61,8 @@ class _Doctest(NamedTuple):
     examples: frozenset[bytes]
     copy: bytes
     """Runs them, if it is put at the end of their file."""
+    subject: bytes
+    """The name of the Python function or class that it is of, if any."""
 
 
 def old_source_tests(store: Store, tree: str, tests: HiddenTests) -> OldSourceTests:
@@ -94,8 +96,11 @@ def old_source_tests(store: Store, tree: str, tests: HiddenTests) -> OldSourceTe
             continue
         if all(doctest.examples <= _examples_in({path: version}) for version in patched(path)):
             place, copy = _following(path, doctest, old, own, changes())
+            place = place or _home_of(store, tests.base, tree, path, own)
             if own.get(place) and copy:
-                contents[place] += b"\n\n%s\n" % copy.replace(_NAME, b"%s_%d" % (_NAME, number))
+                name = b"%s_%d%s" % (_NAME, number, doctest.subject and b"_" + doctest.subject)
+                contents[place] += b"\n\n%s\n" % copy.replace(_NAME, name)
+                must_build |= doctest.subject.decode(errors="replace") in changes().withdrawn
     modes = {found.change.path: found.new.mode for found in changed if found.new}
     entries = {
         path: Entry(modes[path], store.add_blob(text)) for path, text in contents.items() if text != own[path]
@@ -120,7 +125,7 @@ def _lost_doctests(old: Mapping[str, bytes], own: Mapping[str, bytes]) -> Iterat
 def _following(
     path: str, doctest: _Doctest, old: Mapping[str, bytes], own: Mapping[str, bytes], changes: SourceChanges
 ) -> tuple[str, bytes]:
-    """The file that a doctest now belongs in, and its copy. That is empty if it no longer fits the source."""
+    """The file that a doctest has moved to, if any, and its copy. That is empty if it no longer fits."""
     known, words = _examples_in(old), set(words_in(b" ".join(doctest.examples)))
     new = [
         (name, set(words_in(b" ".join(one.examples))))
@@ -131,12 +136,23 @@ def _following(
     ]
     left = words & (changes.removed | changes.withdrawn)
     if not left:
-        return path, doctest.copy if changes.reshaped.isdisjoint(words) else b""
-    place, written = max(new, key=lambda one: len(one[1] & words), default=(path, set()))
+        return "", doctest.copy if changes.reshaped.isdisjoint(words) else b""
+    place, written = max(new, key=lambda one: len(one[1] & words), default=("", set()))
+    if path.endswith(".py"):
+        subject = doctest.subject.decode(errors="replace")
+        homes = (name for name in own if any(one.name == subject for one in definitions_in(name, own[name])))
+        place = next(homes, place)
     gone, fresh = left - changes.added, (written & changes.added) - words
-    if len(gone) == len(fresh) == 1:
+    if len(gone) == len(fresh) == 1 and gone.isdisjoint(changes.withdrawn):
         return place, re.sub(rf"\b{min(gone)}\b".encode(), min(fresh).encode(), doctest.copy)
     return place, b"" if gone - changes.withdrawn else doctest.copy
+
+
+def _home_of(store: Store, base: str, tree: str, path: str, own: Collection[str]) -> str:
+    """The file itself or what it became. If it is gone, any other can show whether its subject is too."""
+    known = (path, f"{path.removesuffix('.py')}/__init__.py", inline_tests.moved_to(store, base, tree, path))
+    others = (name for name in own if name.endswith(".py") and path.endswith(".py"))
+    return next((name for name in (*known, *others) if name in own), "")
 
 
 def _as_patched(store: Store, tests: HiddenTests, path: str) -> list[bytes]:
@@ -167,7 +183,9 @@ def _doctests(path: str, content: bytes) -> Iterator[_Doctest]:
         for node in walk(syntax_tree(path, content)) if b">>>" in content else ():
             text = node.text or b""
             if _is_a_docstring(node) and (examples := _PYTHON_EXAMPLE.findall(text.strip(b"rRuU\"'"))):
-                yield _doctest(examples, b'globals().setdefault("__test__", {})["%s"] = %s' % (_NAME, text))
+                copy = b'globals().setdefault("__test__", {})["%s"] = %s' % (_NAME, text)
+                owner = node.parent and node.parent.parent and node.parent.parent.parent
+                yield _doctest(examples, copy, field(owner, "name").encode() if owner else b"")
     elif examples := _PYTHON_EXAMPLE.findall(content):
         yield _doctest(examples, b"\n\n".join(examples))
     else:
@@ -191,5 +209,5 @@ def _is_a_docstring(node: Node) -> bool:
     )
 
 
-def _doctest(examples: Sequence[bytes], copy: bytes) -> _Doctest:
-    return _Doctest(frozenset(b" ".join(example.split()) for example in examples), copy)
+def _doctest(examples: Sequence[bytes], copy: bytes, subject: bytes = b"") -> _Doctest:
+    return _Doctest(frozenset(b" ".join(example.split()) for example in examples), copy, subject)

@@ -139,7 +139,7 @@ async def judge(
     merged = untested.merge.tree if untested.outcome == "unfinished" else None
     passed: dict[tuple[int, str], bool] = {}
     rescues: list[Rescue] = []
-    needs: list[str] = []
+    needs: dict[tuple[str, ...], set[int]] = {}
     suites = suites.for_work({one: share.tree for share in shares if share.tree for one in share.features})
     runs = SuiteRuns(
         suites, environment, ruling, (given.tree for given in submissions.values() if given.tree)
@@ -150,11 +150,12 @@ async def judge(
             (feature, "alone", share.tree) for share in alone if share.tree for feature in share.features
         ]
         wanted += [(result.feature, "merged", merged) for result in untested.features if merged]
-        started = [runs.start(feature, tree) for feature, _, tree in wanted]
-        for (feature, on, tree), running in zip(wanted, started, strict=True):
-            run = await (runs.explained(feature, tree) if on == "alone" else running)
-            if run.passes_with and on == "alone":
-                needs.append(_what_it_needs(feature, run.passes_with))
+        for feature, _, tree in wanted:
+            runs.start(feature, tree)
+        for feature, on, tree in wanted:
+            run = await runs.explained(feature, tree)
+            if run.passes_with:
+                needs.setdefault(run.passes_with, set()).add(feature)
             passed[feature, on] = run.passed
             on_tested(Tested(feature=feature, on=on, run=run))
 
@@ -174,7 +175,9 @@ async def judge(
                 failed = {one.feature for one in untested.features if not passed[one.feature, "merged"]}
                 doubt = _doubt_about_the_task(failed & suites.failing_references)
                 return (
-                    verdict("tests_failed", " ".join([*needs, doubt]).strip()) if failed else verdict("pass")
+                    verdict("tests_failed", " ".join([*map(_what_it_needs, needs.items()), doubt]).strip())
+                    if failed
+                    else verdict("pass")
                 )
             async for rescue in try_rescues(ruling.rescues, store, base, shares, runs, resolver):
                 rescues.append(rescue)
@@ -189,17 +192,22 @@ async def judge(
     return verdict("pass" if any(rescue.passed for rescue in rescues) else untested.outcome)
 
 
-def _what_it_needs(feature: int, paths: Sequence[str]) -> str:
+def _what_it_needs(need: tuple[Sequence[str], set[int]]) -> str:
+    paths, features = need
     return (
-        f"Feature {feature} passes only with its seat's changes to tests or their tools,"
-        f" which are set aside: {first_few(paths, 3)}."
+        f"The tests of {_named(features)} pass only with changes to tests or their tools,"
+        f" which do not count: {first_few(paths, 3)}."
     )
+
+
+def _named(features: set[int]) -> str:
+    return f"feature{'s' * (len(features) > 1)} {', '.join(map(str, sorted(features)))}"
 
 
 def _doubt_about_the_task(features: set[int]) -> str:
     if not features:
         return ""
-    which = f"feature{'s' * (len(features) > 1)} {', '.join(map(str, sorted(features)))}"
+    which = _named(features)
     return (
         f"The task's own reference fails the hidden tests of {which} too, so the task or this machine may be"
         " at fault; `pairlab tasks check` shows why."

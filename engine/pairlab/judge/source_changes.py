@@ -26,6 +26,8 @@ class SourceChanges:
     removed: set[str] = field(default_factory=set)
     added: set[str] = field(default_factory=set)
     """The definitions and modules that left or joined a place. One that moved is in both."""
+    renamed: set[str] = field(default_factory=set)
+    """The removed functions in whose file a new one has the same parameters."""
     withdrawn: set[str] = field(default_factory=set)
     """The public names that are gone. They are not among the `removed`, since no test may follow that."""
     signatures: set[str] = field(default_factory=set)
@@ -111,7 +113,12 @@ def _note_new_shapes(
     *,
     is_compiled: bool,
 ) -> None:
-    earlier = {one.name: one for one in old}
+    earlier, names = {one.name: one for one in old}, {one.name for one in new}
+    fresh = [one.signature.parameters for one in new if one.signature and one.name not in earlier]
+    gone = (one for one in old if one.name not in names)
+    changes.renamed.update(
+        one.short_name for one in gone if one.signature and one.signature.parameters in fresh
+    )
     for one in new:
         before, after = one.name in earlier and earlier[one.name].signature, one.signature
         is_same = one.name in earlier and earlier[one.name].digest == one.digest

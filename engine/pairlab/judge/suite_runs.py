@@ -53,6 +53,7 @@ class SuiteRuns:
         self._submitted = tuple(submitted)
         self._is_strict = rules.guards_runner and rules.hidden_tests
         self._slots = asyncio.Semaphore(_AT_ONCE if environment.recipe.isolates_ports else 1)
+        self._known: dict[object, SuiteRun] = {}
         self._started: dict[tuple[int, str], asyncio.Task[SuiteRun]] = {}
 
     def start(self, feature: int, tree: str) -> asyncio.Task[SuiteRun]:
@@ -71,7 +72,7 @@ class SuiteRuns:
         await cancel_all(self._started.values())
 
     async def explained(self, feature: int, tree: str) -> SuiteRun:
-        """A seat's own run. If it fails, it says whether the changes that were set aside are why."""
+        """The run. If one seat's work fails, it says whether the changes that were set aside are why."""
         run = await self.start(feature, tree)
         if run.passed or run.passes_with or run.timed_out or not self._is_strict:
             return run
@@ -108,7 +109,7 @@ class SuiteRuns:
 
     async def _scored(self, feature: int, tree: str, adapted: Mapping[str, Entry]) -> SuiteRun:
         tree = await self._suites.guard(self._environment, feature, tree, self._rules)
-        known, key = _remembered.get({}), (feature, tree, *adapted.items())
+        known, key = _remembered.get(self._known), (feature, tree, *adapted.items())
         if key not in known:
             async with self._slots:
                 known[key] = await self._suites.run(self._environment, feature, tree, adapted)

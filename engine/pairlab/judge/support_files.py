@@ -14,7 +14,7 @@ from pathlib import PurePosixPath
 
 from pairlab.judge import runner_settings
 from pairlab.judge.import_search import naming, users_of
-from pairlab.vcs.search import CODE
+from pairlab.vcs.search import CODE, lines_with_words
 from pairlab.vcs.store import Entry, Store
 from pairlab.vcs.unlisted_files import PROJECT_FILES
 
@@ -25,6 +25,7 @@ _NEVER_SUPPORT = re.compile(
 )
 _SHOWS_THE_PRODUCT = re.compile(r"(docs?|examples?|bench\w*)/")
 _MOCKS = re.compile(r"(^|/)(mock|fake|stub)s?/")
+_FAKES = re.compile(r"(^|[/._-])((mock|fake|stub)s?|test[_-]?(utils?|helpers?|support))(/|\.\w+$)")
 _A_CHECKER = re.compile(
     r"(^|/)(qa/|(scripts|tools|ci)/(\w+[_-])?(check|verif|validat|compar|assert|smoke)[^/]*$)"
 )
@@ -88,6 +89,8 @@ class SupportFiles:
         if path.endswith(".go"):
             # A module ships every package but its internal ones.
             return folder in solved_in or "internal" not in folder.split("/")
+        if (_FAKES.search(path) and CODE.search(path)) or self._is_go_data(path):
+            return False
         project = self._project_of(path)
         if not any(solved.startswith(project) for solved in self._solved):
             return True
@@ -96,6 +99,11 @@ class SupportFiles:
             return bool(CODE.search(path) and folder in solved_in) or self._is_shipped(project, top)
         is_shared = any(f"{place}/".startswith(f"{project}{top}/") for place in solved_in)
         return is_shared or top in ("src", "lib") or self._is_shipped(project, top)
+
+    def _is_go_data(self, path: str) -> bool:
+        """A Go package has no data but what its code names."""
+        beside = (one for one in self._paths if posixpath.dirname(one) == posixpath.dirname(path))
+        return not CODE.search(path) and "/" in path and any(one.endswith("_test.go") for one in beside)
 
     def _project_of(self, path: str) -> str:
         """The nearest folder with a manifest, as a prefix of the path."""
@@ -123,10 +131,12 @@ class SupportFiles:
         if path.endswith(".go"):
             files = (*self._paths, *self._hidden)
             return any(one.endswith("_test.go") and posixpath.dirname(one) == folder for one in files)
-        names = "|".join(map(re.escape, PurePosixPath(CODE.sub("", path)).parts))
+        parts = PurePosixPath(CODE.sub("", path)).parts
+        names = "|".join(map(re.escape, [part for part in parts if _FAKES.search(f"{part}/")] or parts))
         own_test = re.compile(rf"(^|/)(test_({names})\.|({names})(/|[._](test|spec)\.))")
         text = self._store.read_text(self._base, path)
-        leads_in = not _A_CHECKER.search(path) and (_PROGRAM.search(text) or path in self._product_users)
+        is_named = _A_CHECKER.search(path) or _FAKES.search(path)
+        leads_in = not is_named and (_PROGRAM.search(text) or path in self._product_users)
         return any(map(own_test.search, tests)) or bool(leads_in)
 
     @functools.cached_property
@@ -142,6 +152,9 @@ class SupportFiles:
         if path.endswith(".go"):
             return users_of(self._store, tree, {folder}, ())[folder]
         named = naming(self._store, tree, path)
+        if self._is_go_data(path):
+            embedders = {hit.path for hit in lines_with_words(self._store, tree, {"go:embed"})["go:embed"]}
+            return named | {one for one in embedders if path.startswith(posixpath.dirname(one))}
         # The product may load a plugin by its name, or all that a package holds.
         packages = users_of(self._store, tree, set(map(str, PurePosixPath(path).parents[:-1])), ())
         loaders = set(filter(self._may_be_product, named.union(*packages.values())))
