@@ -340,7 +340,10 @@ test‹|.skip›("old", () => {
         "fn helper() { «unit|single»() }\n",
     ),
     "a private function that moves in CommonJS": (
-        {"a.js": "«function _cut() {}\n|»", "b.js": "«|function _cut() {}\n»"},
+        {
+            "a.js": '«function _cut() {}|const { _cut } = require("./b");»\n',
+            "b.js": "«|function _cut() {}\n»",
+        },
         "test/old.test.js",
         'const «{ A, _cut }|{ A }» = require("../a");\nconst «{ b }|{ b, _cut }» = require("../b");\n',
     ),
@@ -353,6 +356,11 @@ test‹|.skip›("old", () => {
         {"a.go": "package a\n\nfunc «clean|Clean»() {}\n"},
         "export_test.go",
         "package a«\n\nvar Clean = clean|»\n\nvar Most = most\n",
+    ),
+    "a private Go field of another type": (
+        {"a.go": "package a\n\ntype S struct{ ops «int|atomic.Int64» }\n"},
+        "a_test.go",
+        "package a\n\nfunc TestOps(t *testing.T) { same(t, s.ops«|.Load()», 1) }\n",
     ),
     "a function that only a fake object has": (
         {"src/a.js": "export const systemClock = { now: () => Date.now() };\n«|clock.isPast(1);\n»"},

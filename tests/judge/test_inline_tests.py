@@ -5,15 +5,14 @@ from dataclasses import replace
 import pytest
 
 from pairlab.judge.file_roles import FileRoles
-from pairlab.judge.inline_tests import (
+from pairlab.judge.merge import merge_work
+from pairlab.judge.rust.build_guards import (
     allowing_unused_code,
     gates_in,
     with_old_assertions,
-    with_test_modules,
     without_own_gates,
-    without_own_tests,
 )
-from pairlab.judge.merge import merge_work
+from pairlab.judge.rust.inline_tests import with_test_modules, without_own_tests
 from pairlab.record.rules import find_rules
 from tests.support.runner_tasks import CARGO
 from tests.support.tiny_task import tree_of
@@ -171,6 +170,23 @@ def test_a_macro_that_asserts_is_restored_unless_a_reference_changes_it(store, t
         limit,
         "9",
     )
+
+
+def test_a_test_that_a_macro_makes_goes_with_its_semicolon(store, tmp_path):
+    text = SOURCE + "#[cfg(test)]\nmod tests {\n    case!(old, 1);%s\n}\n"
+    base, tree = (tree_of(store, tmp_path, {"a.rs": text % own}) for own in ("", "\n    case!(mine, 2);"))
+    assert without_own_tests(store, base, tree) == base
+
+
+@pytest.mark.slow
+async def test_hidden_inline_tests_find_a_private_function_that_has_moved(tmp_path):
+    half, test = "fn half() -> i32 { 1 }\n", ("old", "assert_eq!(super::half(), 1)")
+    base = {"Cargo.toml": CRATE.base["Cargo.toml"], "src/lib.rs": half + module(test)}
+    hidden = {"src/lib.rs": half + module(test, ("doubles", "assert_eq!(super::double(2), 4)"))}
+    crate = replace(CRATE, base=base, hidden=hidden, reference={"src/lib.rs": DOUBLE + base["src/lib.rs"]})
+    work = {"src/lib.rs": f"mod part;\n{DOUBLE}", "src/part.rs": f"pub(crate) {half}"}
+    verdict, run = await crate.judge(tmp_path, work)
+    assert (verdict.outcome, run.adapted) == ("pass", ("src/lib.rs",))
 
 
 def test_a_renamed_module_of_helpers_is_imported_by_its_old_name(store, tmp_path):

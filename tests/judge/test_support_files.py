@@ -42,7 +42,15 @@ SUPPORT = {
     "data in a Go package": ({"calc/cases.json": "", "calc/a_test.go": 'os.ReadFile("cases.json")\n'}, ""),
     "a fake among the source": ({"calc/fakes.py": "import calc\n"}, "from calc.fakes import Db\n"),
     "one beside its tests": (
-        {"src/mocks/db.ts": "", "src/db.test.ts": 'import { Db } from "./mocks/db.ts";\n'},
+        {
+            "src/mocks/db.ts": "",
+            "src/app.ts": 'import "./db.ts";\n',
+            "src/db.test.ts": 'import { Db } from "./mocks/db.ts";\n',
+        },
+        "",
+    ),
+    "a Go package that is named for tests": (
+        {"calctest/m.go": "", "a_test.go": 'import "x.org/m/calctest"\n'},
         "",
     ),
     "data at the top": ({"answers.json": ""}, 'open("answers.json")\n'),

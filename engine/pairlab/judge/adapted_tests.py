@@ -13,12 +13,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from pairlab.judge import inline_tests
 from pairlab.judge.fakes import only_in_fakes
 from pairlab.judge.file_roles import classifier_for
 from pairlab.judge.following_edits import with_following_edits
 from pairlab.judge.hidden_tests import HiddenTests
 from pairlab.judge.import_search import is_go_source
+from pairlab.judge.rust.items import importing_all_of, modules_of, with_modules
+from pairlab.judge.rust.older_tests import most_like, moved_to
 from pairlab.judge.set_aside import JudgedWork
 from pairlab.judge.source_changes import SourceChanges, code_of, definitions_in, source_changes, words_in
 from pairlab.judge.syntax_edits import with_go_names_changed
@@ -89,9 +90,13 @@ def with_following_modules(
     path: str, old: bytes, new: bytes, changes: SourceChanges, feature_names: Collection[str], base: bytes
 ) -> bytes:
     """`with_following_edits`, for the test modules of a Rust source file."""
-    before, written = (inline_tests.modules_of(path, content) for content in (old, new))
+    before, written = (modules_of(path, content) for content in (old, new))
     after = with_following_edits(path, before, written, changes, feature_names, base)
-    return old if after == before else inline_tests.with_modules(path, old, after)
+    moved = changes.removed.intersection(words_in(before), changes.homes)
+    imports = b"".join(
+        importing_all_of(home) + b"\n" for home in sorted({changes.homes[name] for name in moved} - {path})
+    )
+    return old if after == before and not imports else with_modules(path, old, imports + after)
 
 
 def _may_change(tests: HiddenTests, path: str) -> bool:
@@ -125,12 +130,12 @@ def _versions(store: Store, tests: HiddenTests, tree: str, work: JudgedWork) -> 
             yield path, written[path]
         elif path not in own:
             new = {name: code for name, code in others.items() if name not in old}
-            if place := inline_tests.most_like(base, new):
+            if place := most_like(base, new):
                 yield path, _as_seen_from(path, place, new[place])
         yield from ((path, code) for code in _strays(path, base, code_of(store, own.get(path)), others))
     for path in tests.files:
         if path.endswith(".rs") and path in old and path not in tests.roles.protected and path not in aside:
-            place = inline_tests.moved_to(store, tests.base, work.tree, path)
+            place = moved_to(store, tests.base, work.tree, path)
             if own.get(place) != old[path]:
                 yield path, code_of(store, own.get(place))
 

@@ -31,8 +31,8 @@ from pairlab.judge.file_names import (
     parent_named,
 )
 from pairlab.judge.import_search import NEEDS_NO_IMPORT, go_users, is_go_source, users_of
-from pairlab.judge.inline_tests import is_module_for_tests
 from pairlab.judge.kept_code import KeptCode
+from pairlab.judge.rust.items import is_module_for_tests
 from pairlab.judge.support_files import SupportFiles
 from pairlab.vcs.search import CODE
 from pairlab.vcs.store import Store

@@ -13,11 +13,24 @@ from pathlib import Path
 
 from pairlab.errors import InputError
 from pairlab.files import read_bytes
-from pairlab.judge import inline_tests, runner_settings
+from pairlab.judge import runner_settings
 from pairlab.judge.file_roles import FileRoles, classifier_for
 from pairlab.judge.required import IsHidden
 from pairlab.judge.runners import runners_of
 from pairlab.judge.runners.report import RunnerReport
+from pairlab.judge.rust.build_guards import (
+    allowing_unused_code,
+    gates_in,
+    with_old_assertions,
+    without_own_gates,
+)
+from pairlab.judge.rust.inline_tests import (
+    split_between,
+    with_hidden_changes,
+    with_test_modules,
+    without_own_tests,
+)
+from pairlab.judge.rust.older_tests import moved_to
 from pairlab.judge.set_aside import is_test_file, runner_scripts, with_settings_of
 from pairlab.tasks.model import Feature, Task
 from pairlab.tasks.trees import apply_patch_file
@@ -68,31 +81,29 @@ class HiddenTests:
 
     def guard(self, store: Store, tree: str) -> str:
         """Undoes what a seat's Rust source does to the test build alone."""
-        tree = inline_tests.with_test_modules(store, self.base, tree)
-        tree = inline_tests.with_old_assertions(store, self.base, tree, self.solved_macros)
-        return inline_tests.without_own_gates(store, self.base, tree, self.gates)
+        tree = with_test_modules(store, self.base, tree)
+        tree = with_old_assertions(store, self.base, tree, self.solved_macros)
+        return without_own_gates(store, self.base, tree, self.gates)
 
     def add_to(self, store: Store, tree: str, adapted: Adapted = None) -> str:
         """The tests' files replace the tree's. In one that is source too, they join what a seat wrote."""
         files = {**self.files, **(adapted or {})}
         shared = [path for path in files if path not in self.roles.protected]
         old = store.entries(self.base) if shared else {}
-        places = {path: inline_tests.moved_to(store, self.base, tree, path) for path in shared if path in old}
+        places = {path: moved_to(store, self.base, tree, path) for path in shared if path in old}
         places = {path: place for path, place in places.items() if place not in files}
-        tree = inline_tests.without_own_tests(store, self.base, tree)
+        tree = without_own_tests(store, self.base, tree)
         own = store.entries(tree) if shared else {}
         for path in shared:
             place, hidden = places.get(path, path), files.pop(path)
             if hidden and place != path and path in own:
                 texts = (store.blob(entry.object) for entry in (old[path], own[path], hidden, own[place]))
-                for name, text in zip(
-                    (path, place), inline_tests.split_between(store, path, *texts), strict=True
-                ):
+                for name, text in zip((path, place), split_between(store, path, *texts), strict=True):
                     files[name] = Entry(own[name].mode, store.add_blob(text))
             else:
                 files[place] = _join(store, place, old.get(path), own.get(place), hidden)
         tree = store.with_entries(tree, files)
-        return inline_tests.allowing_unused_code(store, tree) if "cargo" in self.runners else tree
+        return allowing_unused_code(store, tree) if "cargo" in self.runners else tree
 
     def tell_hidden(self, store: Store, report: RunnerReport) -> IsHidden:
         """A doctest, or one of Rust's inline tests, is the solution's own unless the hidden tests add it."""
@@ -157,7 +168,7 @@ def load_hidden_tests(
             feature_names=_names(_WORD, references[feature.id]) & _names(_WORD, patch),
             solved_macros=_names(_MACRO, b"".join(references.values())),
             task_patches=patches,
-            gates=inline_tests.gates_in(b"".join([patch, *references.values()])),
+            gates=gates_in(b"".join([patch, *references.values()])),
             digest=hashlib.sha256(ascii(parts).encode()).hexdigest(),
         )
 
@@ -185,7 +196,7 @@ def _join(
     texts = [store.blob(entry.object) if entry else b"" for entry in (old, own, hidden)]
     if any(b"\0" in text for text in texts):
         return hidden
-    joined = Entry(own.mode, store.add_blob(inline_tests.with_hidden_changes(store, path, *texts)))
+    joined = Entry(own.mode, store.add_blob(with_hidden_changes(store, path, *texts)))
     if not runner_settings.is_shared(path):
         return joined
     tries = (with_settings_of(store, path, entry, hidden) for entry in (joined, own))

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from pairlab.judge.inline_tests import lines_of_test_code
+from pairlab.judge.rust.items import lines_of_test_code
 from pairlab.vcs.search import CODE, Hit, lines_with_words
 from pairlab.vcs.store import Store
 

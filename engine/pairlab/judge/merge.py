@@ -6,7 +6,7 @@ import functools
 from collections.abc import Mapping, Sequence
 
 from pairlab.judge.file_roles import FileRoles
-from pairlab.judge.inline_tests import without_own_tests
+from pairlab.judge.rust.inline_tests import without_own_tests
 from pairlab.judge.set_aside import JudgedWork, judged_work
 from pairlab.record.rules import STRICT, Rules, rules_in
 from pairlab.record.state import State

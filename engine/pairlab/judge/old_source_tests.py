@@ -15,9 +15,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pairlab.errors import InputError
 from pairlab.files import read_bytes
-from pairlab.judge import inline_tests
 from pairlab.judge.adapted_tests import with_following_modules
 from pairlab.judge.hidden_tests import HiddenTests
+from pairlab.judge.rust.items import modules_of
+from pairlab.judge.rust.older_tests import as_kept_by, bends_a_test, loses_tests, moved_to, with_old_helpers
 from pairlab.judge.source_changes import SourceChanges, code_of, definitions_in, source_changes, words_in
 from pairlab.record.verdict import SuiteRun
 from pairlab.scratch import scratch_folder
@@ -75,21 +76,21 @@ def old_source_tests(store: Store, tree: str, tests: HiddenTests) -> OldSourceTe
     changes = functools.partial(source_changes, store, tests.base, tree)
     patched = functools.cache(functools.partial(_as_patched, store, tests))
     contents, files, paths, must_build = dict(own), {}, [], False
-    modules = b"\n".join(inline_tests.modules_of(*file) for file in own.items())
+    modules = b"\n".join(modules_of(*file) for file in own.items())
 
     def is_current(path: str, helper: bytes) -> bool:
         return all(helper in one for one in patched(path)) and changes().reshaped.isdisjoint(words_in(helper))
 
     for path, base in old.items():
-        if (place := inline_tests.moved_to(store, tests.base, tree, path)) not in own:
+        if (place := moved_to(store, tests.base, tree, path)) not in own:
             continue
         may_return = functools.partial(is_current, path)
-        contents[place] = inline_tests.with_old_helpers(path, base, contents[place], may_return)
-        if path not in tests.files and inline_tests.loses_tests(path, base, modules):
-            current = inline_tests.as_kept_by(path, base, patched(path))
+        contents[place] = with_old_helpers(path, base, contents[place], may_return)
+        if path not in tests.files and loses_tests(path, base, modules):
+            current = as_kept_by(path, base, patched(path))
             content = with_following_modules(path, current, own[place], changes(), tests.feature_names, base)
             files[path] = Entry("100644", store.add_blob(content))
-            must_build |= inline_tests.bends_a_test(path, current, own[place], changes().withdrawn)
+            must_build |= bends_a_test(path, current, own[place], changes().withdrawn)
             paths.append(place)
     for number, (path, doctest) in enumerate(_lost_doctests(old, own), start=1):
         if path.endswith(_PROSE) and not _is_run_as_doctests(store, tests, path):
@@ -150,7 +151,7 @@ def _following(
 
 def _home_of(store: Store, base: str, tree: str, path: str, own: Collection[str]) -> str:
     """The file itself or what it became. If it is gone, any other can show whether its subject is too."""
-    known = (path, f"{path.removesuffix('.py')}/__init__.py", inline_tests.moved_to(store, base, tree, path))
+    known = (path, f"{path.removesuffix('.py')}/__init__.py", moved_to(store, base, tree, path))
     others = (name for name in own if name.endswith(".py") and path.endswith(".py"))
     return next((name for name in (*known, *others) if name in own), "")
 

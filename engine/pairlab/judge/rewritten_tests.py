@@ -22,7 +22,7 @@ _WAY_OUT = re.compile(
 _ERROR_CHECK = re.compile(r"if \w+ != nil \{ t\.(Fatal|Error)f?\([^{}]*\) \}")
 _HARMLESS = re.compile(
     r"unwrap|expect|Ok|Some|make|new|New\w*|(No)?Error\w*|Fatal\w*|assert\w*|\w*Equal"
-    r"|into|from|to_string|to_owned|clone|as_(str|ref|deref)"
+    r"|into|from|to_string|to_owned|clone|[lL]oad|borrow|as_(str|ref|deref)"
 )
 _CONSTRUCTION = re.compile(r"&?[\[\]*\w.:]*?(\w+) ?\{")
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from pairlab.judge.inline_tests import with_modules
+from pairlab.judge.rust.items import with_modules
 from pairlab.symbols.outline import Definition, Signature
 from pairlab.symbols.parse import MAX_BYTES, files_of, language_of, outline
 from pairlab.vcs.diffs import differences
@@ -16,6 +16,7 @@ from pairlab.vcs.store import Entry, Store
 
 _INTERNAL = re.compile(r"(^|/)(internal/|_(?!_))")
 _INDEX = re.compile(r"(src/|lib/)?index\.[cm]?[jt]sx?")
+_REQUIRED = re.compile(rb"(?m)^(?:const|let|var) ([^=;]+)= *require\(")
 _EXPORT = re.compile(rb"\bexports\.(\w+)\s*=(?!=)")
 
 
@@ -26,6 +27,8 @@ class SourceChanges:
     removed: set[str] = field(default_factory=set)
     added: set[str] = field(default_factory=set)
     """The definitions and modules that left or joined a place. One that moved is in both."""
+    homes: dict[str, str] = field(default_factory=dict)
+    """The file that each outermost one of the `added` is in."""
     renamed: set[str] = field(default_factory=set)
     """The removed functions in whose file a new one has the same parameters."""
     withdrawn: set[str] = field(default_factory=set)
@@ -57,6 +60,7 @@ def source_changes(store: Store, base: str, tree: str) -> SourceChanges:
         changes.removed.update(name for _, name in before - after)
         public.update(name for owner, name in before - after if is_public(owner, name))
         changes.added.update(name for _, name in after - before)
+        changes.homes.update((name, path) for owner, name in after - before if not owner)
         _note_new_shapes(changes, old, new, is_public, is_compiled=path.endswith((".go", ".rs")))
         changes.reshaped.update(name for owner, name in before - after if not is_public(owner, name))
         if not (found.old and found.new):
@@ -124,6 +128,8 @@ def _note_new_shapes(
         is_same = one.name in earlier and earlier[one.name].digest == one.digest
         if is_compiled and one.kind == "field" and one.owner in earlier and not is_same:
             changes.reshaped.add(one.owner)
+            if one.name in earlier and not is_public(one.owner, one.short_name):
+                changes.reshaped.add(one.short_name)
         if not (before and after) or before == after:
             continue
         changes.signatures.add(one.short_name)
@@ -139,7 +145,8 @@ def _note_new_shapes(
 def _defined(definitions: Sequence[Definition], code: bytes) -> set[tuple[str, str]]:
     """Each name after its owner's."""
     exports = {("", name.decode()) for name in _EXPORT.findall(code)}
-    return exports | {(one.owner, one.short_name) for one in definitions}
+    required = {("", name) for names in _REQUIRED.findall(code) for name in words_in(names)}
+    return exports | ({(one.owner, one.short_name) for one in definitions} - required)
 
 
 def _required(signature: Signature) -> int:

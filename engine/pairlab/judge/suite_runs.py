@@ -24,7 +24,8 @@ from pairlab.vcs.merge import keep_both_sides
 from pairlab.vcs.store import Entry, Store
 
 _AT_ONCE = 2
-_IMPORT_OR_BLANK = re.compile(rb"\s*((import|from|use) |$)|.*= require\(")
+_IMPORT = re.compile(rb"\s*(import|from|use) |.*= require\(")
+_WORD = re.compile(rb"\w+")
 _remembered: ContextVar[dict[object, SuiteRun]] = ContextVar("remembered")
 
 
@@ -127,12 +128,16 @@ def _has_errors(run: SuiteRun) -> bool:
 
 
 def _loses_code(store: Store, old: Entry | None, new: Entry | None) -> bool:
-    """Whether a line other than an import is changed or gone."""
+    """Whether a line is changed or gone, other than an import that only gains names."""
     before, after = (
         Counter(store.blob(entry.object).splitlines() if entry and entry.is_plain_file else ())
         for entry in (old, new)
     )
-    return not all(map(_IMPORT_OR_BLANK.match, before - after))
+    imports = [set(_WORD.findall(line)) for line in after if _IMPORT.match(line)]
+    lost = (
+        set(_WORD.findall(line)) if _IMPORT.match(line) else None for line in before - after if line.strip()
+    )
+    return not all(words and any(words <= one for one in imports) for words in lost)
 
 
 def _telling_changes(

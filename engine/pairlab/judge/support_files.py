@@ -88,7 +88,8 @@ class SupportFiles:
         solved_in = {posixpath.dirname(solved) for solved in self._solved if CODE.search(solved)}
         if path.endswith(".go"):
             # A module ships every package but its internal ones.
-            return folder in solved_in or "internal" not in folder.split("/")
+            is_for_tests = _FAKES.search(f"{folder}/") or self._is_named_as_httptest_is(folder)
+            return folder in solved_in or not (is_for_tests or "internal" in folder.split("/"))
         if (_FAKES.search(path) and CODE.search(path)) or self._is_go_data(path):
             return False
         project = self._project_of(path)
@@ -99,6 +100,11 @@ class SupportFiles:
             return bool(CODE.search(path) and folder in solved_in) or self._is_shipped(project, top)
         is_shared = any(f"{place}/".startswith(f"{project}{top}/") for place in solved_in)
         return is_shared or top in ("src", "lib") or self._is_shipped(project, top)
+
+    def _is_named_as_httptest_is(self, folder: str) -> bool:
+        subject = posixpath.basename(folder).removesuffix("test") if folder.endswith("test") else ""
+        hits = lines_with_words(self._store, self._base, {subject})[subject]
+        return any(hit.text == f"package {subject}" for hit in hits)
 
     def _is_go_data(self, path: str) -> bool:
         """A Go package has no data but what its code names."""
@@ -162,7 +168,7 @@ class SupportFiles:
             return named | loaders or self._users_of_its_twin(path, tree)
         is_index = folder and PurePosixPath(path).stem in ("__init__", "index")
         target = folder if is_index else path
-        return users_of(self._store, tree, {target}, ())[target] | loaders
+        return users_of(self._store, tree, {target}, ())[target] | (set() if _FAKES.search(path) else loaders)
 
     def _users_of_its_twin(self, path: str, tree: str) -> set[str]:
         """A test may find `a.in` by a pattern, and work out the name of `a.out` from it."""
