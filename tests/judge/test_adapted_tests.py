@@ -272,15 +272,20 @@ test‹|.skip›("old", () => {
         "test/old.test.js",
         'const io = require("../src/io");\nassert.equal(io.«pad|padLeft»(1), 1);\n',
     ),
-    "a default export that becomes a named one": (
+    "a default export that becomes a named one, which breaks its users": (
         {"src/pad.js": "export «default |»function pad() {}\nexport function cut() {}\n"},
         "test/old.test.js",
-        'import «pad|{ pad }» from "../src/pad.js";\nassert.equal(pad(1), ‹1|2›);\n',
+        'import ‹pad|{ pad }› from "../src/pad.js";\nassert.equal(pad(1), 1);\n',
     ),
-    "so too in CommonJS": (
-        {"src/pad.js": "function pad() {}\nmodule.exports = «pad|{ pad, cut }»;\n"},
-        "test/old.test.js",
-        'const «pad|{ pad }» = require("../src/pad");\nassert.equal(pad(1), ‹1|2›);\n',
+    "a name that a Mock's spec must now allow": (
+        {"a.py": "«|log.debug()\n»"},
+        "tests/test_old.py",
+        'log = Mock(spec=["info"«|, "debug"»])\nassert names == ["info"‹|, "debug"›]\n',
+    ),
+    "a fake that does something with a parameter that the real class ignores": (
+        {"a.py": "class Db:\n    def get(self, n«|, key=0»):\n        return run(n)\n"},
+        "tests/fakes.py",
+        "class FakeDb:\n    def get(self, n«|, key=0»):\n        return n‹| + key›\n",
     ),
     "an argument that goes into an object of options": (
         {"index.js": "", "src/pad.js": "export function pad(text, «width|{ width, fill }») {}\n"},

@@ -31,6 +31,6 @@ CONFTEST = "import builtins\nbuiltins.TWO = 2\n"
 async def test_the_verdict_names_the_changes_that_the_work_needs(tmp_path, work, needed):
     verdict, run = await TASK.judge(tmp_path, work)
     assert (verdict.outcome, run.passes_with) == ("tests_failed", (needed,) if needed else ())
-    reason = "The tests of feature 1 pass only with changes to tests or their tools, which do not count:"
-    reason += f" {needed}."
+    reason = "The tests of feature 1 pass only with changes to tests, doctests or their tools,"
+    reason += f" which do not count: {needed}."
     assert verdict.reason == (reason if needed else "")

@@ -119,6 +119,23 @@ async def test_tests_in_the_references_own_source_are_not_required(tmp_path, nam
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("member", ["def test_case(self): ...", "id = 7", "def setUp(self): self.id = 7"])
+async def test_a_unittest_class_may_use_any_name(tmp_path, member):
+    runner = replace(
+        UNITTEST, hidden={path: f"{text}    {member}\n" for path, text in UNITTEST.hidden.items()}
+    )
+    assert (await runner.judge(tmp_path, runner.solved()))[0].outcome == "pass"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["throw Object.create(null)", "assert.strictEqual(Promise.resolve(), 1)"])
+async def test_node_reports_whatever_a_test_throws(tmp_path, fault):
+    work = {"more.js": f'const assert = require("node:assert");\nexports.double = () => {{ {fault} }};\n'}
+    _, run = await RUNNERS["node"].judge(tmp_path, work)
+    assert (run.counts, [case.name for case in run.failures]) == ("1 passed, 1 failed", ["doubles"])
+
+
+@pytest.mark.slow
 async def test_hidden_tests_inside_a_source_file_join_the_seats_work_and_are_required(tmp_path):
     hidden = CARGO.base["src/lib.rs"] + INLINE.replace("NAME", "doubles")
     runner = replace(CARGO, hidden={"src/lib.rs": hidden})

@@ -53,6 +53,10 @@ SUPPORT = {
         {"calctest/m.go": "", "a_test.go": 'import "x.org/m/calctest"\n'},
         "",
     ),
+    "one in a folder for testing": (
+        {"src/testing/db.ts": "", "src/a.test.ts": 'import { Db } from "./testing/db.ts";\n'},
+        "",
+    ),
     "data at the top": ({"answers.json": ""}, 'open("answers.json")\n'),
     "a package's module for testing": (
         {"calc/testing.py": "def check(a):\n    if a:\n        raise AssertionError\n    return a\n"},

@@ -46,8 +46,8 @@ def adapted_files(
             changes, base = source_changes(store, tests.base, work.tree), code_of(store, old[path])
             before = code_of(store, adapted.get(path) or tests.files.get(path, old[path]))
             after = follow(path, before, written, changes, tests.feature_names, base)
-            if after != before and (unbuilt := only_in_fakes(store, work.tree, path, before, after)):
-                changes = replace(changes, unbuilt=frozenset(unbuilt))
+            if after != before and any(lacks := only_in_fakes(store, work.tree, path, before, after)):
+                changes = replace(changes, unbuilt=lacks[0], ignored=lacks[1])
                 after = follow(path, before, written, changes, tests.feature_names, base)
             if before and after != before:
                 adapted[path] = Entry(old[path].mode, store.add_blob(after))

@@ -29,9 +29,11 @@ _ONLY_A_VALUE = re.compile(
 )
 
 
-def only_in_fakes(store: Store, tree: str, path: str, before: bytes, after: bytes) -> set[str]:
-    """The members and parameters that an edit gives to a fake, and that `tree` leaves out or as a stub."""
-    old, found = _classes(path, before), set[str]()
+def only_in_fakes(
+    store: Store, tree: str, path: str, before: bytes, after: bytes
+) -> tuple[frozenset[str], frozenset[str]]:
+    """Of what an edit gives to a fake: what `tree` leaves out or as a stub, and the parameters it ignores."""
+    old, found, ignored = _classes(path, before), set[str](), set[str]()
     for fake, members in _classes(path, after).items():
         earlier = old.get(fake, {})
         changed = {
@@ -45,7 +47,9 @@ def only_in_fakes(store: Store, tree: str, path: str, before: bytes, after: byte
             reals = list(_stood_for(fake, shared, name, product))
             theirs = [one[name] for one in product.values() if name in one]
             if name in shared:
-                found |= _ignored_parameters(earlier[name], code, [one[name] for one in reals if name in one])
+                methods = [one[name] for one in reals if name in one]
+                lacking, unused = _new_parameters(earlier[name], code, methods)
+                found, ignored = found | lacking, ignored | unused
             elif name in earlier or not reals or re.search(rf"\.{name}\b", _without(members, name)):
                 # The fake has it for its own use.
                 continue
@@ -53,7 +57,7 @@ def only_in_fakes(store: Store, tree: str, path: str, before: bytes, after: byte
                 _DOES_WORK.search(_split(code)[1]) and _is_left_a_stub(theirs, reals, shared)
             ):
                 found.add(name)
-    return found
+    return frozenset(found), frozenset(ignored)
 
 
 def _stood_for(fake: str, shared: set[str], name: str, product: Mapping[str, _Members]) -> Iterator[_Members]:
@@ -72,18 +76,15 @@ def _is_left_a_stub(theirs: list[str], reals: list[_Members], shared: set[str]) 
     return is_implemented and all(map(_is_a_stub, theirs))
 
 
-def _ignored_parameters(before: str, after: str, reals: list[str]) -> set[str]:
-    """The new ones that the real method lacks, or does nothing with although the fake does."""
-    (old_head, _), (head, body) = _split(before), _split(after)
+def _new_parameters(before: str, after: str, reals: list[str]) -> tuple[set[str], set[str]]:
+    """A fake's, that the real method lacks, and that it does nothing with."""
+    old_head, head = _split(before)[0], _split(after)[0]
     gained = set(re.findall(r"[(,]\s*\**(\w+)", head)) - set(re.findall(r"\w+", old_head))
     built = [_split(code) for code in reals if not _is_a_stub(code) and "**" not in _split(code)[0]]
-    if not built:
-        return set()
-    if all(one[0].count(",") < head.count(",") for one in built):
-        return gained
-    named = {name for name in gained if any(re.search(rf"\b{name}\b", one[0]) for one in built)}
-    used = {name for name in named if re.search(rf"\b{name}\b", body)}
-    return {name for name in used if not any(re.search(rf"\b{name}\b", one[1]) for one in built)}
+    if built and all(real.count(",") < head.count(",") for real, _ in built):
+        return gained, set()
+    heads, bodies = ({word for one in built for word in re.findall(r"\w+", one[part])} for part in (0, 1))
+    return set(), gained & (heads - bodies)
 
 
 def _without(members: _Members, name: str) -> str:

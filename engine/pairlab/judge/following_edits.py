@@ -228,7 +228,9 @@ class _Picker:
         if not (gained := after - before).isdisjoint(self._changes.unbuilt):
             return
         is_forced = self._is_compiled and _result_of(old) != _result_of(new)
-        is_used = not (gained - set(self._feature_names)).isdisjoint(words_in(field(new, "body").encode()))
+        is_used = not gained.difference(self._feature_names, self._changes.ignored).isdisjoint(
+            words_in(field(new, "body").encode())
+        )
         if is_used or (is_forced and _name_of(new) not in self._feature_names):
             yield self._taking(new, old.start_byte, old.end_byte)
             return
@@ -246,6 +248,8 @@ class _Picker:
             return _callee_of(old_parent) in self._changes.arities
         if self._is_in_an_import(node):
             return text(node).rpartition(" ")[2] in self.needed - self._old_words
+        if old_parent.type == "list" and text(old_parent.prev_named_sibling) in ("spec", "spec_set"):
+            return self._is_wanted(text(node).strip("\"'"))
         if node.type == "impl_item":
             return self._may_implement(node)
         name = _name_of(node)
@@ -275,9 +279,7 @@ class _Picker:
         fresh = imports - self._old_imports
         names = {name for name, _ in fresh}
         rebound = [
-            name in self._changes.removed
-            or self._is_renamed(old_origin, origin)
-            or (name in self._changes.mentioned and _are_one_export(name, old_origin, origin))
+            name in self._changes.removed or self._is_renamed(old_origin, origin)
             for name, origin in fresh
             for old_name, old_origin in self._old_imports
             if name == old_name
@@ -357,12 +359,6 @@ def _names_a_member(node: Node) -> bool:
         return True
     callees = (_callee_of(outer) for outer in _around(node) if outer.type in _ARGUMENTS)
     return next(callees, "") in ("patch", "object", "setattr", "getattr", "spyOn", "method")
-
-
-def _are_one_export(name: str, *origins: str) -> bool:
-    """Whether a JavaScript module's default export has become a named one, or the reverse."""
-    module = origins[0].partition(" ")[0]
-    return set(origins) == {f"{module} default", f"{module} {name}"}
 
 
 def _parse(path: str, content: bytes) -> Node:

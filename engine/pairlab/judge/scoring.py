@@ -195,7 +195,7 @@ async def judge(
 def _what_it_needs(need: tuple[Sequence[str], set[int]]) -> str:
     paths, features = need
     return (
-        f"The tests of {_named(features)} pass only with changes to tests or their tools,"
+        f"The tests of {_named(features)} pass only with changes to tests, doctests or their tools,"
         f" which do not count: {first_few(paths, 3)}."
     )
 

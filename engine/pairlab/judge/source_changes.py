@@ -41,6 +41,8 @@ class SourceChanges:
     """The private functions, and the types, that older code can no longer use as it did."""
     unbuilt: frozenset[str] = frozenset()
     """The members and parameters that it uses, and that only a fake would have."""
+    ignored: frozenset[str] = frozenset()
+    """The new parameters that a fake would use, and that the real method does not."""
 
 
 @functools.lru_cache(maxsize=16)

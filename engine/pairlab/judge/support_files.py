@@ -25,7 +25,10 @@ _NEVER_SUPPORT = re.compile(
 )
 _SHOWS_THE_PRODUCT = re.compile(r"(docs?|examples?|bench\w*)/")
 _MOCKS = re.compile(r"(^|/)(mock|fake|stub)s?/")
-_FAKES = re.compile(r"(^|[/._-])((mock|fake|stub)s?|test[_-]?(utils?|helpers?|support))(/|\.\w+$)")
+_FAKES = re.compile(
+    r"(^|[/._-])((mock|fake|stub)s?|test[_-]?(utils?|helpers?|support))(/|\.\w+$)"
+    r"|(^|/)(testing/|(mock|fake|stub)[A-Z_-][^/]*$)"
+)
 _A_CHECKER = re.compile(
     r"(^|/)(qa/|(scripts|tools|ci)/(\w+[_-])?(check|verif|validat|compar|assert|smoke)[^/]*$)"
 )

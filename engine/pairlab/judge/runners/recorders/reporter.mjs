@@ -1,7 +1,10 @@
 // Runs in the judge's sandbox, as a reporter of node's test runner. It writes what sitecustomize.py does.
 import { resolve } from "node:path";
+import { inspect } from "node:util";
 
 const line = (fields) => `${JSON.stringify(fields)}\n`;
+// What a test throws may be any value, and may have lost its methods on the way here.
+const describe = (error) => [error?.stack, error ?? ""].find((text) => typeof text === "string") ?? inspect(error);
 
 export default async function* report(events) {
   const open = [];
@@ -26,7 +29,7 @@ export default async function* report(events) {
     const unique = times > 1 ? `${name} (${times})` : name;
     const error = data.details?.error?.cause ?? data.details?.error;
     // A file that cannot be loaded has no cause here. It printed one.
-    const detail = resolve(data.name) === file ? "" : String(error?.stack ?? error ?? "").slice(0, 8000);
+    const detail = resolve(data.name) === file ? "" : describe(error).slice(0, 8000);
     yield line({ event: "result", name: unique, status: isGroup ? "error" : status, detail, file });
   }
   yield line({ event: "end" });

@@ -109,8 +109,10 @@ def _record_unittest(result: Any, report: Report) -> Any:
     def add(test: Any, status: str, error: Any = None) -> None:
         detail = result._exc_info_to_string(error, test) if error else ""
         # A subtest stands for its test, and a class's fixture is named `setUpClass (module.Class)`.
-        test = getattr(test, "test_case", test)
-        name, _, place = test.id().partition(" (") if hasattr(test, "description") else (test.id(), "", "")
+        test = test.test_case if type(test).__name__ == "_SubTest" else test
+        name, place = _id_of(test), ""
+        if type(test).__name__ == "_ErrorHolder":
+            name, _, place = name.partition(" (")
         name = f"{place[:-1]}.{name}" if place else name
         report.add(event="result", name=name, status=status, detail=detail, file=_file_of(test))
 
@@ -127,7 +129,7 @@ def _record_unittest(result: Any, report: Report) -> Any:
 
         setattr(result, method, watched)
 
-    watch("startTest", lambda test: report.add(event="running", name=test.id()))
+    watch("startTest", lambda test: report.add(event="running", name=_id_of(test)))
     watch("addSuccess", lambda test: add(test, "passed"))
     watch("addFailure", lambda test, error: add(test, "failed", error))
     watch("addError", lambda test, error: add(test, "error", error))
@@ -136,6 +138,12 @@ def _record_unittest(result: Any, report: Report) -> Any:
     watch("addUnexpectedSuccess", lambda test: add(test, "failed"))
     watch("addSubTest", add_subtest)
     return result
+
+
+def _id_of(test: Any) -> str:
+    """A test may use the name `id` for a value of its own."""
+    methods = (vars(kind).get("id") for kind in type(test).__mro__)
+    return str(next(method for method in methods if callable(method))(test))
 
 
 def _file_of(test: Any) -> str:
