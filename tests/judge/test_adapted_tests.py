@@ -367,6 +367,21 @@ test‹|.skip›("old", () => {
         "a_test.go",
         "package a\n\nfunc TestOps(t *testing.T) { same(t, s.ops«|.Load()», 1) }\n",
     ),
+    "a stub of a class that gains a field": (
+        {"a.py": "class _Note:\n    title: str\n«|    pinned: bool\n»«|note.hidden\n»"},
+        "tests/test_old.py",
+        'note = SimpleNamespace(title="a"«|, pinned=False»‹|, hidden=True›)\n',
+    ),
+    "a fake with a shorter name than its class": (
+        {"src/a.js": "class Logger {\n  info(m) { say(m); }\n}\n«|log.debug();\n»"},
+        "test/helpers.js",
+        "const log = { info: (m) => lines.push(m)‹|, debug() {}› };\n",
+    ),
+    "a wrapper in Go's tests that does the source's work, and a method that the source takes over": (
+        {"a.go": "package a\n\nfunc «norm|lower»(s string) {}\n«|func (s S) Set() {}\n»"},
+        "export_test.go",
+        "package a«\n\nfunc (s S) Set() {}|»\n\n‹var Norm = norm|func Norm(s string) { lower(trim(s)) }›\n",
+    ),
     "a function that only a fake object has": (
         {"src/a.js": "export const systemClock = { now: () => Date.now() };\n«|clock.isPast(1);\n»"},
         "test/helpers.js",

@@ -25,7 +25,7 @@ CONFTEST = "import builtins\nbuiltins.TWO = 2\n"
         ({"calc.py": RIGHT.replace("2 *", "TWO *"), "conftest.py": CONFTEST}, "conftest.py"),
         ({"calc.py": CHANGED.replace("2 *", "3 *"), "tests/one.txt": "1.0\n"}, None),
         ({"calc.py": CHANGED, "tests/test_old.py": "def test_old(): ...\n"}, "tests/test_old.py"),
-        ({"calc.py": CHANGED, "tests/test_old.py": None}, None),
+        ({"calc.py": CHANGED, "tests/test_old.py": None}, "tests/test_old.py"),
     ],
 )
 async def test_the_verdict_names_the_changes_that_the_work_needs(tmp_path, work, needed):

@@ -43,6 +43,7 @@ RUST = {
     "changed by the reference too": (INLINE, BROKEN + BENT, BROKEN + BENT, "pass"),
     "renamed": (PRIVATE, renamed(PRIVATE), PRIVATE, "pass"),
     "renamed and bent": (PRIVATE, renamed(BROKEN + BENT).replace("pub fn", "fn"), PRIVATE, "tests_failed"),
+    "renamed and deleted": (PRIVATE, renamed(BROKEN).replace("pub fn", "fn"), PRIVATE, "tests_failed"),
     "renamed, though public": (INLINE, renamed(INLINE), INLINE, "tests_failed"),
     "reshaped": (PRIVATE, optional(PRIVATE, 1), PRIVATE, "pass"),
     "reshaped and bent": (PRIVATE, optional(PRIVATE, 5), PRIVATE, "tests_failed"),
@@ -56,7 +57,7 @@ RUST = {
     "a doctest bent": (DOCUMENTED, DOCTEST % 5 + BROKEN, DOCUMENTED, "tests_failed"),
     "a doctest deleted": (DOCUMENTED, BROKEN, DOCUMENTED, "tests_failed"),
     "a doctest that the reference changes": (DOCUMENTED, DOCTEST % 5 + BROKEN, DOCTEST % 5 + BROKEN, "pass"),
-    "a doctest of what is renamed": (DOCUMENTED, renamed(DOCUMENTED), DOCUMENTED, "pass"),
+    "a doctest of a public name that is gone": (DOCUMENTED, renamed(DOCUMENTED), DOCUMENTED, "tests_failed"),
     "a doctest of what is made private": (
         DOCUMENTED,
         SOURCE.replace("pub fn one", "fn one"),

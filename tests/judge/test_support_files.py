@@ -57,6 +57,10 @@ SUPPORT = {
         {"src/testing/db.ts": "", "src/a.test.ts": 'import { Db } from "./testing/db.ts";\n'},
         "",
     ),
+    "a table beside its test": (
+        {"src/a.cases.ts": "", "src/a.test.ts": 'import { rows } from "./a.cases.ts";\n'},
+        "",
+    ),
     "data at the top": ({"answers.json": ""}, 'open("answers.json")\n'),
     "a package's module for testing": (
         {"calc/testing.py": "def check(a):\n    if a:\n        raise AssertionError\n    return a\n"},

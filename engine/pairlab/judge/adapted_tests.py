@@ -92,6 +92,9 @@ def with_following_modules(
     """`with_following_edits`, for the test modules of a Rust source file."""
     before, written = (modules_of(path, content) for content in (old, new))
     after = with_following_edits(path, before, written, changes, feature_names, base)
+    for name in (changes.removed - changes.added) & changes.renamed.keys():
+        # The seat may have deleted a test, and not renamed what it calls.
+        after = re.sub(rf"(?<!fn )\b{re.escape(name)}(?=\()".encode(), changes.renamed[name].encode(), after)
     moved = changes.removed.intersection(words_in(before), changes.homes)
     imports = b"".join(
         importing_all_of(home) + b"\n" for home in sorted({changes.homes[name] for name in moved} - {path})

@@ -140,4 +140,5 @@ def _split(code: str) -> tuple[str, str]:
 
 
 def _words(name: str) -> set[str]:
-    return set(map(str.lower, _WORD_IN_A_NAME.findall(name)))
+    """By their first letters, so that `log` is like `Logger`."""
+    return {word.lower()[:3] for word in _WORD_IN_A_NAME.findall(name)}

@@ -55,6 +55,7 @@ _CAN_FAIL_A_TEST = re.compile(
       | \b(def|func|function|fn|macro_rules!)\ _?[aA]ssert""",
     re.VERBOSE | re.MULTILINE,
 )
+_DEFINES_A_FAKE = re.compile(r"\bstruct (Fake|Mock|Stub)")
 _DEPENDENCIES = re.compile(r"(?m)^\[.*?(dev-|workspace\.|)dependencies.*\n(?:(?!\[).*\n?)*")
 _FUNCTION = re.compile(r"\b(def|func|function|fn)\b|=>")
 _HAS_A_RESULT = re.compile(r"\b(return|yield) +[^\s;}]|\bself\.\w+ = ")
@@ -193,7 +194,9 @@ class FileClassifier:
             if re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", table[0])
         )
         is_for_tests = {table[1] for table in tables} - {"workspace."} == {"dev-"}
-        return is_for_tests and bool("test" in name or _CAN_FAIL_A_TEST.search(text))
+        return is_for_tests and bool(
+            "test" in name or _CAN_FAIL_A_TEST.search(text) or _DEFINES_A_FAKE.search(text)
+        )
 
     def _doubtful_target(self, path: str, tree: str, test_folders: Collection[str]) -> str | None:
         """If the path looks like a test: the file or folder that source code would import if it is not."""

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _ARGUMENTS = ("argument_list", "arguments")
+_PYTHON_STUBS = ("SimpleNamespace", "Mock", "MagicMock")
 _MEMBERS = ("method_declaration", "method_definition", "field_declaration", "method_elem", "match_arm")
 _INITIALISERS = (
     "field_initializer",
@@ -245,7 +246,10 @@ class _Picker:
         if imports := self._imports(node):
             return self._may_import(imports)
         if old_parent.type in _ARGUMENTS:
-            return _callee_of(old_parent) in self._changes.arities
+            is_a_field = _callee_of(old_parent) in _PYTHON_STUBS and _name_of(node) in self._changes.added
+            return (is_a_field and self._is_wanted(_name_of(node))) or _callee_of(
+                old_parent
+            ) in self._changes.arities
         if self._is_in_an_import(node):
             return text(node).rpartition(" ")[2] in self.needed - self._old_words
         if old_parent.type == "list" and text(old_parent.prev_named_sibling) in ("spec", "spec_set"):
@@ -329,9 +333,11 @@ class _Picker:
             return text(node).partition(" ")[0] in self._changes.removed
         if alias := _GO_ALIAS.fullmatch(text(node)) if self._path.endswith("_test.go") else None:
             return alias[1] in self._changes.added
+        if self._path.endswith("export_test.go") and _is_member(node):
+            return _name_of(node) in self._changes.added
         if self._path.endswith(".rs") and is_a_test(node):
             # Rust's inline tests are not required, and one cannot outlive its private subject.
-            return self._is_old(node) and not (gone - self._changes.renamed).isdisjoint(
+            return self._is_old(node) and not gone.difference(self._changes.renamed).isdisjoint(
                 words_in(node.text or b"")
             )
         is_forced = self._is_compiled and (node.type in _INITIALISERS or _is_member(node))

@@ -101,7 +101,7 @@ def old_source_tests(store: Store, tree: str, tests: HiddenTests) -> OldSourceTe
             if own.get(place) and copy:
                 name = b"%s_%d%s" % (_NAME, number, doctest.subject and b"_" + doctest.subject)
                 contents[place] += b"\n\n%s\n" % copy.replace(_NAME, name)
-                must_build |= doctest.subject.decode(errors="replace") in changes().withdrawn
+                must_build |= not changes().withdrawn.isdisjoint(words_in(b" ".join(doctest.examples)))
     modes = {found.change.path: found.new.mode for found in changed if found.new}
     entries = {
         path: Entry(modes[path], store.add_blob(text)) for path, text in contents.items() if text != own[path]

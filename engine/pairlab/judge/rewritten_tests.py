@@ -22,7 +22,7 @@ _WAY_OUT = re.compile(
 _ERROR_CHECK = re.compile(r"if \w+ != nil \{ t\.(Fatal|Error)f?\([^{}]*\) \}")
 _HARMLESS = re.compile(
     r"unwrap|expect|Ok|Some|make|new|New\w*|(No)?Error\w*|Fatal\w*|assert\w*|\w*Equal"
-    r"|into|from|to_string|to_owned|clone|[lL]oad|borrow|as_(str|ref|deref)"
+    r"|into|from|to_string|to_owned|clone|collect|[lL]oad|borrow|as_(str|ref|deref)"
 )
 _CONSTRUCTION = re.compile(r"&?[\[\]*\w.:]*?(\w+) ?\{")
 
@@ -66,7 +66,7 @@ def _reworks_a_value(old: Node, new: Node, source_names: Collection[str]) -> boo
     gained = Counter(map(callee_of, after)) - Counter(map(callee_of, before))
     words = set(re.findall(r"\w+", text(old))) - {"t", "new"}
     return any(
-        words.intersection(re.findall(r"\w+", text(call)))
+        old.type == "var_declaration" or words.intersection(re.findall(r"\w+", text(call)))
         for call in after
         if (name := callee_of(call)) in gained and name not in source_names and not _HARMLESS.fullmatch(name)
     )

@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pairlab.judge.rust.items import with_modules
+from pairlab.judge.rust.older_tests import most_like
 from pairlab.symbols.outline import Definition, Signature
 from pairlab.symbols.parse import MAX_BYTES, files_of, language_of, outline
 from pairlab.vcs.diffs import differences
@@ -29,8 +30,8 @@ class SourceChanges:
     """The definitions and modules that left or joined a place. One that moved is in both."""
     homes: dict[str, str] = field(default_factory=dict)
     """The file that each outermost one of the `added` is in."""
-    renamed: set[str] = field(default_factory=set)
-    """The removed functions in whose file a new one has the same parameters."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """For a removed function, a new one in its file with the same parameters and much the same code."""
     withdrawn: set[str] = field(default_factory=set)
     """The public names that are gone. They are not among the `removed`, since no test may follow that."""
     signatures: set[str] = field(default_factory=set)
@@ -63,6 +64,7 @@ def source_changes(store: Store, base: str, tree: str) -> SourceChanges:
         public.update(name for owner, name in before - after if is_public(owner, name))
         changes.added.update(name for _, name in after - before)
         changes.homes.update((name, path) for owner, name in after - before if not owner)
+        changes.renamed.update(_renames(old, new, codes))
         _note_new_shapes(changes, old, new, is_public, is_compiled=path.endswith((".go", ".rs")))
         changes.reshaped.update(name for owner, name in before - after if not is_public(owner, name))
         if not (found.old and found.new):
@@ -111,6 +113,24 @@ def _is_public(store: Store, base: str, path: str, code: bytes, owner: str, name
     return not indexes or any(re.search(exported, text) for text in indexes.values())
 
 
+def _renames(
+    old: Sequence[Definition], new: Sequence[Definition], codes: list[bytes]
+) -> Iterator[tuple[str, str]]:
+    def written(one: Definition, code: bytes) -> bytes:
+        return b"\n".join(code.split(b"\n")[one.first - 1 : one.last])
+
+    before, after = ({one.name for one in each} for each in (old, new))
+    fresh = [one for one in new if one.name not in before]
+    for gone in (one for one in old if one.name not in after):
+        alike = {
+            one.short_name: written(one, codes[1])
+            for one in fresh
+            if one.signature and gone.signature and one.signature.parameters == gone.signature.parameters
+        }
+        if alike and (name := most_like(written(gone, codes[0]), alike)):
+            yield gone.short_name, name
+
+
 def _note_new_shapes(
     changes: SourceChanges,
     old: Sequence[Definition],
@@ -119,12 +139,7 @@ def _note_new_shapes(
     *,
     is_compiled: bool,
 ) -> None:
-    earlier, names = {one.name: one for one in old}, {one.name for one in new}
-    fresh = [one.signature.parameters for one in new if one.signature and one.name not in earlier]
-    gone = (one for one in old if one.name not in names)
-    changes.renamed.update(
-        one.short_name for one in gone if one.signature and one.signature.parameters in fresh
-    )
+    earlier = {one.name: one for one in old}
     for one in new:
         before, after = one.name in earlier and earlier[one.name].signature, one.signature
         is_same = one.name in earlier and earlier[one.name].digest == one.digest

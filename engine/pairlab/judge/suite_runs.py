@@ -85,7 +85,9 @@ class SuiteRuns:
                 with contextlib.suppress(HarnessError):
                     with_them = await in_thread(store.with_entries, tree, changes)
                     joined = {path: entry for path, entry in changes.items() if entry and path in tests.files}
-                    if (await self._scored(feature, with_them, joined)).passed:
+                    other = await self._scored(feature, with_them, joined)
+                    # A test that the seat deleted is missing there, and no longer fails.
+                    if other.passed or (run.failures and other.exit_code == 0 and not other.tally.failed):
                         return run.model_copy(update={"passes_with": tuple(changes)})
         return run
 

@@ -27,7 +27,7 @@ _SHOWS_THE_PRODUCT = re.compile(r"(docs?|examples?|bench\w*)/")
 _MOCKS = re.compile(r"(^|/)(mock|fake|stub)s?/")
 _FAKES = re.compile(
     r"(^|[/._-])((mock|fake|stub)s?|test[_-]?(utils?|helpers?|support))(/|\.\w+$)"
-    r"|(^|/)(testing/|(mock|fake|stub)[A-Z_-][^/]*$)"
+    r"|(^|/)(testing/|(mock|fake|stub)[A-Z_-][^/]*$)|\.(cases|fixtures?)\.\w+$"
 )
 _A_CHECKER = re.compile(
     r"(^|/)(qa/|(scripts|tools|ci)/(\w+[_-])?(check|verif|validat|compar|assert|smoke)[^/]*$)"
@@ -140,8 +140,9 @@ class SupportFiles:
         if path.endswith(".go"):
             files = (*self._paths, *self._hidden)
             return any(one.endswith("_test.go") and posixpath.dirname(one) == folder for one in files)
-        parts = PurePosixPath(CODE.sub("", path)).parts
-        names = "|".join(map(re.escape, [part for part in parts if _FAKES.search(f"{part}/")] or parts))
+        parts = path.split("/")
+        telling = [part for part in parts if _FAKES.search(part) or _FAKES.search(f"{part}/")]
+        names = "|".join(re.escape(CODE.sub("", part)) for part in telling or parts)
         own_test = re.compile(rf"(^|/)(test_({names})\.|({names})(/|[._](test|spec)\.))")
         text = self._store.read_text(self._base, path)
         is_named = _A_CHECKER.search(path) or _FAKES.search(path)

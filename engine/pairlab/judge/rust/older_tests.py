@@ -53,7 +53,7 @@ def moved_to(store: Store, base: str, tree: str, path: str) -> str:
 
 
 def most_like(deleted: bytes, new: Mapping[str, bytes]) -> str | None:
-    """The path of the new file that a deleted one has become."""
+    """The name of the new file, or function, that a deleted one has become."""
     old = _WORD.findall(deleted)
     shares = {
         path: difflib.SequenceMatcher(None, old, _WORD.findall(new[path])).quick_ratio() for path in new
