@@ -12,7 +12,8 @@ from pairlab.judge.rust.build_guards import (
     with_old_assertions,
     without_own_gates,
 )
-from pairlab.judge.rust.inline_tests import with_test_modules, without_own_tests
+from pairlab.judge.rust.inline_tests import with_hidden_changes, with_test_modules, without_own_tests
+from pairlab.judge.rust.items import importing_all_of, with_modules
 from pairlab.record.rules import find_rules
 from tests.support.runner_tasks import CARGO
 from tests.support.tiny_task import tree_of
@@ -187,6 +188,13 @@ async def test_hidden_inline_tests_find_a_private_function_that_has_moved(tmp_pa
     work = {"src/lib.rs": f"mod part;\n{DOUBLE}", "src/part.rs": f"pub(crate) {half}"}
     verdict, run = await crate.judge(tmp_path, work)
     assert (verdict.outcome, run.adapted) == ("pass", ("src/lib.rs",))
+
+
+def test_an_import_for_what_has_moved_brings_no_source_back(store):
+    base, line = (SOURCE + module(OLD)).encode(), importing_all_of("src/part.rs")
+    hidden = with_modules("a.rs", base, line + module(OLD).encode())
+    joined = with_hidden_changes(store, "a.rs", base, b"mod part;\n", hidden)
+    assert joined.split() == (b"mod part; " + line + module(OLD).encode()).split()
 
 
 def test_a_renamed_module_of_helpers_is_imported_by_its_old_name(store, tmp_path):

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from pairlab.judge.rust.items import (
     A_TEST,
+    ADDED_IMPORT,
     ALL,
     Item,
     importing_all_of,
@@ -34,11 +35,13 @@ def with_hidden_changes(store: Store, path: str, base: bytes, own: bytes, hidden
     """The seat's file with the hidden tests' changes. Their test modules replace its own."""
     if not (theirs := modules_of(path, hidden)):
         return keep_both_sides(store, base, own, hidden)
+    # Merged as source, these could bring back the code beside them that the seat moved away.
+    imports, hidden = ADDED_IMPORT.findall(hidden), ADDED_IMPORT.sub(b"", hidden)
     sources = (with_modules(path, text, b"").rstrip() + b"\n" for text in (base, own, hidden))
     # The file into which a seat folded this one may declare test modules of its own.
     known = {module.key for text in (base, hidden) for module in modules_in(path, text)}
     declared = (one.text for one in modules_in(path, own) if one.key not in known and one.text.endswith(b";"))
-    return b"\n".join([keep_both_sides(store, *sources), *declared, theirs, b""])
+    return b"\n".join([keep_both_sides(store, *sources), *declared, *imports, theirs, b""])
 
 
 def split_between(

@@ -21,6 +21,8 @@ _FOR_TESTS = re.compile(rb"#\[cfg\((%s)?test\b" % ALL)
 _FILE_FOR_TESTS = re.compile(rb"(?m)^#!\[cfg\(test\)\]")
 A_TEST = re.compile(rb"#\[(\w+::)?(rs)?test\b")
 _MAKES_TESTS = re.compile(rb"(?!macro_rules|thread_local|lazy_static|include)\w+!")
+ADDED_IMPORT = re.compile(rb"#\[cfg\(test\)\] #\[allow\(unused_imports\)\] use \S+\*;")
+"""A line from `importing_all_of`."""
 CRATE_ROOT = re.compile(r"(^|/)src/(lib|main)\.rs$")
 _LEADS_AN_ITEM = ("attribute_item", "line_comment", "block_comment")
 
