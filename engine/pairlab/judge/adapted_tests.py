@@ -51,9 +51,8 @@ def adapted_files(
                 after = follow(path, before, written, changes, tests.feature_names, base)
             if before and after != before:
                 adapted[path] = Entry(old[path].mode, store.add_blob(after))
-    files = {
-        path: entry for path, entry in {**old, **tests.files, **adapted}.items() if _may_change(tests, path)
-    }
+    files = {**old, **tests.files, **adapted}
+    files = {path: files[path] for path in files if path.endswith("_test.go") and _may_change(tests, path)}
     return adapted | _without_name_clashes(store, tests.base, [work.tree for _, work in works], files)
 
 
@@ -68,8 +67,7 @@ def _without_name_clashes(
             taken[posixpath.dirname(path)].update(new - old)
     renamed = {}
     for folder, names in taken.items():
-        paths = (path for path in files if path.endswith("_test.go") and posixpath.dirname(path) == folder)
-        codes = {path: code_of(store, files[path]) for path in paths}
+        codes = {path: code_of(store, files[path]) for path in files if posixpath.dirname(path) == folder}
         codes = {
             path: code
             for path, code in codes.items()

@@ -8,8 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from pairlab.judge.set_aside import is_test_file
+from pairlab.judge.source_changes import definitions_in
 from pairlab.symbols.languages.grammar import field, parts, text, walk
-from pairlab.symbols.parse import language_of, outline, syntax_tree
+from pairlab.symbols.parse import language_of, syntax_tree
 from pairlab.vcs.search import lines_with_words
 from pairlab.vcs.store import Store
 
@@ -110,7 +111,7 @@ def _classes(path: str, content: bytes) -> dict[str, _Members]:
     lines, classes = content.decode(errors="replace").split("\n"), defaultdict[str, _Members](dict)
     is_script = language_of(path) == "typescript"
     module = posixpath.basename(path).partition(".")[0] if is_script and not is_test_file(path) else ""
-    for one in outline(path, content).definitions:
+    for one in definitions_in(path, content):
         owner = one.owner.rpartition(".")[2] or (module if one.kind == "function" else "")
         if owner and one.kind in ("method", "function", "field") and one.short_name.isidentifier():
             classes[owner][one.short_name] = "\n".join(lines[one.first - 1 : one.last])

@@ -246,10 +246,9 @@ class _Picker:
         if imports := self._imports(node):
             return self._may_import(imports)
         if old_parent.type in _ARGUMENTS:
-            is_a_field = _callee_of(old_parent) in _PYTHON_STUBS and _name_of(node) in self._changes.added
-            return (is_a_field and self._is_wanted(_name_of(node))) or _callee_of(
-                old_parent
-            ) in self._changes.arities
+            callee, name = _callee_of(old_parent), _name_of(node)
+            is_a_field = callee in _PYTHON_STUBS and name in self._changes.added
+            return (is_a_field and self._is_wanted(name)) or callee in self._changes.arities
         if self._is_in_an_import(node):
             return text(node).rpartition(" ")[2] in self.needed - self._old_words
         if old_parent.type == "list" and text(old_parent.prev_named_sibling) in ("spec", "spec_set"):

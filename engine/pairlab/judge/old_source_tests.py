@@ -173,7 +173,12 @@ def _examples_in(files: Mapping[str, bytes]) -> frozenset[bytes]:
     return frozenset().union(*(one.examples for file in files.items() for one in _doctests(*file)))
 
 
-def _doctests(path: str, content: bytes) -> Iterator[_Doctest]:
+@functools.lru_cache(maxsize=64)
+def _doctests(path: str, content: bytes) -> tuple[_Doctest, ...]:
+    return tuple(_find_doctests(path, content))
+
+
+def _find_doctests(path: str, content: bytes) -> Iterator[_Doctest]:
     if path.endswith(".rs"):
         for block in _FENCED.findall(b"\n".join(_DOC_LINE.findall(content))):
             comment = re.sub(rb"(?m)^", b"///", block)

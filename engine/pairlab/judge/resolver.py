@@ -52,7 +52,7 @@ class Resolver:
         return tree
 
     async def _resolve_file(self, store: Store, path: str, entry: Entry | None) -> Entry:
-        content = await in_thread(store.blob, entry.object) if entry and entry.is_plain_file else b""
+        content = await in_thread(store.content, entry)
         text, *rest = LONG_CONFLICT.split(content.decode(errors="surrogateescape"))
         if entry is None or not rest:
             raise Unresolved(f"the conflict in {path} is not one of lines")

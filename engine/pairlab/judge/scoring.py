@@ -18,7 +18,7 @@ from pairlab.record.events import Tested
 from pairlab.record.rules import OWN_TESTS, Rules, find_rules
 from pairlab.record.verdict import FeatureResult, Outcome, Rescue, Verdict, Way
 from pairlab.sandbox.environment import Environment
-from pairlab.text.wording import first_few
+from pairlab.text.wording import first_few, plural
 from pairlab.threads import in_thread
 from pairlab.vcs.merge import merge_trees
 from pairlab.vcs.store import Store
@@ -173,12 +173,11 @@ async def judge(
             await test(merged, alone=shares)
             if merged:
                 failed = {one.feature for one in untested.features if not passed[one.feature, "merged"]}
-                doubt = _doubt_about_the_task(failed & suites.failing_references)
-                return (
-                    verdict("tests_failed", " ".join([*map(_what_it_needs, needs.items()), doubt]).strip())
-                    if failed
-                    else verdict("pass")
-                )
+                if not failed:
+                    return verdict("pass")
+                reasons = [_what_it_needs(features, paths) for paths, features in needs.items()]
+                reasons.append(_doubt_about_the_task(failed & suites.failing_references))
+                return verdict("tests_failed", " ".join(reasons).strip())
             async for rescue in try_rescues(ruling.rescues, store, base, shares, runs, resolver):
                 rescues.append(rescue)
             if repairs and untested.outcome == "conflict" and not any(one.passed for one in rescues):
@@ -192,8 +191,7 @@ async def judge(
     return verdict("pass" if any(rescue.passed for rescue in rescues) else untested.outcome)
 
 
-def _what_it_needs(need: tuple[Sequence[str], set[int]]) -> str:
-    paths, features = need
+def _what_it_needs(features: set[int], paths: Sequence[str]) -> str:
     return (
         f"The tests of {_named(features)} pass only with changes to tests, doctests or their tools,"
         f" which do not count: {first_few(paths, 3)}."
@@ -201,7 +199,7 @@ def _what_it_needs(need: tuple[Sequence[str], set[int]]) -> str:
 
 
 def _named(features: set[int]) -> str:
-    return f"feature{'s' * (len(features) > 1)} {', '.join(map(str, sorted(features)))}"
+    return f"{plural(len(features), 'feature')} {', '.join(map(str, sorted(features)))}"
 
 
 def _doubt_about_the_task(features: set[int]) -> str:

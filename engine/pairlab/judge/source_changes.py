@@ -61,12 +61,12 @@ def source_changes(store: Store, base: str, tree: str) -> SourceChanges:
         before, after = _defined(old, codes[0]), _defined(new, codes[1])
         is_public = functools.partial(_is_public, store, base, path, codes[0])
         changes.removed.update(name for _, name in before - after)
-        public.update(name for owner, name in before - after if is_public(owner, name))
+        for owner, name in before - after:
+            (public if is_public(owner, name) else changes.reshaped).add(name)
         changes.added.update(name for _, name in after - before)
         changes.homes.update((name, path) for owner, name in after - before if not owner)
         changes.renamed.update(_renames(old, new, codes))
         _note_new_shapes(changes, old, new, is_public, is_compiled=path.endswith((".go", ".rs")))
-        changes.reshaped.update(name for owner, name in before - after if not is_public(owner, name))
         if not (found.old and found.new):
             (changes.added if found.new else changes.removed).update(re.findall(r"\w+", path))
     changes.withdrawn.update(public - changes.added)
@@ -76,7 +76,7 @@ def source_changes(store: Store, base: str, tree: str) -> SourceChanges:
 
 def code_of(store: Store, entry: Entry | None) -> bytes:
     """Empty for what is no file, or is too long to parse."""
-    content = store.blob(entry.object) if entry and entry.is_plain_file else b""
+    content = store.content(entry)
     return content if len(content) <= MAX_BYTES else b""
 
 

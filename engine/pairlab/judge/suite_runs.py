@@ -131,10 +131,7 @@ def _has_errors(run: SuiteRun) -> bool:
 
 def _loses_code(store: Store, old: Entry | None, new: Entry | None) -> bool:
     """Whether a line is changed or gone, other than an import that only gains names."""
-    before, after = (
-        Counter(store.blob(entry.object).splitlines() if entry and entry.is_plain_file else ())
-        for entry in (old, new)
-    )
+    before, after = (Counter(store.content(entry).splitlines()) for entry in (old, new))
     imports = [set(_WORD.findall(line)) for line in after if _IMPORT.match(line)]
     lost = (
         set(_WORD.findall(line)) if _IMPORT.match(line) else None for line in before - after if line.strip()

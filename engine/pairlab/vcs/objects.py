@@ -75,6 +75,10 @@ class ObjectStore:
             found[path] = Entry(mode, name)
         return found
 
+    def content(self, entry: Entry | None) -> bytes:
+        """Empty if there is no entry, or it is a link or a submodule."""
+        return self.blob(entry.object) if entry and entry.is_plain_file else b""
+
     def blob(self, name: str) -> bytes:
         return self.git("cat-file", "blob", name).stdout
 

@@ -18,7 +18,6 @@ from pairlab.judge.rust.items import (
     modules_of,
     replaced,
     rewritten,
-    text_of,
     with_modules,
 )
 from pairlab.vcs.diffs import differences
@@ -101,7 +100,7 @@ def _departed(store: Store, base: str, tree: str) -> Iterator[Item]:
     """The test code that has left a file: each module with only those of its items that left."""
     for found in differences(store, base, tree):
         if found.old and (path := found.change.path).endswith(".rs"):
-            old, new = (items_for_tests(path, text_of(store, one)) for one in (found.old, found.new))
+            old, new = (items_for_tests(path, store.content(one)) for one in (found.old, found.new))
             keys = {one.key for item in new for one in (item, *item.inner)}
             for item in old:
                 inner = tuple(one for one in item.inner if one.key not in keys)

@@ -119,14 +119,10 @@ def rewritten(store: Store, base: str, tree: str, rewrite: Callable[[str, bytes,
     for found in differences(store, base, tree):
         path = found.change.path
         if found.new and found.new.is_plain_file and path.endswith(".rs"):
-            before, own = text_of(store, found.old), text_of(store, found.new)
+            before, own = store.content(found.old), store.content(found.new)
             if (content := rewrite(path, before, own)) != own:
                 entries[path] = Entry(found.new.mode, store.add_blob(content))
     return store.with_entries(tree, entries)
-
-
-def text_of(store: Store, entry: Entry | None) -> bytes:
-    return store.blob(entry.object) if entry and entry.is_plain_file else b""
 
 
 def _items_in(

@@ -12,7 +12,6 @@ from pairlab.judge.rust.items import (
     keys_of_tests,
     modules_in,
     replaced,
-    text_of,
 )
 from pairlab.vcs.diffs import differences
 from pairlab.vcs.store import Store
@@ -39,7 +38,7 @@ def moved_to(store: Store, base: str, tree: str, path: str) -> str:
     for name in sorted(changes, key=lambda name: name != path) if tests else ():
         if name.endswith(".rs"):
             old, new = (
-                modules_in(name, text_of(store, one)) for one in (changes[name].old, changes[name].new)
+                modules_in(name, store.content(one)) for one in (changes[name].old, changes[name].new)
             )
             if tests & keys_of_tests(new) and (name == path or not keys_of_tests(old) & tests):
                 return name if path in changes or store.read(tree, path) is None else path
